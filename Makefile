@@ -1,0 +1,44 @@
+# `make help` lists the targets.
+
+VERSION := 0.1.0
+
+# A tool is tools/NAME.c or tools/NAME/*.c. LIBS_NAME holds what it alone links.
+TOOLS := $(sort $(basename $(notdir $(wildcard tools/*))))
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool) bpftool)
+
+ifeq ($(filter -j%,$(MAKEFLAGS))$(filter clean,$(MAKECMDGOALS)),)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(patsubst $(BUILD)/%,%,$(2)))
+
+.PHONY: all install uninstall clean help
+all: $(TOOLS:%=$(BUILD)/bin/%) ## Build the tools into build/bin (needs no root)
+
+include mk/build.mk
+-include mk/check.mk
+
+install: all ## Install the tools and man pages; honours PREFIX and DESTDIR
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(TOOLS:%=$(BUILD)/bin/%)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(wildcard man/*.8)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man7 $(wildcard man/*.7)
+
+uninstall: ## Remove what `make install` installed
+	rm -f $(TOOLS:%=$(DESTDIR)$(PREFIX)/bin/%)
+	rm -f $(patsubst man/%,$(DESTDIR)$(PREFIX)/share/man/man8/%,$(wildcard man/*.8))
+	rm -f $(patsubst man/%,$(DESTDIR)$(PREFIX)/share/man/man7/%,$(wildcard man/*.7))
+
+clean: ## Remove everything that was built
+	rm -rf $(BUILD)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter Makefile mk/%,$(MAKEFILE_LIST)) | expand -t 16

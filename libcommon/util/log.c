@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+#include "util/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "util/escape.h"
+
+#define MESSAGE_MAX 2048
+
+bool log_verbose;
+static char reason[MESSAGE_MAX];
+
+void log_keep_reason(const char *format, ...)
+{
+	char text[MESSAGE_MAX]; /* the arguments may include the old reason */
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	memcpy(reason, text, sizeof(reason));
+}
+
+const char *log_reason(void)
+{
+	return reason;
+}
+
+int log_failure(int err)
+{
+	log_warn("%s", reason[0] ? reason : strerror(-err));
+	return err == -EUSAGE ? 2 : 1;
+}
+
+static __printf(2, 0) void print(bool named, const char *format, va_list args)
+{
+	char text[MESSAGE_MAX];
+	struct buf line = {};
+
+	vsnprintf(text, sizeof(text), format, args);
+	if (named)
+		buf_printf(&line, "%s: ", program_invocation_short_name);
+	escape_text(&line, text, strlen(text));
+	fprintf(stderr, "%s\n", line.failed ? "out of memory" : buf_str(&line));
+	buf_free(&line);
+}
+
+void log_line(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	print(false, format, args);
+	va_end(args);
+}
+
+void log_warn(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	print(true, format, args);
+	va_end(args);
+}
+
+void log_debug(const char *format, ...)
+{
+	va_list args;
+
+	if (!log_verbose)
+		return;
+	va_start(args, format);
+	print(true, format, args);
+	va_end(args);
+}

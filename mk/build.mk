@@ -1,0 +1,55 @@
+# How BPF programs, libcommon and the tools are built.
+
+TRIPLET := $(shell $(CC) -dumpmachine)
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+INCLUDES := -Ilibcommon -Ibpf -isystem $(BUILD)/skel
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS) \
+	-pthread -ffunction-sections -fdata-sections
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ilibcommon -Ibpf $(WARNINGS) -Wno-unused-parameter \
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) -idirafter /usr/include/$(TRIPLET)
+LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
+LIBS := -lbpf -lelf -lm
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+tool_sources = $(wildcard tools/$(1).c tools/$(1)/*.c)
+
+LIB := $(BUILD)/libcommon.a
+LIB_SOURCES := $(wildcard libcommon/*/*.c)
+TOOL_SOURCES := $(foreach tool,$(TOOLS),$(call tool_sources,$(tool)))
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/skel/%.skel.h)
+
+$(BUILD)/deps.ok:
+	$(Q)CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' scripts/check-build-deps
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(BUILD)/deps.ok
+	$(call say,BPF,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@:.o=.dwarf.o)
+	$(Q)$(BPFTOOL) gen object $@ $(@:.o=.dwarf.o)
+
+# A light skeleton has the kernel do the CO-RE relocations; see bpf/lifecycle.bpf.c.
+$(BUILD)/skel/lifecycle.skel.h: SKELETON_FLAGS := -L
+
+$(BUILD)/skel/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(Q)$(BPFTOOL) gen skeleton $(SKELETON_FLAGS) $< > $@
+
+# -MD, not -MMD: skeletons are included as system headers, to keep their warnings out.
+$(BUILD)/obj/%.o: %.c | $(SKELETONS) $(BUILD)/deps.ok
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(LIB): $(call objects,$(LIB_SOURCES))
+	$(call say,AR,$@)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+.SECONDEXPANSION:
+$(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $$(call objects,$$(call tool_sources,$$*)) $(LIB)
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $^ $(LIBS_$*) $(LIBS) -o $@
+
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
