@@ -35,6 +35,13 @@ static inline void buf_puts(struct buf *buf, const char *text)
 	buf_add(buf, text, strlen(text));
 }
 
+/* The next item of a list that is separated by commas. */
+static inline void buf_add_item(struct buf *buf, const char *text)
+{
+	buf_puts(buf, buf->len ? ", " : "");
+	buf_puts(buf, text);
+}
+
 void buf_printf(struct buf *buf, const char *format, ...) __printf(2, 3);
 
 /* @value in decimal, with zeroes in front up to @digits. Several times faster than printf. */

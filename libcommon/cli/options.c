@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+#include <getopt.h>
+#include <stdio.h>
+
+#include "cli/table.h"
+#include "util/buf.h"
+#include "util/nearest.h"
+
+#define FIRST_LONG_CODE 256
+
+typedef VEC(const struct opt *) opts_t;
+
+static bool want_help, want_version;
+
+const struct opt basic_options[] = {
+	{ 'v', "verbose", NULL, "Say what is attached, and how", OPT_FLAG(&log_verbose) },
+	{ 'h', "help", NULL, "Show this help", OPT_FLAG(&want_help) },
+	{ 'V', "version", NULL, "Show the version", OPT_FLAG(&want_version) },
+	{},
+};
+
+static int collect(const struct cli *cli, const struct opt *table, opts_t *opts)
+{
+	for (const struct opt *opt = table; opt && opt->name; opt++) {
+		if (opt_is_offered(cli, opt) && vec_push(opts, opt))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static const struct opt *find_code(const opts_t *opts, int code)
+{
+	if (code >= FIRST_LONG_CODE)
+		return opts->items[code - FIRST_LONG_CODE];
+	vec_for_each(opt, opts) {
+		if (code && (*opt)->letter == code)
+			return *opt;
+	}
+	return NULL;
+}
+
+static int refuse_long(const struct cli *cli, const opts_t *opts, const char *word)
+{
+	char name[64];
+	struct nearest nearest = { .wanted = name };
+
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word + 2, "="), word + 2);
+	vec_for_each(opt, opts) {
+		if (streq((*opt)->name, name))
+			return fail_usage("--%s takes no value; leave it out", name);
+		nearest_offer(&nearest, (*opt)->name, (*opt)->name);
+	}
+	if (nearest_is_close(&nearest))
+		return fail_usage("unknown option --%s; did you mean --%s?", name,
+				  nearest.best[0].label);
+	return fail_usage("unknown option --%s; see %s --help", name, cli->manual->name);
+}
+
+/* getopt_long() takes abbreviations, and a script that used one would break on a new option. */
+static bool is_spelled_out(const struct opt *opt, const char *word)
+{
+	return strcspn(word + 2, "=") == strlen(opt->name);
+}
+
+static int take_option(struct cli *cli, const opts_t *opts, int code, const char *word)
+{
+	const struct opt *opt = find_code(opts, code == ':' ? optopt : code);
+	int err;
+
+	if (code == 1)
+		return vec_push(&cli->operands, optarg);
+	if (starts_with(word, "--") && (!opt || !is_spelled_out(opt, word)))
+		return refuse_long(cli, opts, word);
+	if (!opt)
+		return fail_usage("unknown option -%c; see %s --help", optopt, cli->manual->name);
+	if (code == ':')
+		return fail_usage("--%s needs a value; give it as --%s %s", opt->name, opt->name,
+				  opt->meta);
+	err = opt->parse(opt, optarg);
+	return err ? fail(-err, "--%s: %s", opt->name, log_reason()) : 0;
+}
+
+static int parse_options(struct cli *cli, const opts_t *opts, int argc, char **argv)
+{
+	struct option *longs = calloc(opts->len + 1, sizeof(*longs));
+	struct buf shorts = {};
+	int err = longs ? 0 : fail_memory();
+
+	buf_puts(&shorts, "-:"); /* operands stay in order, and the messages are ours */
+	for (size_t i = 0; !err && i < opts->len; i++) {
+		const struct opt *opt = opts->items[i];
+
+		longs[i] = (struct option){ opt->name, opt->meta ? required_argument : no_argument,
+					    NULL, FIRST_LONG_CODE + (int)i };
+		if (opt->letter)
+			buf_printf(&shorts, "%c%s", opt->letter, opt->meta ? ":" : "");
+	}
+	for (optind = 0; !err;) {
+		const char *word = argv[optind ?: 1];
+		int code = getopt_long(argc, argv, buf_str(&shorts), longs, NULL);
+
+		if (code == -1)
+			break;
+		err = take_option(cli, opts, code, word);
+	}
+	buf_free(&shorts);
+	free(longs);
+	return err;
+}
+
+/* Returns how many arguments come before `--`. */
+static int split_command(struct cli *cli, int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		if (streq(argv[i], "--")) {
+			cli->command = argv + i + 1;
+			return i;
+		}
+	}
+	return argc;
+}
+
+static int answer(const struct cli *cli)
+{
+	if (want_help)
+		help_print(cli);
+	else
+		printf("%s (probekit) %s\n", cli->manual->name, PROBEKIT_VERSION);
+	if (fflush(stdout) || ferror(stdout))
+		return fail(errno, "cannot write to stdout: %m; send it elsewhere");
+	return 1;
+}
+
+int cli_parse(struct cli *cli, int argc, char **argv)
+{
+	opts_t opts = {};
+	int err = collect(cli, basic_options, &opts);
+
+	for (size_t i = 0; !err && i < cli->group_count; i++)
+		err = collect(cli, cli->groups[i].opts, &opts);
+	if (!err)
+		err = parse_options(cli, &opts, split_command(cli, argc, argv), argv);
+	vec_free(&opts);
+	if (err)
+		return err;
+	if (want_help || want_version)
+		return answer(cli);
+	if (cli->command && !cli->command[0])
+		return fail_usage("nothing follows --; give the command to start");
+	return 0;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* A histogram of 64-bit values; all zeroes is an empty one. It takes 1 KB per power of two in use.
+ */
+#pragma once
+
+#include "report/cell.h"
+#include "util/base.h"
+
+struct hist {
+	u64 count;
+	__uint128_t sum __attribute__((packed, aligned(8)));
+	u64 min, max;
+	u64 *pages[CELL_PAGES];
+};
+
+int hist_add(struct hist *hist, u64 value);
+
+/*
+ * Adds @count values that were counted elsewhere: all lie in @cell, @excess above its low edge
+ * in total. min and max widen to the cell's edges, until hist_narrow() gives the real ones.
+ */
+int hist_add_cell(struct hist *hist, u32 cell, u64 count, u64 excess);
+void hist_narrow(struct hist *hist, u64 least, u64 most);
+
+int hist_merge(struct hist *into, const struct hist *from);
+
+/* Moves @cell on to the first cell that holds anything, and returns its count; 0 past the last. */
+u64 hist_next(const struct hist *hist, u32 *cell);
+
+/* These need a histogram that is not empty. @per_mille is 500 for the median. */
+u64 hist_percentile(const struct hist *hist, unsigned int per_mille);
+double hist_mean(const struct hist *hist);
+double hist_stdev(const struct hist *hist);
+
+/* The value that stands for all in @cell. */
+u64 hist_middle(const struct hist *hist, u32 cell);
+
+/* Empties @hist and frees its memory. */
+void hist_clear(struct hist *hist);

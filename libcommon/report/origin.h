@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <linux/types.h>
+
+#define COMM_SIZE 16
+
+/* When and where an event ended. BPF programs fill it in; ids are those that ps shows here. */
+struct origin {
+	__u64 time;
+	__u32 pid;
+	__u32 tid;
+	char comm[COMM_SIZE];
+};

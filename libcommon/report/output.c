@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include "report/output.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/values.h"
+#include "util/caller.h"
+
+#define FILE_BATCH (64 << 10)
+
+struct output_settings output = { .slower = SLOWER_UNSET };
+
+static struct buf pending;
+static int fd = STDOUT_FILENO;
+static bool is_file;
+static int write_error;
+
+static int opt_slower(const struct opt *opt, const char *text)
+{
+	return parse_time(text, true, opt->value);
+}
+
+const struct opt output_options[] = {
+	{ 0, "slower", "TIME", "Print each event at least this long (0: all)",
+	  OPT_AS(opt_slower, u64, &output.slower), .needs = CAN_TIME_EVENTS },
+	{ 0, "max-events", "N", "Stop after printing N events",
+	  OPT_UINT(&output.max_events, 1, LLONG_MAX), .needs = CAN_PRINT_EVENTS },
+	{ 'T', "timestamp", NULL, "Put the time of day on reports", OPT_FLAG(&output.timestamp),
+	  .needs = CAN_REPORT_INTERVALS },
+	{ 'm', "milliseconds", NULL, "Show milliseconds instead of microseconds",
+	  OPT_FLAG(&output.milliseconds), .needs = CAN_TIME_EVENTS },
+	{ 0, "json", NULL, "Write JSON Lines instead of text", OPT_FLAG(&output.json),
+	  .needs = CAN_WRITE_ROWS },
+	{ 'o', "output", "FILE", "Write to FILE instead of stdout", OPT_STRING(&output.path) },
+	{},
+};
+
+int output_open(void)
+{
+	struct stat status;
+
+	if (output.path && streq(output.path, "-"))
+		output.path = NULL;
+	if (output.path)
+		fd = caller_create_file(output.path);
+	if (fd < 0)
+		return fd;
+	is_file = !fstat(fd, &status) && S_ISREG(status.st_mode);
+	return 0;
+}
+
+int output_fd(void)
+{
+	return fd;
+}
+
+struct buf *output_buf(void)
+{
+	return &pending;
+}
+
+static bool is_writable(int timeout)
+{
+	struct pollfd wait = { .fd = fd, .events = POLLOUT };
+
+	return is_file || poll(&wait, 1, timeout) > 0;
+}
+
+/* O_NONBLOCK would also change the shell's descriptor, so write only what poll() vouches for. */
+static void write_pending(int timeout)
+{
+	size_t done = 0;
+
+	if (pending.failed)
+		write_error = ENOMEM;
+	while (done < pending.len && !write_error && is_writable(timeout)) {
+		size_t left = pending.len - done;
+		ssize_t len = write(fd, pending.data + done, is_file ? left : min(left, PIPE_BUF));
+
+		if (len >= 0)
+			done += len;
+		else if (errno != EINTR && errno != EAGAIN)
+			write_error = errno;
+	}
+	buf_drop(&pending, write_error ? pending.len : done);
+}
+
+bool output_flush(void)
+{
+	write_pending(0);
+	return !pending.len;
+}
+
+bool output_has_room(void)
+{
+	return pending.len < (is_file ? FILE_BATCH : 4 * PIPE_BUF) || output_flush();
+}
+
+bool output_is_broken(void)
+{
+	struct pollfd state = { .fd = fd };
+
+	if (!write_error && !is_file && poll(&state, 1, 0) > 0)
+		write_error = state.revents & POLLNVAL ? EBADF : EPIPE;
+	return write_error;
+}
+
+/* A larger pipe takes the last report at once, however slow its reader is. */
+static void widen_pipe(void)
+{
+	int size = fcntl(fd, F_GETPIPE_SZ);
+
+	if (size > 0 && pending.len < INT_MAX / 4)
+		fcntl(fd, F_SETPIPE_SZ, size + 2 * (int)pending.len + PIPE_BUF);
+}
+
+int output_close(void)
+{
+	if (!output_flush())
+		widen_pipe();
+	while (pending.len)
+		write_pending(-1);
+	buf_free(&pending);
+	if (output.path && fd >= 0 && close(fd) && !write_error)
+		write_error = errno;
+	if (!write_error || write_error == EPIPE)
+		return 0;
+	return fail(write_error, "cannot write %s: %s; make room or write elsewhere",
+		    output.path ?: "to stdout", strerror(write_error));
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Where data goes. Lines are gathered in one buffer and written without blocking, so that a slow
+ * reader holds events back in the kernel, where their loss is counted, and stalls nothing else.
+ */
+#pragma once
+
+#include "cli/options.h"
+#include "util/buf.h"
+
+#define SLOWER_UNSET (~0ULL)
+
+struct output_settings {
+	const char *path;
+	bool json;
+	bool timestamp;
+	bool milliseconds;
+	u64 slower;	/* nanoseconds, or SLOWER_UNSET */
+	u64 max_events; /* or 0 */
+};
+
+extern struct output_settings output;
+extern const struct opt output_options[];
+
+int output_open(void);
+int output_fd(void);
+
+/* Append whole lines to it. */
+struct buf *output_buf(void);
+
+/* Writes what the reader takes at once. Returns whether that was everything. */
+bool output_flush(void);
+
+/* Whether to produce more now. Flushes if much is waiting. */
+bool output_has_room(void);
+
+/* The reader has gone or a write has failed; output_close() tells which. */
+bool output_is_broken(void);
+
+/* Writes the rest, waiting if it must. A reader that has left is no failure. */
+int output_close(void);

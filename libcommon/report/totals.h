@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* The account that every run ends with. */
+#pragma once
+
+#include "util/base.h"
+
+struct totals {
+	u64 events;    /* requests, pauses, spans or hits that were seen whole */
+	u64 lost;      /* dropped because a buffer or a map was full */
+	u64 unpaired;  /* a start with no end, or an end with no start */
+	u64 evicted;   /* forgotten while open, to stay within a limit */
+	u64 truncated; /* cut at a limit */
+	u64 late;      /* processes that ran before their probes were armed */
+	u64 unprinted; /* among the events, but abandoned at exit; reported as lost */
+};
+
+extern struct totals totals;
+
+/* The last line of JSON; in text, a line on stderr. */
+void totals_print(u64 duration);
