@@ -11,5 +11,5 @@ void layout_summary(struct buf *out, const struct hist *hist, bool is_time);
 /* A row for each power of two: "[32, 64)    2 |@@@@    |". */
 void layout_log2(struct buf *out, const struct hist *hist, bool is_time);
 
-/* Up to @rows equal steps from the minimum to p99 and one for the rest, with percentiles. */
-void layout_linear(struct buf *out, const struct hist *hist, bool is_time, unsigned int rows);
+/* Up to @row_count equal steps from the minimum to p99 and one for the rest, with percentiles. */
+void layout_linear(struct buf *out, const struct hist *hist, bool is_time, unsigned int row_count);
