@@ -1,0 +1,115 @@
+# The demo, the tests and the linters, with the programs that only they need.
+
+find = $(sort $(shell find $(wildcard $(1)) -type f -name '$(2)'))
+
+EXAMPLE_SOURCES := $(wildcard examples/*.c)
+FIXTURE_SOURCES := $(call find,tests/fixtures,*.c)
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
+FIXTURES := $(FIXTURE_SOURCES:tests/%.c=$(BUILD)/%)
+UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
+
+# `make test TESTS=tests/gclat.bats` runs one file.
+TESTS ?= $(UNITS) $(wildcard tests/*.bats)
+
+.PHONY: demo test lint demo-programs test-programs
+
+# The build is a make of its own because it has to start after the packages are there.
+define prepare
+	$(Q)scripts/install-packages build $(1)
+	+$(Q)scripts/as-caller $(BUILD) $(MAKE) $(2)
+endef
+
+demo: ## Install what is missing, build, and show the tools at work (needs root)
+	$(call prepare,demo,demo-programs)
+	$(Q)BUILD=$(BUILD) scripts/demo
+
+test: ## Install what is missing, build, and run the tests (those that trace need root)
+	$(call prepare,demo test,test-programs)
+	$(Q)BUILD=$(BUILD) scripts/run-tests $(TESTS)
+
+lint: ## Install what is missing, and run the linters
+	$(call prepare,test lint,--keep-going linters)
+
+demo-programs: all $(EXAMPLES)
+	@:
+
+test-programs: demo-programs $(FIXTURES) $(UNITS)
+	@:
+
+define link
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) -pthread $(LDFLAGS) $^ $(1) -o $@
+endef
+
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
+	$(call link)
+
+# LIBS_fixtures/NAME holds what a fixture links. For compiler flags, add to its object's CFLAGS.
+LIBS_fixtures/bcc_probes := -lbcc_bpf
+
+$(FIXTURES): $(BUILD)/%: $(BUILD)/obj/tests/%.o
+	$(call link,$(LIBS_$*))
+
+$(BUILD)/libtools.a: $(call objects,$(TOOL_SOURCES))
+	$(call say,AR,$@)
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/obj/tests/unit/%.o $(BUILD)/lint/tests/unit/%.tidy: private C_FLAGS += -Itools
+
+$(UNITS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtools.a $(LIB)
+	$(call link,-lcmocka $(foreach tool,$(TOOLS),$(LIBS_$(tool))) $(LIBS))
+
+-include $(patsubst %.o,%.d,$(call objects,$(FIXTURE_SOURCES)))
+
+SOURCE_DIRS := bpf libcommon tools tests examples
+HOST_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES)
+
+# A linter is a command and the files that it reads. It runs again when one of them changes.
+LINTERS := format layers shell man javascript python
+
+LINT_format := clang-format --dry-run --Werror
+$(BUILD)/lint/format.ok: $(call find,$(SOURCE_DIRS),*.[ch]) .clang-format
+
+LINT_layers := scripts/check-layers
+$(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
+
+LINT_shell := shellcheck
+$(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats) .ci/run .shellcheckrc
+
+LINT_man := mandoc -Tlint -Wwarning
+$(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
+
+# Only Debian's own Node looks for modules where Debian's eslint has them.
+LINT_javascript := NODE_PATH=/usr/share/nodejs eslint
+$(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
+
+LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100
+$(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
+
+.PHONY: linters
+linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES))
+	@:
+
+linted = $(filter-out .clang-format .shellcheckrc .eslintrc.json,$^)
+
+$(BUILD)/lint/%.ok:
+	$(call say,LINT,$*)
+	$(Q)$(if $(linted),$(LINT_$*) $(linted))
+	@mkdir -p $(@D) && touch $@
+
+# Without carets clang does not count, file by file, the warnings of system headers that it hid.
+define tidy
+	$(call say,TIDY,$<)
+	$(Q)clang-tidy --quiet $< -- $(1) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+endef
+
+# The object stands for the headers that the source includes.
+$(BUILD)/lint/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
+	$(call tidy,$(C_FLAGS) $(CPPFLAGS))
+
+$(BUILD)/lint/bpf/%.tidy: bpf/%.c $(BUILD)/bpf/%.o .clang-tidy
+	$(call tidy,$(BPF_FLAGS))
