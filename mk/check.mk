@@ -83,7 +83,7 @@ LINT_man := mandoc -Tlint -Wwarning
 $(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
 
 # Only Debian's own Node looks for modules where Debian's eslint has them.
-LINT_javascript := NODE_PATH=/usr/share/nodejs eslint
+LINT_javascript := NODE_PATH=/usr/share/nodejs eslint --format unix
 $(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
 
 LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100

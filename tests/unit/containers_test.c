@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "util/buf.h"
 #include "util/map.h"
 #include "util/vec.h"
 
@@ -28,8 +27,7 @@ TEST(buf_inserts_and_drops)
 	buf_fill(&buf, 4, '.', 3);
 	assert_string_equal(buf_str(&buf), "left...right");
 	buf_drop(&buf, 5);
-	assert_string_equal(buf_str(&buf), "..right");
-	buf_free(&buf);
+	assert_buf(&buf, "..right");
 }
 
 TEST(buf_prints_integers_as_printf_does)
@@ -43,8 +41,7 @@ TEST(buf_prints_integers_as_printf_does)
 
 		buf_put_uint(&ours, value, digits);
 		buf_printf(&theirs, "%0*llu", digits, value);
-		assert_string_equal(buf_str(&ours), buf_str(&theirs));
-		buf_free(&ours);
+		assert_buf(&ours, buf_str(&theirs));
 		buf_free(&theirs);
 	}
 }
@@ -87,10 +84,9 @@ TEST(map_iterates_from_the_least_recently_touched)
 		buf_printf(&order, "%s ", (const char *)map_key(value, NULL));
 		map_remove(&map, value);
 	}
-	assert_string_equal(buf_str(&order), "ab abc a ");
+	assert_buf(&order, "ab abc a ");
 	assert_null(map_oldest(&map));
 	map_free(&map);
-	buf_free(&order);
 }
 
 static int compare_pids(const void *a, const void *b)

@@ -12,7 +12,7 @@
 /* libcommon has a fail() of its own. */
 #undef fail
 
-#include "util/base.h"
+#include "util/buf.h"
 
 #define TEST(name) static void name(void **state __maybe_unused)
 
@@ -25,3 +25,10 @@ static inline u64 next_random(u64 *seed)
 	z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL;
 	return z ^ (z >> 31);
 }
+
+/* Checks what @buf holds, and frees it. */
+#define assert_buf(buf, expected)                            \
+	do {                                                 \
+		assert_string_equal(buf_str(buf), expected); \
+		buf_free(buf);                               \
+	} while (0)
