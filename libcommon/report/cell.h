@@ -12,6 +12,14 @@
 #define CELL_PAGES (64 - CELL_BITS + 1)
 #define CELL_COUNT (CELL_PAGES * CELLS_PER_PAGE)
 
+/* Values that fell into one cell. */
+struct cell_count {
+	__u64 count;
+	__u64 excess; /* their sum above the cell's low edge, which is far slower to overflow */
+	__u64 min;
+	__u64 max;
+};
+
 /* BPF cannot count leading zeroes, and every branch here would double the verifier's paths. */
 static inline __u32 cell_shift_of(__u64 value)
 {

@@ -30,22 +30,14 @@ int hist_add(struct hist *hist, u64 value)
 	return err;
 }
 
-int hist_add_cell(struct hist *hist, u32 cell, u64 count, u64 excess)
+int hist_add_cell(struct hist *hist, const struct cell_count *counted)
 {
-	int err = count_cell(hist, cell, count, cell_low(cell), cell_last(cell));
+	u32 cell = cell_of(counted->min);
+	int err = count_cell(hist, cell, counted->count, counted->min, counted->max);
 
 	if (!err)
-		hist->sum += (__uint128_t)count * cell_low(cell) + excess;
+		hist->sum += (__uint128_t)counted->count * cell_low(cell) + counted->excess;
 	return err;
-}
-
-void hist_narrow(struct hist *hist, u64 least, u64 most)
-{
-	/* An extreme from another cell belongs to a value that the next interval counts. */
-	if (cell_of(least) == cell_of(hist->min))
-		hist->min = least;
-	if (cell_of(most) == cell_of(hist->max) && most >= hist->min)
-		hist->max = most;
 }
 
 int hist_merge(struct hist *into, const struct hist *from)

@@ -15,12 +15,8 @@ struct hist {
 
 int hist_add(struct hist *hist, u64 value);
 
-/*
- * Adds @count values that were counted elsewhere: all lie in @cell, @excess above its low edge
- * in total. min and max widen to the cell's edges, until hist_narrow() gives the real ones.
- */
-int hist_add_cell(struct hist *hist, u32 cell, u64 count, u64 excess);
-void hist_narrow(struct hist *hist, u64 least, u64 most);
+/* Adds values that were counted elsewhere. */
+int hist_add_cell(struct hist *hist, const struct cell_count *counted);
 
 int hist_merge(struct hist *into, const struct hist *from);
 
