@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An ELF executable or library. Its contents are untrusted and may change under us, so it is
+ * read and never mapped. Addresses are those of the link, before any load bias.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "util/vec.h"
+
+/* No section that we read is larger; libLLVM's string table is a twentieth of it. */
+#define SECTION_MAX (256 << 20)
+
+struct usdt;
+
+struct binary {
+	int fd;
+	char *path; /* as its process names it */
+	char *root; /* where that process's / is for us, or NULL if it is ours */
+	dev_t device;
+	ino_t inode;
+	u64 size;
+	GElf_Ehdr header;
+	VEC(GElf_Phdr) segments; /* the loadable ones */
+
+	Elf *elf;		/* see binary_elf() */
+	VEC(struct usdt) usdts; /* see usdt_load() */
+	bool has_usdts;
+	bool has_functions;
+};
+
+/* Opens a regular file for reading; a FIFO or a device is refused without being opened. */
+int open_regular(const char *path);
+
+/* The same for the @path that a process with the given @root (or NULL) would mean. */
+int open_regular_in(const char *root, const char *path);
+
+/* Takes over @fd, even if it fails. -ENOEXEC means that the file is not ELF. */
+int binary_from_fd(int fd, const char *path, const char *root, struct binary **result);
+int binary_open(const char *path, struct binary **result);
+void binary_free(struct binary *binary);
+
+/* libelf's handle, or NULL. It holds all that was read through it until binary_forget(). */
+Elf *binary_elf(struct binary *binary);
+void binary_forget(struct binary *binary);
+
+/* Whether this machine runs it as a 64-bit program. */
+bool binary_is_native(const struct binary *binary);
+
+/* The first section of that name or type, or NULL. */
+Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header);
+Elf_Scn *binary_section_of_type(struct binary *binary, u32 type, GElf_Shdr *header);
+
+/* NULL for a section that is missing, empty, broken or over SECTION_MAX. */
+Elf_Data *section_data(Elf_Scn *section);
+
+/* Where @address is in the file, if it is in a segment that has all of @flags (PF_X, PF_W). */
+bool binary_offset(const struct binary *binary, u64 address, u32 flags, u64 *offset);
+bool binary_read(const struct binary *binary, u64 address, void *data, size_t len);
+
+/* The value of the first dynamic entry with @tag, or 0. */
+u64 binary_dynamic(struct binary *binary, s64 tag);
+
+/* The string of the dynamic entry number @index among those with @tag, or NULL. */
+const char *binary_dynamic_string(struct binary *binary, s64 tag, size_t index);

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* What notes do not say about well-known providers: the names and real types of arguments. */
+#pragma once
+
+#include "probe/arg.h"
+
+struct known_probe {
+	const char *provider;
+	const char *names; /* globs, with spaces between */
+	u8 arg_count;	   /* a site with another number is of another version, and is not known */
+	const struct arg *args; /* ends with an empty one */
+};
+
+const struct known_probe *known_probe(const struct usdt *usdt);
+
+/* Whether any known probe has an argument of that name. */
+bool known_has_arg(const char *name);
+
+/* Why turning this probe on is dangerous, or NULL. */
+const char *known_harm(const struct usdt *usdt);
+
+/* What must be true for this probe to fire at all, or NULL. */
+const char *known_condition(const struct usdt *usdt);

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: MIT
+#include "probe/locate.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/buf.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define DEFAULT_LIBRARY_PATH "/lib64:/usr/lib64:/lib:/usr/lib"
+#define NESTING_MAX 4 /* of scripts as interpreters, and of includes in ld.so.conf */
+#define LIBRARIES_MAX 1024
+
+/* Sets @path to @name in the next directory of a list with colons. False after the last. */
+static bool next_in_list(const char **list, const char *name, struct buf *path)
+{
+	size_t len = *list ? strcspn(*list, ":") : 0;
+
+	if (!*list || !**list)
+		return false;
+	path->len = 0;
+	buf_printf(path, "%.*s/%s", len ? (int)len : 1, len ? *list : ".", name);
+	*list += len + ((*list)[len] == ':');
+	return true;
+}
+
+char *locate_command(const char *name)
+{
+	struct buf path = {};
+	struct stat status;
+
+	if (strchr(name, '/'))
+		return strdup(name);
+	for (const char *list = getenv("PATH") ?: DEFAULT_PATH; next_in_list(&list, name, &path);) {
+		if (!stat(buf_str(&path), &status) && S_ISREG(status.st_mode) &&
+		    !access(path.data, X_OK))
+			return path.data;
+	}
+	buf_free(&path);
+	return NULL;
+}
+
+static void read_loader_config(const char *pattern, int depth, struct buf *list)
+{
+	char line[1024];
+	glob_t files;
+
+	if (depth > NESTING_MAX || glob(pattern, 0, NULL, &files))
+		return;
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		FILE *file = fopen(files.gl_pathv[i], "re");
+
+		while (file && fgets(line, sizeof(line), file)) {
+			char *rest, *word;
+
+			line[strcspn(line, "#")] = '\0';
+			word = strtok_r(line, " \t\n", &rest);
+			if (word && *word == '/')
+				buf_printf(list, "%s:", word);
+			else if (word && streq(word, "include") &&
+				 (word = strtok_r(NULL, " \t\n", &rest)))
+				read_loader_config(word, depth + 1, list);
+		}
+		if (file)
+			fclose(file);
+	}
+	globfree(&files);
+}
+
+static const char *system_library_path(void)
+{
+	static struct buf list;
+
+	if (!list.len) {
+		read_loader_config("/etc/ld.so.conf", 0, &list);
+		buf_puts(&list, DEFAULT_LIBRARY_PATH);
+	}
+	return buf_str(&list);
+}
+
+/* Under the name that a process's maps would give it. */
+static int open_resolved(const char *path, struct binary **result)
+{
+	char *real = realpath(path, NULL);
+	int err = binary_open(real ?: path, result);
+
+	free(real);
+	return err;
+}
+
+static struct binary *open_first_match(const char *pattern)
+{
+	struct binary *binary = NULL;
+	glob_t files;
+
+	if (glob(pattern, 0, NULL, &files))
+		return NULL;
+	for (size_t i = 0; !binary && i < files.gl_pathc; i++)
+		open_resolved(files.gl_pathv[i], &binary);
+	globfree(&files);
+	return binary;
+}
+
+static struct binary *find_library_by_stem(const char *stem)
+{
+	static const char *const endings[] = { "", ".so*", ".[0-9]*", "-[0-9]*.so*" };
+	struct binary *binary = NULL;
+	struct buf lists = {}, path = {};
+
+	buf_printf(&lists, "%s:%s", getenv("LD_LIBRARY_PATH") ?: "/lib", system_library_path());
+	for (size_t i = 0; !binary && i < ARRAY_SIZE(endings); i++) {
+		for (const char *list = buf_str(&lists);
+		     !binary && next_in_list(&list, stem, &path);) {
+			buf_puts(&path, endings[i]);
+			binary = open_first_match(buf_str(&path));
+		}
+	}
+	buf_free(&lists);
+	buf_free(&path);
+	return binary;
+}
+
+int locate_binary(const char *name, struct binary **result)
+{
+	char *command;
+	int err;
+
+	if (strchr(name, '/'))
+		return open_resolved(name, result);
+	if (!access(name, F_OK) && !open_resolved(name, result))
+		return 0;
+	command = locate_command(name);
+	if (command) {
+		err = open_resolved(command, result);
+		free(command);
+		return err;
+	}
+	*result = find_library_by_stem(name);
+	if (*result)
+		return 0;
+	if (!access(name, F_OK))
+		return open_resolved(name, result);
+	return fail(ENOENT, "there is no file, command or library named %s; give its path", name);
+}
+
+/* The program in a script's first line, looking through `env [-S] [NAME=VALUE]`, or NULL. */
+static char *read_interpreter(const char *path)
+{
+	char line[256] = "", *rest, *word;
+	int fd = open_regular(path);
+	ssize_t len = fd < 0 ? 0 : read(fd, line, sizeof(line) - 1);
+
+	if (fd >= 0)
+		close(fd);
+	if (len < 2 || !starts_with(line, "#!"))
+		return NULL;
+	line[strcspn(line, "\n")] = '\0';
+	word = strtok_r(line + 2, " \t", &rest);
+	if (word && streq(base_name(word), "env")) {
+		do
+			word = strtok_r(NULL, " \t", &rest);
+		while (word && (*word == '-' || strchr(word, '=')));
+	}
+	return word ? locate_command(word) : NULL;
+}
+
+int locate_program(const char *path, struct binary **result)
+{
+	char *program = NULL, *next;
+	int err;
+
+	for (int depth = 0; depth < NESTING_MAX && (next = read_interpreter(program ?: path));
+	     depth++) {
+		free(program);
+		program = next;
+	}
+	err = open_resolved(program ?: path, result);
+	free(program);
+	return err;
+}
+
+/* Appends a run path of @binary, with its directory in place of $ORIGIN. */
+static void add_run_path(struct buf *list, struct binary *binary, s64 tag)
+{
+	const char *at = binary_dynamic_string(binary, tag, 0);
+
+	if (!at)
+		return;
+	while (*at) {
+		size_t len = starts_with(at, "$ORIGIN") ? 7 : starts_with(at, "${ORIGIN}") ? 9 : 0;
+
+		if (len)
+			buf_add(list, binary->path, base_name(binary->path) - binary->path);
+		else
+			buf_putc(list, *at);
+		at += len ?: 1;
+	}
+	buf_putc(list, ':');
+}
+
+/* In the order of ld.so(8). */
+static void build_search_path(struct buf *list, struct binary *program, struct binary *user)
+{
+	const char *from_environment = getenv("LD_LIBRARY_PATH");
+
+	if (!binary_dynamic_string(user, DT_RUNPATH, 0)) {
+		add_run_path(list, user, DT_RPATH);
+		add_run_path(list, program, DT_RPATH);
+	}
+	if (from_environment && *from_environment)
+		buf_printf(list, "%s:", from_environment);
+	add_run_path(list, user, DT_RUNPATH);
+	buf_puts(list, system_library_path());
+}
+
+static struct binary *find_needed(const char *list, const char *name, const struct binary *user)
+{
+	struct binary *library = NULL;
+	struct buf path = {};
+
+	if (strchr(name, '/'))
+		return open_resolved(name, &library) ? NULL : library;
+	while (!library && next_in_list(&list, name, &path)) {
+		if (access(buf_str(&path), F_OK) || open_resolved(path.data, &library))
+			continue;
+		if (library->header.e_machine != user->header.e_machine) {
+			binary_free(library);
+			library = NULL;
+		}
+	}
+	buf_free(&path);
+	return library;
+}
+
+static int add_needed(binaries_t *binaries, struct binary *user)
+{
+	struct buf list = {};
+	const char *name;
+	int err = 0;
+
+	build_search_path(&list, binaries->items[0], user);
+	for (size_t i = 0;
+	     !err && i < LIBRARIES_MAX && (name = binary_dynamic_string(user, DT_NEEDED, i)); i++) {
+		struct binary *library = find_needed(buf_str(&list), name, user);
+
+		if (library)
+			err = binaries_add(binaries, library);
+		else
+			log_debug("cannot find %s, which %s links", name, user->path);
+	}
+	buf_free(&list);
+	return err;
+}
+
+int locate_libraries(binaries_t *binaries)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < min(binaries->len, LIBRARIES_MAX); i++)
+		err = add_needed(binaries, binaries->items[i]);
+	return err;
+}
+
+int binaries_add(binaries_t *binaries, struct binary *binary)
+{
+	int err;
+
+	vec_for_each(known, binaries) {
+		if ((*known)->device == binary->device && (*known)->inode == binary->inode) {
+			binary_free(binary);
+			return 0;
+		}
+	}
+	err = vec_push(binaries, binary);
+	if (err)
+		binary_free(binary);
+	return err;
+}
+
+void binaries_free(binaries_t *binaries)
+{
+	vec_for_each(binary, binaries)
+		binary_free(*binary);
+	vec_free(binaries);
+}

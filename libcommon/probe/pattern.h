@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Patterns that choose probes, in the spellings of DTrace, BCC and bpftrace. */
+#pragma once
+
+#include "probe/usdt.h"
+#include "util/nearest.h"
+
+struct pattern {
+	const char *text; /* as typed */
+	char *storage;
+	/* Globs; NULL matches anything. */
+	const char *provider;
+	const char *module;
+	const char *function;
+	const char *name;
+	bool provider_or_module; /* @provider may name either */
+	char *file;		 /* the path in a bpftrace probe */
+
+	size_t matches;		/* how many sites patterns_match() found for it */
+	struct nearest nearest; /* among the others */
+};
+
+typedef VEC(struct pattern) patterns_t;
+
+int pattern_parse(const char *text, struct pattern *pattern);
+void pattern_free(struct pattern *pattern);
+
+/* Whether all but the name matches, and whether all does. */
+bool pattern_matches_place(const struct pattern *pattern, const struct usdt *usdt);
+bool pattern_matches(const struct pattern *pattern, const struct usdt *usdt);
+
+/* Whether it spells out the probe's name, rather than taking it by a wildcard. */
+bool pattern_is_literal(const struct pattern *pattern);
+
+/* A glob on probe names, in which - and __ are the same. */
+bool probe_name_matches(const char *glob, const char *name);
+
+int patterns_parse(const strings_t *texts, patterns_t *patterns);
+void patterns_free(patterns_t *patterns);
+
+/* The pattern that matches, a literal one if there is one, or NULL. Keeps score for the next two.
+ */
+const struct pattern *patterns_match(patterns_t *patterns, const struct usdt *usdt);
+
+/* Fails with the nearest names if @pattern has matched nothing. */
+int pattern_check(const struct pattern *pattern);
+int patterns_check(const patterns_t *patterns);

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* The symbols that a file defines, from whichever tables it or its separate debug file has. */
+#pragma once
+
+#include "probe/binary.h"
+
+struct symbol {
+	const char *name; /* valid during the visit only */
+	u64 address;
+	u64 size;
+	bool is_function;
+};
+
+/* Stops at the first visit that does not return 0, and returns that. A symbol may come twice. */
+int symbols_each(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
+		 void *data);
+
+/* False also where several files of the program had a static of that name. */
+bool symbol_find_unique(struct binary *binary, const char *name, u64 *address);
+
+struct wanted_function {
+	const char *name; /* a * at its end matches the rest of a mangled name */
+	u64 address;	  /* 0 if it was not found */
+	u64 size;
+};
+
+/* Looks for all of @wanted in one pass, leaving out .cold parts. Returns how many it found. */
+size_t functions_find(struct binary *binary, struct wanted_function *wanted, size_t count);
+
+/* The separate debug file by build ID or debug link, or NULL. The caller frees it. */
+struct binary *binary_debug_file(struct binary *binary);

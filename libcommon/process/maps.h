@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The files whose code a process maps. */
+#pragma once
+
+#include "probe/binary.h"
+
+/* A file as the kernel's maps name it. On overlayfs and btrfs, stat() gives other numbers. */
+struct file_id {
+	u64 device;
+	u64 inode;
+};
+
+struct mapping {
+	pid_t pid; /* a thread of the process that is still alive */
+	u64 start, end, offset;
+	struct file_id file;
+	const char *path; /* in the process's own mount namespace; valid during the visit */
+};
+
+/* Visits each executable mapping of a file. Stops at the first visit that does not return 0. */
+int maps_each(pid_t pid, int (*visit)(const struct mapping *mapping, void *data), void *data);
+
+/* Opens the very file that is mapped, even if its path is gone or leads elsewhere by now. */
+int mapping_open(const struct mapping *mapping, struct binary **result);
+
+/* The id that the open file @fd has in the maps of any process. */
+int file_id_of(int fd, struct file_id *id);
+
+static inline bool same_file(const struct file_id *a, const struct file_id *b)
+{
+	return a->device == b->device && a->inode == b->inode;
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+#include "process/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/values.h"
+
+#define PROC_FILE_MAX (256 << 20)
+#define PF_KTHREAD 0x00200000
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_THREADS = 20
+};
+
+int proc_check_mount(void)
+{
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
+	    strtol(self, NULL, 10) != getpid())
+		return fail(
+			ENOENT,
+			"/proc is not that of this PID namespace; mount it, as unshare --mount-proc does");
+	return 0;
+}
+
+int proc_read(pid_t pid, const char *file, struct buf *text)
+{
+	char path[64];
+	ssize_t len = 1;
+	int fd, err = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+	text->len = 0;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? -ESRCH : -errno;
+	while (!err && len) {
+		if (text->len > PROC_FILE_MAX || !buf_grow(text, 4096))
+			err = -ENOMEM;
+		else if ((len = read(fd, text->data + text->len, 4096)) < 0)
+			err = -errno;
+		else
+			text->len += len;
+	}
+	close(fd);
+	buf_str(text);
+	return err;
+}
+
+static long stat_field(const char *state, int number)
+{
+	for (int i = STAT_STATE; state && i < number; i++)
+		state = strchr(state + 1, ' ');
+	return state ? strtol(state, NULL, 10) : 0;
+}
+
+int proc_stat(pid_t pid, struct process_stat *stat)
+{
+	static struct buf text;
+	int err = proc_read(pid, "stat", &text);
+	/* The name may itself hold brackets. */
+	const char *name = strchr(buf_str(&text), '('), *end = strrchr(buf_str(&text), ')');
+
+	if (err || !name || !end || end < name || strlen(end) < 3)
+		return err ?: -ESRCH;
+	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(end - name - 1), name + 1);
+	stat->parent = (pid_t)stat_field(end + 2, STAT_PARENT);
+	stat->is_kernel_thread = stat_field(end + 2, STAT_FLAGS) & PF_KTHREAD;
+	stat->leader_has_exited = end[2] == 'Z' || end[2] == 'X';
+	stat->has_exited = stat->leader_has_exited && stat_field(end + 2, STAT_THREADS) <= 1;
+	return 0;
+}
+
+long proc_status_number(pid_t pid, const char *field)
+{
+	static struct buf text;
+	int err = proc_read(pid, "status", &text);
+	char label[32];
+	const char *line;
+
+	snprintf(label, sizeof(label), "\n%s:", field);
+	line = strstr(buf_str(&text), label);
+	if (err || !line)
+		return err ?: -ENOENT;
+	return strtol(line + strlen(label), NULL, 10);
+}
+
+void strip_deleted(char *path)
+{
+	static const char mark[] = " (deleted)";
+
+	if (ends_with(path, mark))
+		path[strlen(path) - strlen(mark)] = '\0';
+}
+
+int proc_executable(pid_t pid, char *path, size_t size)
+{
+	char link[32];
+	ssize_t len;
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	len = readlink(link, path, size - 1);
+	if (len < 0)
+		return -errno;
+	path[len] = '\0';
+	strip_deleted(path);
+	return 0;
+}
+
+static int list_numbers(const char *path, pids_t *pids)
+{
+	DIR *directory = opendir(path);
+	const struct dirent *entry;
+	int err = 0;
+
+	if (!directory)
+		return fail(errno == ENOENT ? ESRCH : errno, "cannot list %s: %m; try sudo", path);
+	while (!err && (entry = readdir(directory))) {
+		if (is_all_digits(entry->d_name))
+			err = vec_push(pids, (pid_t)strtol(entry->d_name, NULL, 10));
+	}
+	closedir(directory);
+	return err;
+}
+
+int proc_list_processes(pids_t *pids)
+{
+	return list_numbers("/proc", pids);
+}
+
+int proc_list_threads(pid_t pid, pids_t *tids)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_numbers(path, tids);
+}
+
+bool pids_contain(const pids_t *pids, pid_t pid)
+{
+	vec_for_each(item, pids) {
+		if (*item == pid)
+			return true;
+	}
+	return false;
+}

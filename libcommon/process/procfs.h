@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* What /proc says of a process. Any of it may be gone a moment later. */
+#pragma once
+
+#include "util/buf.h"
+#include "util/vec.h"
+
+#define PROCESS_NAME_SIZE 64
+
+struct process_stat {
+	char name[PROCESS_NAME_SIZE];
+	pid_t parent;
+	bool is_kernel_thread;
+	bool leader_has_exited;
+	bool has_exited; /* all its threads have */
+};
+
+/* Fails unless /proc is that of our own PID namespace. */
+int proc_check_mount(void);
+
+/* Replaces the contents of @text with those of /proc/PID/@file. Returns a bare errno. */
+int proc_read(pid_t pid, const char *file, struct buf *text);
+
+int proc_stat(pid_t pid, struct process_stat *stat);
+
+/* A number from /proc/PID/status, such as "Tgid" or "Seccomp", or a negative errno. */
+long proc_status_number(pid_t pid, const char *field);
+
+/* The path of its executable, without " (deleted)". */
+int proc_executable(pid_t pid, char *path, size_t size);
+
+/* These append. */
+int proc_list_processes(pids_t *pids);
+int proc_list_threads(pid_t pid, pids_t *tids);
+
+bool pids_contain(const pids_t *pids, pid_t pid);
+
+/* Removes the kernel's mark for a file that has lost its name. */
+void strip_deleted(char *path);
