@@ -83,15 +83,18 @@ start() {
 	STDIN[$name]=$fd
 }
 
-printed_or_gone() {
-	(($(grep -acE -- "$2" "$BATS_TEST_TMPDIR/$1") >= $3)) || gone "${PID[${1%.*}]}"
+has_lines() {
+	(($(grep -acE -- "$2" "$BATS_TEST_TMPDIR/$1") >= ${3:-1}))
+}
+
+has_lines_or_gone() {
+	has_lines "$@" || gone "${PID[${1%.*}]}"
 }
 
 # await_line NAME.out|NAME.err REGEX [COUNT]: returns once that many lines match.
 await_line() {
-	await printed_or_gone "$1" "$2" "${3:-1}"
-	(($(grep -acE -- "$2" "$BATS_TEST_TMPDIR/$1") >= ${3:-1})) ||
-		fail "${1%.*} ended before it printed: $2"
+	await has_lines_or_gone "$@"
+	has_lines "$@" || fail "${1%.*} ended before it printed: $2"
 }
 
 # tell NAME LINE: writes to its stdin.
@@ -172,6 +175,15 @@ start_tool() {
 	start tool "$@"
 	TOOL=${PID[tool]}
 	await_line tool.err '^Tracing'
+}
+
+# await_armed PID...: returns once a tool that runs with -v has attached to these new children.
+await_armed() {
+	local pid
+
+	for pid; do
+		await_line tool.err "\<$pid\>"
+	done
 }
 
 # For a tool that ends by itself.
@@ -271,6 +283,12 @@ assert_json() {
 
 assert_nothing_lost() {
 	assert_json '.[-1] | [.type, .lost, .unpaired, .evicted]' '["summary", 0, 0, 0]'
+}
+
+# assert_spans '{"NAME": COUNT, ...}': spanlat's histograms have these counts.
+assert_spans() {
+	assert_json 'of("histogram") | map({(.key.span): .count}) | add' "$1"
+	assert_nothing_lost
 }
 
 assert_stderr_matches() {
