@@ -102,16 +102,16 @@ static void fill_by_merging(struct hist *hist, const u64 *samples, size_t count)
 
 static void fill_by_cell(struct hist *hist, const u64 *samples, size_t count)
 {
-	u64 least = UINT64_MAX, most = 0;
-
 	for (size_t i = 0; i < count; i++) {
-		u32 cell = cell_of(samples[i]);
+		const struct cell_count counted = {
+			.count = 1,
+			.excess = samples[i] - cell_low(cell_of(samples[i])),
+			.min = samples[i],
+			.max = samples[i],
+		};
 
-		assert_int_equal(hist_add_cell(hist, cell, 1, samples[i] - cell_low(cell)), 0);
-		least = min(least, samples[i]);
-		most = max(most, samples[i]);
+		assert_int_equal(hist_add_cell(hist, &counted), 0);
 	}
-	hist_narrow(hist, least, most);
 }
 
 TEST(percentiles_are_within_half_a_percent_of_exact_ones)
