@@ -182,7 +182,7 @@ await_armed() {
 	local pid
 
 	for pid; do
-		await_line tool.err "\<$pid\>"
+		await_line tool.err "armed .* for PID $pid "
 	done
 }
 
