@@ -84,6 +84,11 @@ int arg_parse(const char *text, struct arg *arg)
 	return parse(text, -1, arg);
 }
 
+int opt_arg(const struct opt *opt, const char *text)
+{
+	return arg_parse(text, opt->value);
+}
+
 int args_parse(const strings_t *texts, args_t *args)
 {
 	int next = 0;

@@ -3,6 +3,7 @@
  * [start.|end.]argN[:TYPE[:argM]]. */
 #pragma once
 
+#include "cli/options.h"
 #include "probe/usdt.h"
 
 #define ARG_NAME_MAX 24
@@ -38,6 +39,9 @@ struct arg {
 typedef VEC(struct arg) args_t;
 
 int arg_parse(const char *text, struct arg *arg);
+
+int opt_arg(const struct opt *opt, const char *text);
+#define OPT_ARG(pointer) OPT_AS(opt_arg, struct arg, pointer)
 
 /* Appends a list in which argN may be left out; it is then the one after the last. */
 int args_parse(const strings_t *texts, args_t *args);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "probe/known.h"
 #include "util/glob.h"
 
 #define FIELDS_MAX 4
@@ -100,7 +101,7 @@ static bool module_matches(const char *glob, const struct binary *binary)
 	return starts_with(name, glob) && strchr(".-", name[strlen(glob)]);
 }
 
-bool pattern_matches_place(const struct pattern *pattern, const struct usdt *usdt)
+static bool pattern_matches_place(const struct pattern *pattern, const struct usdt *usdt)
 {
 	if (!probe_name_matches(pattern->provider, usdt->provider) &&
 	    !(pattern->provider_or_module && module_matches(pattern->provider, usdt->binary)))
@@ -158,6 +159,18 @@ const struct pattern *patterns_match(patterns_t *patterns, const struct usdt *us
 		}
 	}
 	return found;
+}
+
+bool patterns_choose(patterns_t *patterns, const struct usdt *usdt)
+{
+	const struct pattern *pattern = patterns_match(patterns, usdt);
+	const char *harm = pattern ? known_harm(usdt) : NULL;
+
+	if (!harm || pattern_is_literal(pattern))
+		return pattern;
+	log_warn_once("%s:%s is left out, because %s; name it in full to trace it", usdt->provider,
+		      usdt->name, harm);
+	return false;
 }
 
 int pattern_check(const struct pattern *pattern)

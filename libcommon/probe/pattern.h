@@ -25,8 +25,6 @@ typedef VEC(struct pattern) patterns_t;
 int pattern_parse(const char *text, struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
 
-/* Whether all but the name matches, and whether all does. */
-bool pattern_matches_place(const struct pattern *pattern, const struct usdt *usdt);
 bool pattern_matches(const struct pattern *pattern, const struct usdt *usdt);
 
 /* Whether it spells out the probe's name, rather than taking it by a wildcard. */
@@ -41,6 +39,10 @@ void patterns_free(patterns_t *patterns);
 /* The pattern that matches, a literal one if there is one, or NULL. Keeps score for the next two.
  */
 const struct pattern *patterns_match(patterns_t *patterns, const struct usdt *usdt);
+
+/* The same for a probe that will be turned on: a wildcard passes over a dangerous one, and says so.
+ */
+bool patterns_choose(patterns_t *patterns, const struct usdt *usdt);
 
 /* Fails with the nearest names if @pattern has matched nothing. */
 int pattern_check(const struct pattern *pattern);

@@ -56,6 +56,7 @@ static int add_note(struct binary *binary, u64 base, const char *note, size_t le
 	if (err)
 		return err;
 	usdt.binary = binary;
+	usdt.index = binary->usdts.len;
 	err = vec_push(&binary->usdts, usdt);
 	if (err)
 		free(usdt.provider);
@@ -160,13 +161,10 @@ static int name_sites(const struct symbol *symbol, void *data)
 	return 0;
 }
 
-const char *usdt_function(const struct usdt *usdt)
+static void name_all_sites(struct binary *binary)
 {
-	struct binary *binary = usdt->binary;
 	sites_t sites = {};
 
-	if (binary->has_functions)
-		return usdt->function;
 	binary->has_functions = true;
 	vec_for_each(site, &binary->usdts) {
 		if (vec_push(&sites, site))
@@ -175,7 +173,13 @@ const char *usdt_function(const struct usdt *usdt)
 	vec_sort(&sites, compare_addresses);
 	symbols_each(binary, name_sites, &sites);
 	vec_free(&sites);
-	return usdt->function;
+}
+
+const char *usdt_function(const struct usdt *usdt)
+{
+	if (!usdt->binary->has_functions)
+		name_all_sites(usdt->binary);
+	return usdt->binary->usdts.items[usdt->index].function; /* @usdt may be an older copy */
 }
 
 static bool resolve(void *binary, const char *name, u64 *address)

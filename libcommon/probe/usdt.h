@@ -11,6 +11,7 @@
 /* One site. A probe has as many as the compiler made copies of it. */
 struct usdt {
 	struct binary *binary;
+	size_t index;	/* among its sites */
 	char *provider; /* owns the next two */
 	const char *name;
 	const char *arguments;

@@ -182,7 +182,7 @@ static int is_named(const struct mapping *mapping, void *data __maybe_unused)
 
 bool selection_is_mapped_by(pid_t pid)
 {
-	return !named_files.len || maps_each(pid, is_named, NULL) > 0;
+	return !selection_needs_mapping() || maps_each(pid, is_named, NULL) > 0;
 }
 
 int selection_list(pids_t *pids)

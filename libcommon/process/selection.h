@@ -40,6 +40,12 @@ static inline bool selection_has_traits(void)
 	return selection.names.len || selection.cgroups.len;
 }
 
+/* Beside a command, -b only names a library to arm before it is loaded. */
+static inline bool selection_needs_mapping(void)
+{
+	return selection.binary_names.len && !selection.command;
+}
+
 /* The roots and, without --no-children, their descendants; parents first. */
 int selection_list_tree(pids_t *pids);
 

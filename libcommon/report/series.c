@@ -237,14 +237,20 @@ void series_put_key(struct buf *out, const struct series *series, size_t first)
 	}
 }
 
-void series_print_log2(struct buf *out, const struct series *series)
+void series_put_log2(struct buf *out, const struct series *series)
 {
 	bool is_time = series_is_time(series);
 
-	buf_printf(out, "\n@%s[", is_time ? format_unit_name() : series->metric->name);
+	buf_printf(out, "@%s[", is_time ? format_unit_name() : series->metric->name);
 	series_put_key(out, series, 0);
 	buf_puts(out, "]:\n");
 	layout_log2(out, &series->hist, is_time);
+}
+
+void series_print_log2(struct buf *out, const struct series *series)
+{
+	buf_putc(out, '\n');
+	series_put_log2(out, series);
 }
 
 void series_set_free(struct series_set *set)

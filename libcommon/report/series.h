@@ -65,7 +65,8 @@ bool series_is_time(const struct series *series);
 /* The key's values with commas between them, from part @first on. */
 void series_put_key(struct buf *out, const struct series *series, size_t first);
 
-/* "@us[GET, /route1]:" and a row for each power of two. Fits series_report(). */
+/* "@us[GET, /route1]:" and a row for each power of two; and the same after an empty line. */
+void series_put_log2(struct buf *out, const struct series *series);
 void series_print_log2(struct buf *out, const struct series *series);
 
 void series_set_free(struct series_set *set);

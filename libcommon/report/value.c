@@ -40,6 +40,18 @@ static void put_real(struct buf *out, double real)
 	buf_puts(out, text);
 }
 
+struct value value_single(float real)
+{
+	char text[32];
+
+	for (int digits = 6; digits <= 9; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, real);
+		if (strtof(text, NULL) == real)
+			break;
+	}
+	return value_float(strtod(text, NULL));
+}
+
 /* The kinds that look the same in text and in JSON. */
 static void put_plain(struct buf *out, const struct value *value)
 {

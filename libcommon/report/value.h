@@ -43,6 +43,9 @@ struct value {
 #define value_list(values, n) ((struct value){ .kind = VALUE_LIST, .items = (values), .len = (n) })
 #define value_dict(values, n) ((struct value){ .kind = VALUE_DICT, .items = (values), .len = (n) })
 
+/* The double that prints as @real does: 0.1, not 0.10000000149011612. */
+struct value value_single(float real);
+
 /* NULL is unknown. */
 static inline struct value value_bytes(const char *text, size_t len, bool cut)
 {

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Working memory. A uprobe program can be preempted or sleep, so a per-CPU buffer would be
+ * overwritten under it. A thread borrows a slot from a pool instead, nearly always the same one.
+ * The tool sizes a slot so that an item of env.text_max may start anywhere up to env.scratch_room.
+ */
+#pragma once
+
+#include "common.bpf.h"
+
+#define SCRATCH_TRIES 256
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *scratch_try(__u32 slot)
+{
+	struct scratch *scratch;
+
+	slot &= env.scratch_slots - 1;
+	scratch = bpf_map_lookup_elem(&scratches, &slot);
+	return scratch && !__sync_lock_test_and_set(&scratch->busy, 1) ? scratch : NULL;
+}
+
+static long scratch_try_next(__u32 attempt, __u32 *slot)
+{
+	__u32 next = (bpf_get_current_pid_tgid() + attempt * 37) & (env.scratch_slots - 1);
+
+	if (!scratch_try(next))
+		return 0;
+	*slot = next;
+	return 1;
+}
+
+/* NULL, counted as a lost event, if every slot that it tried was in use. */
+static __always_inline struct scratch *scratch_get(void)
+{
+	struct scratch *scratch = scratch_try(bpf_get_current_pid_tgid());
+	__u32 slot = -1;
+
+	if (scratch)
+		return scratch;
+	bpf_loop(SCRATCH_TRIES, scratch_try_next, &slot, 0);
+	scratch = bpf_map_lookup_elem(&scratches, &slot);
+	if (!scratch)
+		count(COUNTER_LOST);
+	return scratch;
+}
+
+static __always_inline void scratch_put(struct scratch *scratch)
+{
+	__sync_lock_test_and_set(&scratch->busy, 0);
+}
+
+/* NULL for an offset past env.scratch_room. */
+static __always_inline void *scratch_at(struct scratch *scratch, __u64 offset)
+{
+	barrier_var(offset);
+	return offset <= env.scratch_room ? scratch->data + offset : NULL;
+}

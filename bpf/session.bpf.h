@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/* The maps that all programs of a run share. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "shared.h"
+
+#define __maybe_unused __attribute__((unused))
+#define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct state);
+} state SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 3 * PROCESSES_MAX);
+	__type(key, __u32);
+	__type(value, __u8);
+} members SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, SITES_MAX);
+	__type(key, __u32);
+	__type(value, struct site_spec);
+} sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16); /* the tool sets it */
+} events SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 17);
+} changes SEC(".maps");
+
+static __always_inline struct state *get_state(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&state, &zero);
+}
+
+static __always_inline void count_many(enum counter counter, __u64 amount)
+{
+	struct state *shared = get_state();
+
+	if (shared)
+		__sync_fetch_and_add(&shared->counters[counter], amount);
+}
+
+static __always_inline void count(enum counter counter)
+{
+	count_many(counter, 1);
+}
+
+#define kernel_field(type, base, offset)                                                   \
+	({                                                                                 \
+		type field_;                                                               \
+		bpf_probe_read_kernel(&field_, sizeof(field_), (char *)(base) + (offset)); \
+		field_;                                                                    \
+	})
+
+/*
+ * bpf_get_ns_current_pid_tgid() fails for a task in a namespace below the tool's, so walk the
+ * task's numbers. 0 means that the tool cannot see the task.
+ */
+static __noinline __maybe_unused __u32 visible_tid(const volatile struct pid_view *view, void *task)
+{
+	void *pid = kernel_field(void *, task, view->thread_pid_at);
+
+	if (kernel_field(__u32, pid, view->level_at) < view->level ||
+	    kernel_field(__u64, pid, view->namespace_at) != view->namespace)
+		return 0;
+	return kernel_field(__u32, pid, view->number_at);
+}
+
+static __always_inline __u32 visible_pid(const volatile struct pid_view *view, void *task)
+{
+	return visible_tid(view, kernel_field(void *, task, view->group_leader_at));
+}
+
+static __always_inline bool is_member(enum process_set set, __u32 pid)
+{
+	__u32 key = set | pid;
+
+	return bpf_map_lookup_elem(&members, &key);
+}
+
+static __always_inline bool add_member(enum process_set set, __u32 pid)
+{
+	__u32 key = set | pid;
+	__u8 present = 1;
+
+	return !bpf_map_update_elem(&members, &key, &present, BPF_ANY);
+}
+
+static __always_inline void report_change(enum change_kind kind, __u32 pid, __u32 parent)
+{
+	struct change *change = bpf_ringbuf_reserve(&changes, sizeof(*change), 0);
+
+	if (!change) {
+		count(COUNTER_CHANGES_LOST);
+		return;
+	}
+	*change = (struct change){ bpf_ktime_get_ns(), kind, pid, parent };
+	bpf_ringbuf_submit(change, BPF_RB_FORCE_WAKEUP);
+}

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT */
+/* What uprobe programs do: find the site that fired, and fetch values as its spec says. */
+#pragma once
+
+#include "scratch.bpf.h"
+
+#define PAGE_BYTES 4096
+
+static __always_inline __u32 site_id(void *ctx)
+{
+	return bpf_get_attach_cookie(ctx);
+}
+
+/* NULL if the hit is not ours. */
+static __always_inline const struct site_spec *site_enter(void *ctx)
+{
+	__u64 cookie = bpf_get_attach_cookie(ctx);
+	__u32 id = cookie, owner = cookie >> 32, pid = current_pid();
+	const struct site_spec *spec;
+
+	/* A link for one process can also run in a child that shares its memory. */
+	if (!(owner ? owner == pid : is_chosen(pid)) || !is_live())
+		return NULL;
+	spec = bpf_map_lookup_elem(&sites, &id);
+	return spec && (spec->in_named_file || is_mapper(pid)) ? spec : NULL;
+}
+
+/* A sleepable program also gets the pages that the process has mapped and never touched. */
+static __always_inline long user_read(void *to, __u32 size, __u64 from)
+{
+	if (env.may_sleep)
+		return bpf_copy_from_user(to, size, (void *)from);
+	return bpf_probe_read_user(to, size, (void *)from);
+}
+
+static __always_inline __u64 register_read(void *ctx, __u8 number)
+{
+	return number == NO_REGISTER ? 0 : kernel_field(__u64, ctx, number * sizeof(__u64));
+}
+
+static __always_inline __u64 extend(__u64 value, __u8 size, bool is_signed)
+{
+	__u32 unused = (64 - 8 * size) & 63;
+
+	value <<= unused;
+	return is_signed ? (__u64)((__s64)value >> unused) : value >> unused;
+}
+
+static __always_inline bool number_read(__u64 address, __u8 size, __u64 *value)
+{
+	__u64 bounded = (size - 1) & 7;
+
+	barrier_var(bounded);
+	*value = 0;
+	return !user_read(value, bounded + 1, address);
+}
+
+static __noinline __maybe_unused bool operand_read(void *ctx, const struct operand *operand,
+						   __u64 *value)
+{
+	__u64 result = operand->offset, index;
+
+	if (operand->kind == OPERAND_UNKNOWN)
+		return false;
+	if (operand->kind == OPERAND_REGISTER) {
+		result = kernel_field(__u64, ctx, operand->base * sizeof(__u64)) >> operand->shift;
+	} else if (operand->kind == OPERAND_MEMORY) {
+		index = register_read(ctx, operand->index);
+		if (operand->flags & (OPERAND_INDEX_S32 | OPERAND_INDEX_U32))
+			index = extend(index, 4, operand->flags & OPERAND_INDEX_S32);
+		result += register_read(ctx, operand->base) + (index << operand->shift);
+		if (!number_read(result, operand->size, &result))
+			return false;
+	}
+	*value = extend(result, operand->size, operand->flags & OPERAND_SIGNED);
+	return true;
+}
+
+/* The number, or for a text its address. */
+static __always_inline bool fetch_number(void *ctx, const struct fetch *fetch, __u64 *value)
+{
+	if (!operand_read(ctx, &fetch->operand, value))
+		return false;
+	if (!fetch->field_size)
+		return true;
+	if (!number_read(*value + fetch->field_offset, fetch->field_size, value))
+		return false;
+	*value = extend(*value, fetch->field_size, fetch->type == ITEM_INT);
+	return true;
+}
+
+/* Returns the length, which is @limit + 1 if there was more, or a negative number. */
+static __always_inline long string_read(char *to, __u64 limit, __u64 from)
+{
+	long size = bpf_probe_read_user_str(to, limit + 2, (void *)from);
+	__u64 page = from;
+	char byte;
+
+	/* The kernel has no sleepable string read before 6.12: bring in a page at a time. */
+	for (__u32 i = 0; size < 0 && env.may_sleep && i < env.text_max / PAGE_BYTES + 2; i++) {
+		if (bpf_copy_from_user(&byte, 1, (void *)page))
+			break;
+		size = bpf_probe_read_user_str(to, limit + 2, (void *)from);
+		page = (page | (PAGE_BYTES - 1)) + 1;
+	}
+	return size - 1;
+}
+
+static __always_inline void text_read(void *ctx, const struct fetch *fetch, __u64 from,
+				      struct item *item)
+{
+	__u64 limit = fetch->text_limit, len, kept;
+
+	barrier_var(limit);
+	if (limit > env.text_max)
+		return;
+	if (!fetch->is_counted)
+		len = string_read(item->data, limit, from);
+	else if (!operand_read(ctx, &fetch->length, &len))
+		return;
+	kept = len < limit ? len : limit;
+	barrier_var(kept);
+	if ((__s64)len < 0 || kept > env.text_max)
+		return;
+	if (fetch->is_counted && kept && user_read(item->data, kept, from))
+		return;
+	item->data[kept] = '\0'; /* a cut text is the same key whatever came next */
+	*item = (struct item){ kept, ITEM_TEXT, len > limit };
+}
+
+/* Appends an item at scratch->at. What cannot be read becomes ITEM_UNKNOWN. */
+static __noinline __maybe_unused void item_append(void *ctx, struct scratch *scratch,
+						  const struct fetch *fetch)
+{
+	struct item *item = scratch_at(scratch, scratch->at);
+	__u64 value;
+
+	if (!item)
+		return;
+	*item = (struct item){ .type = ITEM_UNKNOWN };
+	if (fetch_number(ctx, fetch, &value)) {
+		if (fetch->type == ITEM_TEXT) {
+			text_read(ctx, fetch, value, item);
+		} else {
+			*item = (struct item){ sizeof(value), fetch->type };
+			*(__u64 *)item->data = value;
+		}
+	}
+	scratch->at += ITEM_SIZE(READ_ONCE(item->len));
+}
+
+struct item_loop {
+	void *ctx;
+	struct scratch *scratch;
+	const struct site_spec *spec;
+	__u64 first;
+};
+
+static __always_inline const struct fetch *fetch_at(const struct site_spec *spec, __u64 index)
+{
+	barrier_var(index);
+	return index < FETCHES_MAX ? &spec->fetches[index] : NULL;
+}
+
+static __maybe_unused long item_append_next(__u32 i, const struct item_loop *loop)
+{
+	const struct fetch *fetch = fetch_at(loop->spec, loop->first + i);
+
+	if (fetch)
+		item_append(loop->ctx, loop->scratch, fetch);
+	return !fetch;
+}
+
+/* Appends an item for each of the site's fetches from @first on. */
+static __always_inline void items_append(void *ctx, struct scratch *scratch,
+					 const struct site_spec *spec, __u32 first)
+{
+	struct item_loop loop = { ctx, scratch, spec, first };
+
+	if (spec->fetch_count > first)
+		bpf_loop(spec->fetch_count - first, item_append_next, &loop, 0);
+}
+
+/* Sends the record that runs from offset @from of @scratch to scratch->at. */
+static __always_inline void scratch_send(struct scratch *scratch, __u32 from)
+{
+	__u64 size = READ_ONCE(scratch->at) - from;
+
+	barrier_var(size);
+	if (size <= env.scratch_room - from + ITEM_SIZE(env.text_max))
+		record_send(scratch->data + from, size);
+}
+
+/* Sends a struct hit with the site's fetches from @first on. */
+static __always_inline void hit_send(void *ctx, struct scratch *scratch,
+				     const struct site_spec *spec, __u32 first, __u64 time)
+{
+	struct hit *hit = (struct hit *)scratch->data;
+	const struct state *shared = get_state();
+
+	record_init(&hit->record, 0, site_id(ctx), time);
+	hit->lost_before = shared ? shared->counters[COUNTER_LOST] : 0;
+	scratch->at = sizeof(*hit);
+	items_append(ctx, scratch, spec, first);
+	scratch_send(scratch, 0);
+}
+
+/* The whole of a program that leaves it to user space to make sense of hits. */
+static __always_inline int forward_hit(void *ctx)
+{
+	const struct site_spec *spec = site_enter(ctx);
+	__u64 now = bpf_ktime_get_ns();
+	struct scratch *scratch = spec ? scratch_get() : NULL;
+
+	if (scratch) {
+		hit_send(ctx, scratch, spec, 0, now);
+		scratch_put(scratch);
+	}
+	return 0;
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "match.h"
+#include "tally.h"
+
+#define SPAN_NAME_MAX 128
+#define SPAN_NAMES_MAX 32
+#define OPEN_SPANS_MAX (1 << 18)
+#define SPAN_DEPTH_MAX (1 << 14) /* past it, the outermost span is forgotten */
+
+/* A site's tag is the kind of span. Its role is a set of these. */
+enum span_role {
+	SPAN_HAS_ID = 1 << 0,
+	SPAN_HAS_NAME = 1 << 1,
+	SPAN_HAS_BY = 1 << 2, /* at this site */
+	SPAN_BY_AT_END = 1 << 3,
+	SPAN_ANY_THREAD = 1 << 4, /* it may end on another thread */
+};
+
+/* A site's fetches. */
+enum span_fetch {
+	FETCH_ID,
+	FETCH_NAME,
+	FETCH_BY,
+	FETCH_ARGS, /* and all after it */
+};
+
+/*
+ * Spans with the same key nest. The innermost is at level 0, and those around it wait at levels
+ * from 1 up, so the usual case takes one entry.
+ */
+struct span_key {
+	__u32 pid;
+	__u32 tid;
+	__u32 kind;
+	__u32 level;
+	__u64 id;
+};
+
+struct open_span {
+	__u64 start;
+	__u64 stack_pointer;
+	__u32 series;
+	__u32 depth; /* how many are open around it */
+	__u32 args_size;
+	__u32 unused;
+	char args[];
+};
+
+/* Its items are the name if the kind has one, the arguments from the start, and those from the end.
+ */
+struct span_record {
+	struct record record;
+	__u64 duration;
+	char items[];
+};
+
+struct span_setup {
+	__u64 slower;
+	__u32 args_size;  /* the most that the start's arguments take */
+	__u32 name_count; /* 0 takes every name */
+	struct glob names[SPAN_NAMES_MAX];
+};

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Telling the user what is traced, what would be, and why nothing shows. */
+#pragma once
+
+#include "run/tool.h"
+
+/* The line that starts with "Tracing", which scripts wait for. */
+void explain_start(const struct tool *tool);
+
+void explain_silence(const struct tool *tool);
+
+/* Lists the sites that a run would attach to. Needs no privilege to trace. */
+int explain_dry_run(const struct tool *tool);

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* From the command line to the exit status. */
+#include <signal.h>
+
+#include "cli/values.h"
+#include "probe/pattern.h"
+#include "process/command.h"
+#include "process/selection.h"
+#include "report/output.h"
+#include "run/explain.h"
+#include "run/loader.h"
+#include "run/loop.h"
+#include "run/tracker.h"
+#include "trace/closer.h"
+#include "trace/features.h"
+#include "trace/session.h"
+
+static bool dry_run, check_only;
+
+static const struct opt mode_options[] = {
+	{ 0, "dry-run", NULL, "List what would be attached", OPT_FLAG(&dry_run),
+	  .needs = CAN_ATTACH_PROBES },
+	{ 0, "check", NULL, "Say which kernel features and privileges are there",
+	  OPT_FLAG(&check_only) },
+	{},
+};
+
+static bool is_path(const char *word)
+{
+	return word[0] == '/' || starts_with(word, "./") || starts_with(word, "../");
+}
+
+/* A pasted bpftrace probe names its file. */
+static int take_binary_of_pattern(const char *operand)
+{
+	struct pattern pattern;
+	int err = pattern_parse(operand, &pattern);
+
+	if (!err && pattern.file) {
+		err = vec_push(&selection.binary_names, pattern.file);
+		pattern.file = NULL;
+	}
+	pattern_free(&pattern);
+	return err;
+}
+
+/* Moves the first operand to the selection if it is a binary. */
+static int sort_operands(const struct tool *tool, strings_t *operands)
+{
+	const char *first = operands->len ? operands->items[0] : NULL;
+
+	vec_for_each(operand, operands) {
+		if (is_all_digits(*operand))
+			return fail_usage(
+				"%s looks like a PID; give PIDs as one word after -p, as in -p \"$(pgrep ...)\"",
+				*operand);
+	}
+	if (first && !tool->takes_operands)
+		return fail_usage("unexpected operand '%s'; name a target with -p, -b, -n or --",
+				  first);
+	if (!first || !(selection_is_empty() || is_path(first)))
+		return 0;
+	if (!is_path(first) && strchr(first, ':'))
+		return take_binary_of_pattern(first);
+	memmove(operands->items, operands->items + 1, --operands->len * sizeof(first));
+	return vec_push(&selection.binary_names, first);
+}
+
+static int configure(struct tool *tool, struct cli *cli)
+{
+	const char *example = tool->manual.examples;
+	int err;
+
+	selection.command = cli->command;
+	err = sort_operands(tool, &cli->operands);
+	if (!err && selection_is_empty())
+		return fail_usage("no target is named; for example: %.*s",
+				  (int)strcspn(example, "\n"), example);
+	err = err ?: tool->configure(&cli->operands);
+	err = err ?: selection_resolve();
+	if (!trace_settings.buffer_size)
+		trace_settings.buffer_size = tool->buffer_size;
+	for (struct source *const *source = tool->sources; !err && *source; source++)
+		err = sources_add(*source);
+	return err;
+}
+
+static int check(void)
+{
+	features_report(output_buf());
+	return features_require();
+}
+
+static int start_sources(void)
+{
+	int err = sources_add(&loader_source) ?: session_open();
+
+	sources_for_each(source) {
+		if (!err && source->is_wanted && source->is_wanted())
+			err = source_load(source);
+	}
+	return err;
+}
+
+/* Returns a failure, or the exit status. */
+static int trace(const struct tool *tool)
+{
+	struct command command = {};
+	int result = 0;
+
+	if (selection.command) {
+		result = command_hold(&command, selection.command, output.json && !output.path);
+		result = result ?: vec_push(&selection.roots, command.pid);
+	}
+	result = result ?: loop_open();
+	result = result ?: start_sources();
+	result = result ?: tracker_start(command.pid);
+	if (!result && !selection.wait && tool->check_found)
+		result = tool->check_found();
+	result = result ?: loop_run(tool, &command);
+	loop_close();
+	return result;
+}
+
+static int run(struct tool *tool, struct cli *cli)
+{
+	int err = check_only ? 0 : configure(tool, cli);
+
+	err = err ?: output_open();
+	if (err)
+		return err;
+	if (check_only)
+		return check();
+	if (tool->run_untraced)
+		return tool->run_untraced();
+	return dry_run ? explain_dry_run(tool) : trace(tool);
+}
+
+/* The report is out before the links are waited for, which can take seconds on older kernels. */
+static int finish(int result)
+{
+	int status = result < 0 ? log_failure(result) : result;
+	int err;
+
+	signal(SIGPIPE, SIG_IGN);
+	err = output_close();
+	tracker_stop();
+	modules_free();
+	sources_stop();
+	session_close();
+	closer_wait();
+	return err ? log_failure(err) : status;
+}
+
+int tool_main(struct tool *tool, int argc, char **argv)
+{
+	const struct opt_group groups[] = {
+		{ "Options", tool->options },
+		{ "Whom to trace", selection_options },
+		{ "The run and its output", loop_options },
+		{ NULL, output_options },
+		{ NULL, trace_options },
+		{ NULL, mode_options },
+	};
+	struct cli cli = {
+		.manual = &tool->manual,
+		.groups = groups,
+		.group_count = ARRAY_SIZE(groups),
+		.abilities = tool->abilities,
+	};
+	int result;
+
+	program_invocation_short_name = (char *)tool->manual.name;
+	result = cli_parse(&cli, argc, argv);
+	if (!result)
+		result = finish(run(tool, &cli));
+	else
+		result = result < 0 ? log_failure(result) : 0;
+	vec_free(&cli.operands);
+	return result;
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+#include "run/process.h"
+
+#include "process/selection.h"
+#include "run/loader.h"
+#include "trace/links.h"
+#include "util/clock.h"
+
+struct scan {
+	struct process *process;
+	size_t mappings;
+	int armed;
+};
+
+static struct holding *find_holding(const struct process *process, const struct file_id *id)
+{
+	vec_for_each(holding, &process->holdings) {
+		if (same_file(&holding->module->id, id))
+			return holding;
+	}
+	return NULL;
+}
+
+int process_hold(struct process *process, struct module *module)
+{
+	struct holding *holding = find_holding(process, &module->id);
+
+	if (holding)
+		return 0;
+	if (vec_push(&process->holdings, (struct holding){ .module = module, .is_mapped = true }))
+		return -ENOMEM;
+	module_get(module);
+	process->is_hooked |= loader_is_hooked(module);
+	return links_arm(module, process->pid,
+			 &process->holdings.items[process->holdings.len - 1].links);
+}
+
+int process_inherit(struct process *child, const struct process *parent)
+{
+	int armed = 0;
+
+	child->is_stale = parent->is_stale;
+	child->scanned_at = parent->scanned_at;
+	/* The user's sites first: the child is running already. */
+	for (int wanted = true; wanted >= false; wanted--) {
+		vec_for_each(holding, &parent->holdings) {
+			int result = !!holding->module->user_sites == wanted ?
+					     process_hold(child, holding->module) :
+					     0;
+
+			if (result < 0)
+				return result;
+			armed += result;
+		}
+	}
+	return armed;
+}
+
+static int hold_mapping(const struct mapping *mapping, void *data)
+{
+	struct scan *scan = data;
+	struct holding *holding = find_holding(scan->process, &mapping->file);
+	struct module *module;
+	int result;
+
+	scan->mappings++;
+	if (mapping->pid != scan->process->pid && !selection.exact)
+		log_warn_once(
+			"the main thread of process %d has exited, and the kernel arms no probe for such a process; use --exact",
+			scan->process->pid);
+	if (holding) {
+		holding->is_mapped = true;
+		return 0;
+	}
+	result = module_of_mapping(mapping, &module);
+	if (result == -ENOENT || result == -ESTALE || result == -ESRCH)
+		return 0; /* unmapped since */
+	if (result == -EACCES) {
+		log_warn_once("%s", log_reason());
+		return 0;
+	}
+	if (result)
+		return result;
+	result = process_hold(scan->process, module);
+	module_put(module);
+	scan->armed += max(result, 0);
+	return min(result, 0);
+}
+
+static void let_go(struct holding *holding)
+{
+	links_close(&holding->links);
+	module_put(holding->module);
+}
+
+/* A library that is still on disk stays armed, so that no hit is missed when it is loaded again. */
+static void drop_unmapped(struct process *process)
+{
+	for (size_t i = process->holdings.len; i-- > 0;) {
+		struct holding *holding = &process->holdings.items[i];
+
+		if (!holding->is_mapped &&
+		    (!holding->module->sites.len || module_is_deleted(holding->module))) {
+			let_go(holding);
+			vec_remove(&process->holdings, i);
+		}
+	}
+}
+
+int process_scan(struct process *process)
+{
+	struct scan scan = { .process = process };
+	bool was_hooked = process->is_hooked;
+	int err;
+
+	process->scanned_at = clock_now();
+	vec_for_each(holding, &process->holdings)
+		holding->is_mapped = false;
+	err = maps_each(process->pid, hold_mapping, &scan);
+	/* Again, for what was loaded between the reading and the hook. */
+	if (!err && process->is_hooked && !was_hooked)
+		err = maps_each(process->pid, hold_mapping, &scan);
+	if (!err && scan.mappings) {
+		process->is_stale = false;
+		drop_unmapped(process);
+	}
+	return err ?: scan.armed;
+}
+
+void process_disarm(struct process *process)
+{
+	vec_for_each(holding, &process->holdings)
+		links_close(&holding->links);
+}
+
+void process_release(struct process *process)
+{
+	vec_for_each(holding, &process->holdings)
+		let_go(holding);
+	vec_free(&process->holdings);
+	process->is_hooked = false;
+}

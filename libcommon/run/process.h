@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* One process that the run follows, and the modules that are armed for it. */
+#pragma once
+
+#include "trace/module.h"
+
+struct holding {
+	struct module *module;
+	links_t links;
+	bool is_mapped; /* when the maps were last read */
+};
+
+struct process {
+	pid_t pid;
+	bool in_tree;
+	bool is_chosen;
+	bool is_stale;	/* its holdings may not be all that it maps */
+	bool is_queued; /* to be looked at again */
+	bool is_hooked; /* its dynamic loader tells us of changes */
+	u64 scanned_at;
+	u64 gone_at; /* or 0 */
+	VEC(struct holding) holdings;
+};
+
+/* These three return how many of the user's sites they armed. */
+int process_hold(struct process *process, struct module *module);
+
+/* Holds all that @parent does, without the time that reading /proc would take. */
+int process_inherit(struct process *child, const struct process *parent);
+
+/* Holds all that it maps now, and lets go of what it can never map again. */
+int process_scan(struct process *process);
+
+/* Closes its links. It keeps the modules, whose sites records may still name. */
+void process_disarm(struct process *process);
+void process_release(struct process *process);

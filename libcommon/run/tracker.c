@@ -1,0 +1,462 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernel keeps the sets of processes true across fork and exit by itself, which is all that
+ * --exact and tracepoints need. It reports each change, and here the links follow. A fork is
+ * answered at once from the parent's holdings; whatever needs /proc waits until the ring of
+ * changes is empty, so that a burst of them costs one look.
+ */
+#include "run/tracker.h"
+
+#include "process/procfs.h"
+#include "process/selection.h"
+#include "report/totals.h"
+#include "run/process.h"
+#include "run/tool.h"
+#include "trace/links.h"
+#include "trace/session.h"
+#include "util/clock.h"
+
+#define POLL_PERIOD (200 * NS_PER_MS) /* of a process whose loader is not hooked */
+#define POLLS_PER_TICK 8
+#define SEARCH_PERIOD (2 * NS_PER_SEC) /* for a name that changed after it was reported */
+#define CHANGES_PER_UPDATE 256
+#define MANY_PROCESSES 48
+
+static struct map processes;	    /* by PID */
+static VEC(struct module *) pinned; /* those of -b and of the command */
+static pids_t queue;		    /* to be looked at again */
+static pids_t running_roots;
+static struct ring_buffer *changes;
+static size_t changes_left;
+static bool started;
+
+static struct process *find(pid_t pid)
+{
+	return map_find(&processes, &pid, sizeof(pid));
+}
+
+static struct process *find_living(pid_t pid)
+{
+	struct process *process = find(pid);
+
+	return process && !process->gone_at ? process : NULL;
+}
+
+static void reap(struct process *process)
+{
+	sources_for_each(source) {
+		if (source->forget && source->skeleton)
+			source->forget(process->pid);
+	}
+	process_release(process);
+	map_remove(&processes, process);
+}
+
+static struct process *add(pid_t pid)
+{
+	struct process *process = find(pid);
+
+	if (process)
+		reap(process); /* the PID's last owner */
+	process = map_add(&processes, &pid, sizeof(pid), sizeof(*process));
+	if (process)
+		process->pid = pid;
+	return process;
+}
+
+static void retire(struct process *process, u64 time)
+{
+	members_remove(SET_TREE, process->pid);
+	members_remove(SET_CHOSEN, process->pid);
+	process_disarm(process);
+	process->gone_at = time;
+	for (size_t i = running_roots.len; i-- > 0;) {
+		if (running_roots.items[i] == process->pid)
+			vec_remove(&running_roots, i);
+	}
+}
+
+/* From here on the kernel reports its exit, so this is the last moment at which to check. */
+static int enrol(struct process *process, enum process_set set)
+{
+	struct process_stat stat;
+	int err = members_add(set, process->pid);
+
+	if (err || (!proc_stat(process->pid, &stat) && !stat.has_exited))
+		return err;
+	retire(process, clock_now());
+	return fail(ESRCH, "process %d has exited; choose one that is running", process->pid);
+}
+
+static int hold_pinned(struct process *process)
+{
+	int armed = 0;
+
+	vec_for_each(module, &pinned) {
+		int result = process_hold(process, *module);
+
+		if (result < 0)
+			return result;
+		armed += result;
+	}
+	return armed;
+}
+
+static void unchoose(struct process *process)
+{
+	if (!process->in_tree) {
+		retire(process, clock_now());
+	} else if (process->is_chosen) {
+		members_remove(SET_CHOSEN, process->pid);
+		process_release(process);
+	}
+	process->is_chosen = false;
+}
+
+static bool should_choose(pid_t pid, const struct process *process)
+{
+	if (selection_has_tree())
+		return process && process->in_tree && selection_has_traits_of(pid);
+	return selection_has_traits_of(pid) &&
+	       (selection_has_traits() || selection_is_mapped_by(pid));
+}
+
+/* Returns whether it armed or chose anything that was running already. */
+static int arm(struct process *process)
+{
+	int err = process->is_chosen ? 0 : enrol(process, SET_CHOSEN);
+	int armed = !process->is_chosen && selection_has_traits(), result;
+
+	if (err)
+		return err;
+	process->is_chosen = true;
+	if (selection_needs_mapping()) {
+		result = hold_pinned(process);
+		if (result < 0 || !selection_is_mapped_by(process->pid))
+			return min(result, 0);
+		err = members_add(SET_MAPPER, process->pid);
+	}
+	result = err ?: process_scan(process);
+	return result < 0 ? result : armed || result;
+}
+
+static int consider(pid_t pid)
+{
+	struct process *process = find_living(pid);
+
+	if (process)
+		process->is_queued = false;
+	if (!should_choose(pid, process)) {
+		if (process)
+			unchoose(process);
+		return 0;
+	}
+	process = process ?: add(pid);
+	return process ? arm(process) : fail_memory();
+}
+
+/* Once the run is on, a process that could not be armed in time or at all counts as late. */
+static int account(int result)
+{
+	if (!started)
+		return result == -ESRCH ? 0 : min(result, 0);
+	if (result < 0 && result != -ESRCH)
+		log_warn_once("%s (processes that this affects count as late)", log_reason());
+	totals.late += result > 0 ||
+		       (result < 0 && (result != -ESRCH || (sites_picked() && !selection.exact)));
+	return 0;
+}
+
+static void enqueue(pid_t pid)
+{
+	struct process *process = find_living(pid);
+
+	if (process ? process->is_queued : pids_contain(&queue, pid))
+		return;
+	if (account(vec_push(&queue, pid)) || !process)
+		return;
+	process->is_queued = process->is_stale = true;
+}
+
+static void on_fork(pid_t pid, pid_t parent_pid)
+{
+	const struct process *parent = find(parent_pid);
+	struct process *child;
+
+	if (find_living(pid))
+		return; /* the first search of /proc saw it */
+	child = add(pid);
+	if (!child) {
+		account(fail_memory());
+		return;
+	}
+	child->in_tree = selection_has_tree();
+	child->is_chosen = parent && parent->is_chosen;
+	if (child->is_chosen)
+		account(process_inherit(child, parent));
+	/* The parent may have been chosen only after this fork. */
+	if (!child->is_chosen || child->is_stale || selection_has_traits() ||
+	    !members_contain(SET_CHOSEN, pid)) {
+		child->is_chosen = child->is_chosen && members_contain(SET_CHOSEN, pid);
+		enqueue(pid);
+	}
+}
+
+static int on_change(void *unused __maybe_unused, void *data, size_t size __maybe_unused)
+{
+	const struct change *change = data;
+	pid_t pid = (pid_t)change->pid;
+	struct process *process = find_living(pid);
+
+	if (change->kind == CHANGE_FORK)
+		on_fork(pid, (pid_t)change->parent);
+	else if (change->kind != CHANGE_EXIT)
+		enqueue(pid);
+	else if (process)
+		retire(process, change->time);
+	return --changes_left ? 0 : -EAGAIN;
+}
+
+static void suggest_exact(void)
+{
+	if (!selection.exact && processes.len > MANY_PROCESSES && sites_picked() &&
+	    tracker_count() > MANY_PROCESSES)
+		log_warn_once(
+			"each process that is armed by itself slows the others' probes; with this many, --exact is cheaper");
+}
+
+void tracker_update(void)
+{
+	changes_left = CHANGES_PER_UPDATE;
+	ring_buffer__consume(changes);
+	vec_for_each(pid, &queue)
+		account(consider(*pid));
+	queue.len = 0;
+}
+
+/* Returns whether it found any. A child of one that was not enrolled yet is in the next search. */
+static int enrol_tree(void)
+{
+	pids_t pids = {};
+	int err = selection_list_tree(&pids), found = 0;
+
+	vec_for_each(pid, &pids) {
+		struct process *process;
+
+		if (err || find(*pid))
+			continue;
+		process = add(*pid);
+		if (process)
+			process->in_tree = true;
+		/* One that the kernel has enrolled passes that on to its children by itself. */
+		found += !members_contain(SET_TREE, *pid);
+		err = process ? account(enrol(process, SET_TREE)) : fail_memory();
+	}
+	vec_free(&pids);
+	return err ?: found;
+}
+
+static int search_tree(void)
+{
+	pids_t pids = {};
+	int result;
+
+	do
+		result = enrol_tree();
+	while (result > 0 && !selection.no_children && !selection.command);
+	map_for_each(struct process, process, &processes) {
+		if (result >= 0 && !process->gone_at)
+			result = vec_push(&pids, process->pid);
+	}
+	vec_for_each(pid, &pids) {
+		if (result >= 0)
+			result = account(consider(*pid));
+	}
+	vec_free(&pids);
+	return min(result, 0);
+}
+
+static int search_all(void)
+{
+	pids_t pids = {};
+	int err = proc_list_processes(&pids);
+
+	vec_for_each(pid, &pids) {
+		if (!err && !find_living(*pid))
+			err = account(consider(*pid));
+	}
+	vec_free(&pids);
+	return err;
+}
+
+static int pin_files(void)
+{
+	binaries_t binaries = {};
+	int err = selection_list_files(&binaries);
+
+	vec_for_each(binary, &binaries) {
+		struct module *module;
+
+		if (err)
+			break;
+		err = module_of_binary(*binary, &module);
+		*binary = NULL;
+		err = err ?: vec_push(&pinned, module);
+		err = err ?: min(links_arm_file(module), 0);
+	}
+	binaries_free(&binaries);
+	return err;
+}
+
+/* It is still a copy of the tool, so what it maps says nothing. */
+static int arm_command(pid_t pid)
+{
+	struct process *process = add(pid);
+	int err = process ? enrol(process, SET_TREE) : fail_memory();
+
+	if (err)
+		return err;
+	process->in_tree = true;
+	process->scanned_at = clock_now();
+	if (selection_has_traits())
+		return 0;
+	process->is_chosen = true;
+	return enrol(process, SET_CHOSEN) ?: min(hold_pinned(process), 0);
+}
+
+int tracker_start(pid_t command)
+{
+	int err = pin_files();
+
+	changes = ring_buffer__new(session_changes_fd(), on_change, NULL, NULL);
+	if (!err && !changes)
+		err = fail_load(-errno, "following processes");
+	for (size_t i = 0; !err && i < selection.roots.len; i++)
+		err = vec_push(&running_roots, selection.roots.items[i]);
+	if (!err && command)
+		err = arm_command(command);
+	if (!err && selection.roots.len > !!command)
+		err = search_tree();
+	else if (!err && !command)
+		err = search_all();
+	started = true;
+	if (!err)
+		suggest_exact();
+	return err;
+}
+
+/* The ring of changes overflowed, so compare the table with the kernel's sets. */
+static void recover(void)
+{
+	pids_t pids = {};
+
+	map_for_each(struct process, process, &processes) {
+		if (process->gone_at)
+			continue;
+		if (members_contain(process->in_tree ? SET_TREE : SET_CHOSEN, process->pid))
+			enqueue(process->pid);
+		else
+			retire(process, clock_now());
+	}
+	account(members_list(selection_has_tree() ? SET_TREE : SET_CHOSEN, &pids));
+	vec_for_each(pid, &pids)
+		on_fork(*pid, 0);
+	vec_free(&pids);
+}
+
+static void search_when_due(u64 now)
+{
+	static u64 lost_seen, searched_at;
+	u64 lost = session_state()->counters[COUNTER_CHANGES_LOST];
+	bool overflowed = lost != lost_seen;
+
+	if (overflowed) {
+		log_warn_once(
+			"processes change faster than they can be followed; those missed count as late");
+		totals.late += lost - lost_seen;
+		lost_seen = lost;
+		recover();
+	}
+	searched_at = searched_at ?: now;
+	if (!overflowed && now - searched_at < SEARCH_PERIOD)
+		return;
+	searched_at = now;
+	suggest_exact();
+	if (!selection_has_tree() && (overflowed || selection.names.len))
+		account(search_all());
+}
+
+void tracker_tick(u64 horizon)
+{
+	u64 now = clock_now();
+	size_t polls = 0;
+
+	map_for_each(struct process, process, &processes) {
+		if (process->gone_at) {
+			if (process->gone_at < horizon)
+				reap(process);
+			continue;
+		}
+		if (process->is_chosen && !process->is_hooked &&
+		    now - process->scanned_at > POLL_PERIOD && polls++ < POLLS_PER_TICK) {
+			process->scanned_at = now;
+			enqueue(process->pid);
+		}
+	}
+	search_when_due(now);
+	modules_collect(horizon);
+}
+
+bool tracker_roots_are_gone(void)
+{
+	return selection_has_tree() && !running_roots.len;
+}
+
+bool tracker_is_running(pid_t pid)
+{
+	return find_living(pid);
+}
+
+size_t tracker_count(void)
+{
+	size_t count = 0;
+
+	map_for_each(struct process, process, &processes)
+		count += process->is_chosen && !process->gone_at;
+	return count;
+}
+
+bool process_has_site(pid_t pid, const struct source *source, u32 tag)
+{
+	const struct process *process = find(pid);
+
+	if (!process)
+		return false;
+	vec_for_each(holding, &process->holdings) {
+		vec_for_each(site, &holding->module->sites) {
+			if ((*site)->source == source && (*site)->tag == tag)
+				return true;
+		}
+	}
+	return false;
+}
+
+void tracker_disarm(void)
+{
+	map_for_each(struct process, process, &processes)
+		process_disarm(process);
+	modules_for_each(module)
+		links_close(&module->links);
+}
+
+void tracker_stop(void)
+{
+	map_for_each(struct process, process, &processes)
+		process_release(process);
+	map_free(&processes);
+	ring_buffer__free(changes);
+	changes = NULL;
+	vec_free(&pinned);
+	vec_free(&queue);
+	vec_free(&running_roots);
+}

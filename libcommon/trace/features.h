@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What this kernel can do, found by trying it once. PROBEKIT_DISABLE, a list of the names that
+ * --check prints, makes features count as missing, so that the fallbacks can be tested anywhere.
+ */
+#pragma once
+
+#include "util/buf.h"
+
+enum feature {
+	FEATURE_BTF,
+	FEATURE_UPROBE_MULTI,
+	FEATURE_LONG_NOP,
+	FEATURE_SOCKET_TRACEPOINTS,
+	FEATURE_COUNT,
+};
+
+/* The value of BPF_TRACE_UPROBE_MULTI, which older headers lack. */
+#define ATTACH_UPROBE_MULTI 48
+
+bool feature_present(enum feature feature);
+
+/* Fails, naming what is missing, if tracing cannot work at all. */
+int features_require(void);
+
+/* Describes each feature and privilege, and what is lost without it. */
+void features_report(struct buf *out);

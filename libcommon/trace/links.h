@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Arming a module's sites. */
+#pragma once
+
+#include "trace/module.h"
+
+/* Without uprobe_multi a site takes 0.1 s to detach, for each process that it is armed for. */
+#define PERF_LINKS_MAX 512
+
+/* The program whose sites are armed for one process at a time, even under --exact. */
+#define PER_PROCESS_PROGRAM "libraries_changed"
+
+/*
+ * Arms @module for @pid and appends the links. Under --exact it arms the file instead, once, and
+ * keeps those links in the module. Returns how many of the user's sites this made live.
+ */
+int links_arm(struct module *module, pid_t pid, links_t *links);
+
+/* The part of links_arm() that --exact does for every process. */
+int links_arm_file(struct module *module);
+
+void links_close(links_t *links);

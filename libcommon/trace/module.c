@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+#include "trace/module.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "process/selection.h"
+#include "trace/features.h"
+#include "trace/links.h"
+#include "trace/session.h"
+#include "util/clock.h"
+
+static struct map modules; /* by struct file_id */
+static struct map sites;   /* by id */
+static size_t user_sites;
+
+static int locate_usdt(const struct usdt *usdt, struct site *site)
+{
+	enum nop_kind nop = usdt_nop(usdt);
+
+	site->address = usdt->address;
+	if (nop == NOP_NONE)
+		return fail(EINVAL, "there is no nop at its address");
+	if (nop == NOP_THEN_LONG && feature_present(FEATURE_LONG_NOP))
+		site->address++;
+	if (usdt->semaphore &&
+	    (usdt->semaphore % 2 ||
+	     !binary_offset(usdt->binary, usdt->semaphore, PF_W, &site->semaphore_offset) ||
+	     site->semaphore_offset > ~0U))
+		return fail(EINVAL, "its semaphore is not in the file's writable data");
+	return 0;
+}
+
+static int locate(const struct binary *binary, const struct pick *pick, struct site *site)
+{
+	if (!binary_is_native(binary))
+		return fail(ENOEXEC, "it is not a 64-bit program for this machine");
+	if (pick->usdt && locate_usdt(pick->usdt, site))
+		return -EINVAL;
+	if (!binary_offset(binary, site->address, PF_X, &site->offset))
+		return fail(EINVAL, "its address is not in the file's code");
+	return 0;
+}
+
+static void rebase(struct operand *operand, s64 distance)
+{
+	if (operand->kind == OPERAND_MEMORY && operand->base == REGISTER_IP)
+		operand->offset -= distance;
+}
+
+static int publish(const struct site *site, const struct pick *pick)
+{
+	struct site_spec spec = pick->spec;
+	s64 moved = pick->usdt ? (s64)(site->address - pick->usdt->address) : 0;
+
+	spec.in_named_file = site->module->is_named;
+	array_for_each(fetch, spec.fetches) {
+		rebase(&fetch->operand, moved);
+		rebase(&fetch->length, moved);
+	}
+	return session_state() ? session_add_site(site->id, &spec) : 0;
+}
+
+static void site_free(struct site *site)
+{
+	if (session_state())
+		session_remove_site(site->id);
+	free(site->label);
+	map_remove(&sites, site);
+}
+
+static char *make_label(const struct pick *pick)
+{
+	char *label;
+
+	if (!pick->usdt)
+		return strdup(pick->label);
+	return asprintf(&label, "%s:%s", pick->usdt->provider, pick->usdt->name) < 0 ? NULL : label;
+}
+
+int site_add(struct module *module, struct source *source, const struct pick *pick)
+{
+	static u32 last_id;
+	u32 id = ++last_id;
+	struct site *site = map_add(&sites, &id, sizeof(id), sizeof(*site));
+	int err;
+
+	if (!site)
+		return fail_memory();
+	*site = (struct site){
+		.id = id,
+		.source = source,
+		.module = module,
+		.usdt = pick->usdt,
+		.label = make_label(pick),
+		.program = pick->program,
+		.address = pick->address,
+		.at_return = pick->at_return,
+		.role = pick->spec.role,
+		.tag = pick->spec.tag,
+		.data = pick->data,
+	};
+	if (site->label && locate(module->binary, pick, site)) {
+		if (!source->is_internal)
+			log_warn("%s in %s is left out: %s", site->label, module->binary->path,
+				 log_reason());
+		site_free(site);
+		return 0;
+	}
+	err = site->label ? publish(site, pick) ?: vec_push(&module->sites, site) : fail_memory();
+	if (err) {
+		site_free(site);
+		return err;
+	}
+	module->user_sites += !source->is_internal;
+	user_sites += !source->is_internal;
+	return 0;
+}
+
+const struct site *site_by_id(u32 id)
+{
+	return map_find(&sites, &id, sizeof(id));
+}
+
+size_t sites_picked(void)
+{
+	return user_sites;
+}
+
+static void module_free(struct module *module)
+{
+	links_close(&module->links);
+	vec_for_each(site, &module->sites)
+		site_free(*site);
+	vec_free(&module->sites);
+	binary_free(module->binary);
+	map_remove(&modules, module);
+}
+
+static int let_sources_pick(struct module *module)
+{
+	int err = usdt_load(module->binary);
+
+	sources_for_each(source) {
+		if (!err && source->pick)
+			err = source->pick(module, module->binary);
+	}
+	binary_forget(module->binary);
+	return err;
+}
+
+/* Takes over @binary, which may be NULL. */
+static int module_create(const struct file_id *id, struct binary *binary, struct module **result)
+{
+	struct module *module = map_add(&modules, id, sizeof(*id), sizeof(*module));
+	int err;
+
+	if (!module) {
+		binary_free(binary);
+		return fail_memory();
+	}
+	*module = (struct module){
+		.id = *id, .binary = binary, .is_named = selection_names_file(id), .users = 1
+	};
+	err = binary ? let_sources_pick(module) : 0;
+	if (err)
+		module_free(module);
+	else
+		*result = module;
+	return err;
+}
+
+static bool find(const struct file_id *id, struct module **result)
+{
+	*result = map_find(&modules, id, sizeof(*id));
+	if (*result)
+		module_get(*result);
+	return *result;
+}
+
+int module_of_mapping(const struct mapping *mapping, struct module **result)
+{
+	struct binary *binary = NULL;
+	int err;
+
+	if (find(&mapping->file, result))
+		return 0;
+	err = mapping_open(mapping, &binary);
+	if (err && err != -ENOEXEC)
+		return err;
+	return module_create(&mapping->file, binary, result);
+}
+
+int module_of_binary(struct binary *binary, struct module **result)
+{
+	struct file_id id;
+	int err = file_id_of(binary->fd, &id);
+
+	if (err || find(&id, result)) {
+		binary_free(binary);
+		return err;
+	}
+	return module_create(&id, binary, result);
+}
+
+void module_get(struct module *module)
+{
+	module->users++;
+}
+
+void module_put(struct module *module)
+{
+	if (!--module->users)
+		module->unused_since = clock_now();
+}
+
+bool module_is_deleted(const struct module *module)
+{
+	struct stat status;
+
+	return !module->binary || fstat(module->binary->fd, &status) || !status.st_nlink;
+}
+
+void modules_collect(u64 horizon)
+{
+	map_for_each(struct module, module, &modules) {
+		/* A file that is armed for all stays so, for the next process that maps it. */
+		if (!module->users && module->unused_since < horizon &&
+		    (!module->links.len || module_is_deleted(module)))
+			module_free(module);
+	}
+}
+
+void modules_free(void)
+{
+	map_for_each(struct module, module, &modules)
+		module_free(module);
+	map_free(&modules);
+	map_free(&sites);
+}
+
+struct module *module_first(void)
+{
+	return map_oldest(&modules);
+}
+
+struct module *module_next(const struct module *module)
+{
+	return map_newer(module);
+}

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: MIT
+#include "trace/session.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "process/selection.h"
+#include "report/totals.h"
+#include "trace/features.h"
+
+#include "lifecycle.skel.h"
+
+#define BUFFER_MIN (64 << 10)
+#define BUFFER_MAX (1 << 30)
+
+struct trace_settings trace_settings = { .strsize = 256 };
+
+const struct opt trace_options[] = {
+	{ 0, "strsize", "N", "Read at most N bytes of a string (default 256)",
+	  OPT_UINT(&trace_settings.strsize, 1, STRSIZE_MAX), .needs = CAN_READ_STRINGS },
+	{ 0, "buffer-size", "SIZE", "Size of the kernel's buffer for events, such as 32M",
+	  OPT_SIZE(&trace_settings.buffer_size, 4096, BUFFER_MAX), .needs = CAN_PRINT_EVENTS },
+	{},
+};
+
+static struct lifecycle_bpf *lifecycle;
+static struct state *state;
+
+/* Its account of a refused program runs to thousands of lines. */
+static __printf(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
+				       va_list args)
+{
+	return log_verbose && level == LIBBPF_WARN ? vfprintf(stderr, format, args) : 0;
+}
+
+int fail_load(int err, const char *what)
+{
+	const char *remedy = "Linux 6.1 or later is needed, and -v shows the kernel's reason";
+
+	if (err == -EPERM)
+		remedy =
+			"run as root of the host, with bpf() allowed by any seccomp or lockdown policy";
+	else if (err == -EMFILE || err == -ENFILE)
+		remedy = "raise ulimit -n";
+	else if (err == -ENOMEM)
+		remedy = "raise the memory limit, or lower --buffer-size";
+	return fail(-err, "the kernel refused the BPF program for %s: %s; %s", what, strerror(-err),
+		    remedy);
+}
+
+/* Each traced process takes a descriptor for each of its links. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int attach_lifecycle(void)
+{
+	int err = bpf_prog_test_run_opts(
+		lifecycle->progs.describe_view.prog_fd,
+		&(struct bpf_test_run_opts){ .sz = sizeof(struct bpf_test_run_opts) });
+
+	if (err)
+		return err;
+	if (lifecycle_bpf__on_exit__attach(lifecycle) < 0 ||
+	    lifecycle_bpf__on_exec__attach(lifecycle) < 0 ||
+	    lifecycle_bpf__on_fork__attach(lifecycle) < 0 ||
+	    (selection.names.len && lifecycle_bpf__on_rename__attach(lifecycle) < 0) ||
+	    (selection.cgroups.len && lifecycle_bpf__on_cgroup_move__attach(lifecycle) < 0))
+		return -errno;
+	return 0;
+}
+
+static int load_lifecycle(void)
+{
+	u32 size = BUFFER_MIN;
+	void *mapped;
+	int err;
+
+	while (size < trace_settings.buffer_size)
+		size *= 2;
+	trace_settings.buffer_size = size;
+	lifecycle = lifecycle_bpf__open();
+	if (!lifecycle)
+		return -ENOMEM;
+	lifecycle->maps.events.max_entries = size;
+	err = lifecycle_bpf__load(lifecycle);
+	if (err)
+		return err == -1 ? -errno : err;
+	mapped = mmap(NULL, sizeof(*state), PROT_READ | PROT_WRITE, MAP_SHARED,
+		      lifecycle->maps.state.map_fd, 0);
+	if (mapped == MAP_FAILED)
+		return -errno;
+	state = mapped;
+	state->follows_forks = !(selection.no_children && selection_has_tree());
+	state->watches_all = selection_has_traits() && !selection_has_tree();
+	return attach_lifecycle();
+}
+
+int session_open(void)
+{
+	int err;
+
+	libbpf_set_print(print_libbpf);
+	raise_descriptor_limit();
+	err = features_require();
+	if (err)
+		return err;
+	err = load_lifecycle();
+	return err ? fail_load(err, "following processes") : 0;
+}
+
+void session_close(void)
+{
+	if (state)
+		munmap(state, sizeof(*state));
+	lifecycle_bpf__destroy(lifecycle);
+	lifecycle = NULL;
+	state = NULL;
+}
+
+void session_set_live(bool live)
+{
+	__atomic_store_n(&state->live, live, __ATOMIC_SEQ_CST);
+}
+
+int session_share(struct bpf_object *object, struct env *env)
+{
+	const struct {
+		const char *name;
+		int fd;
+	} shared[] = {
+		{ "state", lifecycle->maps.state.map_fd },
+		{ "members", lifecycle->maps.members.map_fd },
+		{ "sites", lifecycle->maps.sites.map_fd },
+		{ "events", lifecycle->maps.events.map_fd },
+		{ "changes", lifecycle->maps.changes.map_fd },
+	};
+
+	array_for_each(map, shared) {
+		int err =
+			bpf_map__reuse_fd(bpf_object__find_map_by_name(object, map->name), map->fd);
+
+		if (err)
+			return err;
+	}
+	env->pids = state->pids;
+	env->own_pid = getpid();
+	env->wake_level = trace_settings.buffer_size / 8;
+	env->needs_chosen = selection_has_tree() || selection_has_traits();
+	env->needs_mapper = selection_needs_mapping();
+	return 0;
+}
+
+volatile struct state *session_state(void)
+{
+	return state;
+}
+
+void session_update_totals(void)
+{
+	u64 *const sums[] = {
+		[COUNTER_LOST] = &totals.lost,
+		[COUNTER_UNPAIRED] = &totals.unpaired,
+		[COUNTER_EVICTED] = &totals.evicted,
+		[COUNTER_TRUNCATED] = &totals.truncated,
+	};
+	static u64 added[ARRAY_SIZE(sums)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
+		u64 now = session_state()->counters[i];
+
+		*sums[i] += now - added[i];
+		added[i] = now;
+	}
+}
+
+int session_events_fd(void)
+{
+	return lifecycle->maps.events.map_fd;
+}
+
+int session_changes_fd(void)
+{
+	return lifecycle->maps.changes.map_fd;
+}
+
+int session_add_site(u32 id, const struct site_spec *spec)
+{
+	int err = bpf_map_update_elem(lifecycle->maps.sites.map_fd, &id, spec, BPF_ANY);
+
+	return err ? fail(-err, "no room for another site (the limit is %d); choose fewer probes",
+			  SITES_MAX) :
+		     0;
+}
+
+void session_remove_site(u32 id)
+{
+	bpf_map_delete_elem(lifecycle->maps.sites.map_fd, &id);
+}
+
+int members_add(enum process_set set, pid_t pid)
+{
+	int err = bpf_map_update_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid },
+				      &(u8){ 1 }, BPF_ANY);
+
+	return err ? fail(-err, "no room to follow process %d (the limit is %d); choose fewer", pid,
+			  PROCESSES_MAX) :
+		     0;
+}
+
+void members_remove(enum process_set set, pid_t pid)
+{
+	bpf_map_delete_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid });
+}
+
+bool members_contain(enum process_set set, pid_t pid)
+{
+	return !bpf_map_lookup_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid },
+				    &(u8){ 0 });
+}
+
+int members_list(enum process_set set, pids_t *pids)
+{
+	u32 key = 0;
+	int err = 0;
+
+	/* The walk starts over when a member leaves under it, so bound it. */
+	for (size_t steps = 0; !err && steps < 8UL * PROCESSES_MAX &&
+			       !bpf_map_get_next_key(lifecycle->maps.members.map_fd, &key, &key);
+	     steps++) {
+		if ((key ^ set) < SET_TREE)
+			err = vec_push(pids, (pid_t)(key ^ set));
+	}
+	return err;
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+#include "trace/source.h"
+
+#include "trace/features.h"
+#include "trace/session.h"
+
+/* The pool of scratch slots is as large as this allows, within the two limits on their number. */
+#define SCRATCH_POOL_BYTES (2 << 20)
+#define SCRATCH_SLOTS_MIN 128
+#define SCRATCH_SLOTS_MAX 2048
+
+static struct source *sources[SOURCES_MAX];
+static size_t source_count;
+
+int sources_add(struct source *source)
+{
+	if (source_count == SOURCES_MAX)
+		return fail(E2BIG, "a tool has more than %d sources; raise SOURCES_MAX",
+			    SOURCES_MAX);
+	source->id = source_count;
+	sources[source_count++] = source;
+	return 0;
+}
+
+struct source *source_at(size_t id)
+{
+	return id < source_count ? sources[id] : NULL;
+}
+
+int skeleton_set_constants(struct bpf_object *object, const char *section, const void *data,
+			   size_t size)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(object, section);
+
+	return map ? bpf_map__set_initial_value(map, data, size) : -ENOENT;
+}
+
+static int size_scratch(const struct source *source, struct bpf_object *object, struct env *env)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(object, "scratches");
+	u32 slot_size;
+
+	if (!map)
+		return 0;
+	env->text_max = source->text_max ?: trace_settings.strsize;
+	env->scratch_room =
+		source->scratch_room ?:
+			sizeof(struct hit) + USDT_ARGS_MAX * ITEM_SIZE(max(env->text_max, 8));
+	/* A string's read may write two bytes past the limit. Slots do not share cache lines. */
+	slot_size =
+		(sizeof(struct scratch) + env->scratch_room + ITEM_SIZE(env->text_max + 2) + 63) &
+		~63U;
+	env->scratch_slots = SCRATCH_SLOTS_MAX;
+	while (env->scratch_slots > SCRATCH_SLOTS_MIN &&
+	       (u64)env->scratch_slots * slot_size > SCRATCH_POOL_BYTES)
+		env->scratch_slots /= 2;
+	return bpf_map__set_value_size(map, slot_size) ?:
+		       bpf_map__set_max_entries(map, env->scratch_slots);
+}
+
+/* Both are fixed when a program is loaded. */
+static int prepare_uprobes(struct bpf_object *object, bool may_sleep)
+{
+	struct bpf_program *program;
+	int err = 0;
+
+	bpf_object__for_each_program(program, object) {
+		if (err || bpf_program__type(program) != BPF_PROG_TYPE_KPROBE)
+			continue;
+		if (may_sleep)
+			err = bpf_program__set_flags(program,
+						     bpf_program__flags(program) | BPF_F_SLEEPABLE);
+		if (!err && feature_present(FEATURE_UPROBE_MULTI))
+			err = bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+	}
+	return err;
+}
+
+static int load_skeleton(const struct source *source, struct bpf_object_skeleton *skeleton)
+{
+	struct bpf_object *object = *skeleton->obj;
+	struct env env = { .source = source->id, .may_sleep = !source->never_sleeps };
+	int err = session_share(object, &env) ?: size_scratch(source, object, &env);
+
+	err = err ?: prepare_uprobes(object, env.may_sleep);
+	err = err ?: skeleton_set_constants(object, ".rodata.env", &env, sizeof(env));
+	err = err ?: bpf_object__load_skeleton(skeleton);
+	return err ?: bpf_object__attach_skeleton(skeleton);
+}
+
+int source_load(struct source *source)
+{
+	struct bpf_object_skeleton *skeleton;
+	int err;
+
+	if (source->skeleton)
+		return 0;
+	skeleton = source->open();
+	err = skeleton ? load_skeleton(source, skeleton) : -errno;
+	if (err) {
+		if (skeleton)
+			bpf_object__destroy_skeleton(skeleton);
+		return fail_load(err, source->name);
+	}
+	source->skeleton = skeleton;
+	log_debug("loaded the BPF programs for %s", source->name);
+	return source->loaded ? source->loaded() : 0;
+}
+
+int source_program_fd(struct source *source, const char *name)
+{
+	const struct bpf_program *program;
+	int err = source_load(source);
+
+	if (err)
+		return err;
+	program = bpf_object__find_program_by_name(*source->skeleton->obj, name);
+	if (!program || bpf_program__fd(program) < 0)
+		return fail(ENOENT, "%s has no loaded program %s; this is a bug", source->name,
+			    name);
+	return bpf_program__fd(program);
+}
+
+void sources_stop(void)
+{
+	sources_for_each(source) {
+		if (source->skeleton)
+			bpf_object__destroy_skeleton(source->skeleton);
+		source->skeleton = NULL;
+		if (source->stop)
+			source->stop();
+	}
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A source of events: one BPF skeleton, the sites that it wants, and what it makes of its records.
+ * A tool is a list of them. Every callback but open() is optional.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "probe/usdt.h"
+#include "report/series.h"
+#include "shared.h"
+
+struct module;
+struct source;
+
+/* What a source asks for in a file: a USDT site, or else any instruction. */
+struct pick {
+	const char *program; /* its name in the skeleton */
+	const struct usdt *usdt;
+	u64 address;	   /* without @usdt */
+	const char *label; /* without @usdt: what to call it; copied */
+	bool at_return;	   /* of the function at @address, by the kernel's return probe */
+	const void *data;  /* the source's own */
+	struct site_spec spec;
+};
+
+struct site {
+	u32 id;
+	struct source *source;
+	struct module *module;
+	const struct usdt *usdt;
+	char *label; /* provider:name, or the pick's */
+	const char *program;
+	u64 address;
+	u64 offset;
+	u64 semaphore_offset;
+	bool at_return;
+	u32 role, tag; /* from its spec */
+	const void *data;
+};
+
+struct source {
+	const char *name;
+
+	/*
+	 * Opens the skeleton and sets its constants, when the first site is attached; NULL with
+	 * errno set is a failure. It is loaded, its programs that are not uprobes are attached, and
+	 * in the end it is destroyed, all but the generated struct, which stop() frees.
+	 */
+	struct bpf_object_skeleton *(*open)(void);
+	int (*loaded)(void);
+
+	/* Whether to open it at the start, because it has programs that need no site. */
+	bool (*is_wanted)(void);
+
+	/* Calls site_add() for what it wants in a file that was not seen before. */
+	int (*pick)(struct module *module, struct binary *binary);
+
+	/* @site is NULL for a record that names none. */
+	void (*record)(const struct record *record, size_t size, const struct site *site);
+
+	/* About every 25 ms. All records from before @horizon have been delivered. */
+	int (*tick)(u64 horizon);
+
+	/* The process has exited or left the selection, and its records have been delivered. */
+	void (*forget)(pid_t pid);
+
+	/* No more records will come: account for what is still open. The last report follows. */
+	int (*finish)(void);
+	int (*report)(const struct period *period);
+	void (*stop)(void);
+
+	/* For scratch.bpf.h; open() may set them. The defaults fit a struct hit with every fetch.
+	 */
+	u32 scratch_room;
+	u32 text_max;
+	bool never_sleeps; /* its programs use maps that sleepable ones may not */
+
+	bool is_internal; /* its sites serve the run, and are not what the user asked for */
+
+	/* Private. */
+	u16 id;
+	struct bpf_object_skeleton *skeleton;
+};
+
+#define SOURCES_MAX 16
+
+int sources_add(struct source *source);
+
+/* NULL past the last. */
+struct source *source_at(size_t id);
+
+#define sources_for_each(each) \
+	for (struct source *each = source_at(0); each; each = source_at(each->id + 1))
+
+/* Does nothing if it is loaded already. */
+int source_load(struct source *source);
+int source_program_fd(struct source *source, const char *name);
+void sources_stop(void);
+
+/* Sets a section of constants, such as ".rodata.env", in a skeleton that is not loaded yet. */
+int skeleton_set_constants(struct bpf_object *object, const char *section, const void *data,
+			   size_t size);

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+/* gclat: how long garbage collection stops a program. */
+#include "gc/gc.h"
+#include "report/format.h"
+#include "report/layout.h"
+#include "report/output.h"
+#include "run/tool.h"
+
+#define WORST_SHOWN 5
+#define PROCESSES_SHOWN 10
+
+struct share {
+	u32 pid;
+	u64 pauses;
+	u64 paused;
+};
+
+/* Since the last report. */
+static struct series_set histograms;
+static VEC(struct share) shares;
+static struct pause worst[WORST_SHOWN]; /* longest first */
+
+static void note_share(const struct pause *pause)
+{
+	vec_for_each(share, &shares) {
+		if (share->pid == pause->origin.pid) {
+			share->pauses++;
+			share->paused += pause->duration;
+			return;
+		}
+	}
+	if (vec_push(&shares, (struct share){ pause->origin.pid, 1, pause->duration }))
+		log_warn_once("%s", log_reason());
+}
+
+static void note_if_worst(const struct pause *pause)
+{
+	size_t at = WORST_SHOWN;
+
+	for (; at && worst[at - 1].duration < pause->duration; at--) {
+		if (at < WORST_SHOWN)
+			worst[at] = worst[at - 1];
+	}
+	if (at < WORST_SHOWN)
+		worst[at] = *pause;
+}
+
+static void on_pause(const struct pause *pause)
+{
+	const struct value key[] = {
+		value_named("runtime", value_text(pause->runtime)),
+		value_named("kind", value_text(pause->kind)),
+	};
+
+	series_add(&histograms, key, ARRAY_SIZE(key), pause->duration);
+	note_share(pause);
+	note_if_worst(pause);
+	if (pause->duration >= output.slower)
+		pause_print(pause);
+}
+
+static void print_kind(struct buf *out, const struct series *series)
+{
+	buf_putc(out, '\n');
+	value_put_text(out, &series->key[0]);
+	buf_putc(out, ' ');
+	value_put_text(out, &series->key[1]);
+	buf_puts(out, ": ");
+	layout_summary(out, &series->hist, true);
+	series_put_log2(out, series);
+}
+
+static void print_worst(struct buf *out)
+{
+	buf_puts(out, "\nLongest pauses:\n");
+	for (const struct pause *pause = worst; pause < worst + WORST_SHOWN && pause->runtime;
+	     pause++) {
+		buf_puts(out, "  ");
+		format_time_of_day(out, pause->origin.time);
+		buf_printf(out, "  PID %u  %s %s  ", pause->origin.pid, pause->runtime,
+			   pause->kind ?: "-");
+		format_duration(out, (double)pause->duration);
+		buf_putc(out, '\n');
+	}
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+	u64 first = ((const struct share *)a)->paused, second = ((const struct share *)b)->paused;
+
+	return (first < second) - (first > second);
+}
+
+/* For each process, because the pauses of several overlap, and their sum is a share of nothing. */
+static void print_shares(struct buf *out, u64 elapsed)
+{
+	vec_sort(&shares, compare_shares);
+	buf_putc(out, '\n');
+	for (size_t i = 0; i < min(shares.len, PROCESSES_SHOWN); i++) {
+		const struct share *share = &shares.items[i];
+
+		buf_printf(out, "PID %u paused ", share->pid);
+		format_duration(out, (double)share->paused);
+		buf_printf(out, " in %llu pause%s: %.2f%% of ", share->pauses,
+			   plural(share->pauses), 100.0 * (double)share->paused / (double)elapsed);
+		format_duration(out, (double)elapsed);
+		buf_putc(out, '\n');
+	}
+	if (shares.len > PROCESSES_SHOWN)
+		buf_printf(out, "and %zu more that paused less\n", shares.len - PROCESSES_SHOWN);
+}
+
+static int report(const struct period *period)
+{
+	int err = series_report(&histograms, period, print_kind);
+
+	if (!output.json && shares.len) {
+		print_worst(output_buf());
+		print_shares(output_buf(), period->end - period->start);
+	}
+	memset(worst, 0, sizeof(worst));
+	vec_free(&shares);
+	if (period->is_last)
+		series_set_free(&histograms);
+	return err;
+}
+
+static int configure(const strings_t *operands __maybe_unused)
+{
+	if (output.max_events && output.slower == SLOWER_UNSET)
+		return fail_usage(
+			"--max-events counts printed pauses; add --slower TIME, or use --duration");
+	gc_on_pause = on_pause;
+	gc_source.report = report;
+	return 0;
+}
+
+static const struct opt options[] = {
+	{ 0, "runtime", "NAME", "Look for this runtime only", .parse = opt_runtime },
+	{},
+};
+
+static struct tool gclat = {
+	.manual = {
+		.name = "gclat",
+		.purpose = "how long garbage collection stops a program",
+		.usage = "-p PID [--runtime NAME] [--slower TIME]\n"
+			 "[OPTION...] -- COMMAND [ARG...]",
+		.examples = "gclat -p 4242\n"
+			    "gclat -p 4242 --slower 5ms\n"
+			    "gclat -n node -i 10 -m",
+	},
+	.options = options,
+	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
+	.configure = configure,
+	.sources = (struct source *[]){ &gc_source, NULL },
+	.buffer_size = 1 << 20,
+	.subject = "garbage collection",
+	.check_found = gc_check_found,
+	.why_silent = "the collector did not run, so it is not what makes the program slow",
+};
+
+int main(int argc, char **argv)
+{
+	return tool_main(&gclat, argc, argv);
+}

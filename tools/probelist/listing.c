@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "listing.h"
+
+#include "process/selection.h"
+#include "report/output.h"
+#include "report/row.h"
+#include "util/map.h"
+
+enum {
+	ID,
+	PID,
+	PROVIDER,
+	NAME,
+	MODULE_PATH,
+	MODULE,
+	FUNCTION,
+	HITS,
+	SITES,
+	COLUMN_COUNT
+};
+
+static const struct column columns[COLUMN_COUNT] = {
+	[ID] = { NULL, "ID", 3 },
+	[PID] = { "pid", "PID", 3 },
+	[PROVIDER] = { "provider", "PROVIDER", -8 },
+	[NAME] = { "name", "NAME", -4 },
+	[MODULE_PATH] = { "module" },
+	[MODULE] = { NULL, "MODULE", -6 },
+	[FUNCTION] = { NULL, "FUNCTION", -8 },
+	[HITS] = { "hits", "HITS", 4 },
+	[SITES] = { "sites" },
+};
+
+/* The values of one site, and what they point to. */
+struct site_values {
+	struct value fields[4];
+	struct value args[USDT_ARGS_MAX];
+	struct value arg_fields[USDT_ARGS_MAX][2];
+};
+
+static bool is_wanted(struct listing *listing, const struct usdt *usdt, bool will_fire)
+{
+	if (will_fire)
+		return patterns_choose(&listing->patterns, usdt);
+	return patterns_match(&listing->patterns, usdt);
+}
+
+/* @indexes holds the places in the listing of this file's probes. */
+static int add_site(struct listing *listing, struct map *indexes, const struct usdt *usdt,
+		    pid_t pid)
+{
+	/* The name follows the provider and its NUL. */
+	size_t key_size = usdt->name + strlen(usdt->name) - usdt->provider;
+	size_t *number = map_ensure(indexes, usdt->provider, key_size, sizeof(*number));
+
+	if (!number)
+		return fail_memory();
+	if (!*number) {
+		if (vec_push(&listing->probes, (struct probe){ .pid = pid }))
+			return -ENOMEM;
+		*number = listing->probes.len;
+		listing->probes.items[*number - 1].id = *number;
+	}
+	return vec_push(&listing->probes.items[*number - 1].sites, usdt);
+}
+
+int listing_add(struct listing *listing, struct binary *binary, pid_t pid, bool will_fire)
+{
+	struct map indexes = {};
+	int err = usdt_load(binary);
+
+	listing->sites_seen += binary->usdts.len;
+	vec_for_each(usdt, &binary->usdts) {
+		if (!err && is_wanted(listing, usdt, will_fire))
+			err = add_site(listing, &indexes, usdt, pid);
+	}
+	map_free(&indexes);
+	return err;
+}
+
+int listing_check(const struct listing *listing)
+{
+	bool is_file = !selection_has_tree() && !selection_has_traits();
+
+	if (!listing->sites_seen)
+		return fail(
+			ENOENT,
+			"there are no USDT probes in %s or its libraries; use a build that has them (often --with-dtrace)",
+			is_file ? selection.binary_names.items[0] : selection_describe());
+	return patterns_check(&listing->patterns);
+}
+
+/* The function of the first site that has one. --sites gives each. */
+static const char *function_of(const struct probe *probe)
+{
+	vec_for_each(site, &probe->sites) {
+		if (usdt_function(*site))
+			return usdt_function(*site);
+	}
+	return NULL;
+}
+
+static void fill_row(struct value *row, const struct probe *probe)
+{
+	const struct usdt *first = probe->sites.items[0];
+
+	row[ID] = value_uint(probe->id);
+	row[PID] = probe->pid ? value_uint(probe->pid) : (struct value){};
+	row[PROVIDER] = value_text(first->provider);
+	row[NAME] = value_text(first->name);
+	row[MODULE_PATH] = value_text(first->binary->path);
+	row[MODULE] = value_text(base_name(first->binary->path));
+	row[FUNCTION] = value_text(function_of(probe));
+	row[HITS] = probe->hits;
+	row[SITES] = (struct value){};
+}
+
+static struct value describe_site(const struct usdt *usdt, struct site_values *values)
+{
+	struct operands operands;
+
+	usdt_operands(usdt, &operands);
+	for (size_t i = 0; i < operands.count; i++) {
+		const struct operand *operand = &operands.items[i];
+		struct value *fields = values->arg_fields[i];
+
+		fields[0] = value_named(
+			"type", value_text(operand->kind ? operand_type_name(operand) : NULL));
+		fields[1] = value_named("operand", value_bytes(operands.source[i].text,
+							       operands.source[i].len, false));
+		values->args[i] = value_dict(fields, 2);
+	}
+	values->fields[0] = value_named("address", value_hex(usdt->address));
+	values->fields[1] = value_named("function", value_text(usdt_function(usdt)));
+	values->fields[2] = value_named("semaphore", usdt->semaphore ? value_hex(usdt->semaphore) :
+								       value_unknown());
+	values->fields[3] = value_named("args", value_list(values->args, operands.count));
+	return value_dict(values->fields, ARRAY_SIZE(values->fields));
+}
+
+static void print_site(struct buf *out, const struct site_values *site)
+{
+	for (size_t i = 0; i < 3; i++) {
+		buf_printf(out, "%s%s ", i ? "  " : "      ", site->fields[i].name);
+		value_put_text(out, &site->fields[i]);
+	}
+	buf_putc(out, '\n');
+	for (size_t i = 0; i < site->fields[3].len; i++) {
+		const struct value *type = &site->arg_fields[i][0];
+
+		buf_printf(out, "        arg%-2zu %-7s ", i,
+			   type->kind == VALUE_TEXT ? type->text : "-");
+		value_put_text(out, &site->arg_fields[i][1]);
+		buf_putc(out, '\n');
+	}
+}
+
+static int print_probe(const struct listing *listing, struct row_type *type,
+		       const struct probe *probe)
+{
+	size_t count = output.json || listing->shows_sites ? probe->sites.len : 0;
+	struct site_values *storage = calloc(count + 1, sizeof(*storage));
+	struct value *sites = calloc(count + 1, sizeof(*sites));
+	int err = storage && sites ? 0 : fail_memory();
+	struct value row[COLUMN_COUNT];
+
+	for (size_t i = 0; !err && i < count; i++)
+		sites[i] = describe_site(probe->sites.items[i], &storage[i]);
+	fill_row(row, probe);
+	row[SITES] = value_list(sites, count);
+	if (!err)
+		row_print(type, row);
+	for (size_t i = 0; !err && !output.json && i < count; i++)
+		print_site(output_buf(), &storage[i]);
+	free(sites);
+	free(storage);
+	return err;
+}
+
+static const char *choose_layout(const struct listing *listing)
+{
+	const struct probe *first = listing->probes.items, *last = first + listing->probes.len - 1;
+
+	if (first->hits.kind != VALUE_ABSENT)
+		return "ID,HITS,PROVIDER,MODULE,FUNCTION,NAME";
+	return first->pid == last->pid ? "ID,PROVIDER,MODULE,FUNCTION,NAME" :
+					 "ID,PID,PROVIDER,MODULE,FUNCTION,NAME";
+}
+
+int listing_print(const struct listing *listing)
+{
+	struct row_type type = ROW_TYPE("probe", columns, NULL);
+	struct value row[COLUMN_COUNT];
+	int err = 0;
+
+	if (!listing->probes.len)
+		return 0;
+	type.layout = choose_layout(listing);
+	vec_for_each(probe, &listing->probes) {
+		fill_row(row, probe);
+		row_fit(&type, row);
+	}
+	vec_for_each(probe, &listing->probes) {
+		err = err ?: print_probe(listing, &type, probe);
+		output_has_room();
+	}
+	return err;
+}
+
+void listing_free(struct listing *listing)
+{
+	vec_for_each(probe, &listing->probes)
+		vec_free(&probe->sites);
+	vec_free(&listing->probes);
+	patterns_free(&listing->patterns);
+}

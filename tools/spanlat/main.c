@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* spanlat: how long a span takes. */
+#include "options.h"
+#include "probes.h"
+#include "report/output.h"
+#include "run/tool.h"
+#include "spanlat.h"
+#include "spans.h"
+
+struct options options = { .rows = 10 };
+
+static strings_t starts, ends, args;
+static const char *const scales[] = { [SCALE_LINEAR] = "linear", [SCALE_LOG2] = "log2", NULL };
+
+static const struct opt table[] = {
+	{ 0, "start", "PATTERN", "The probes that begin a span", OPT_STRINGS(&starts) },
+	{ 0, "end", "PATTERN", "The probes that end it", OPT_STRINGS(&ends) },
+	{ 0, "id", "ARG", "Pair the ends by this argument, not by thread", OPT_ARG(&options.id) },
+	{ 0, "by", "ARG", "A histogram for each value of this argument", OPT_ARG(&options.by) },
+	{ 'a', "args", "ARG[,ARG...]", "Print these with each span that --slower prints",
+	  OPT_LIST(&args) },
+	{ 0, "rows", "N", "Rows from the minimum to p99 (default 10)",
+	  OPT_UINT(&options.rows, 1, 1000) },
+	{ 0, "scale", "linear|log2", "The rows' steps (default linear)",
+	  OPT_CHOICE(&options.scale, scales) },
+	{},
+};
+
+static int check_names(const strings_t *names)
+{
+	if (names->len > SPAN_NAMES_MAX)
+		return fail_usage("over %d names are given; use wildcards", SPAN_NAMES_MAX);
+	vec_for_each(name, names) {
+		if (!**name || strlen(*name) > SPAN_NAME_MAX)
+			return fail_usage(
+				"a name is empty or over %d bytes long; shorten it, and end it with *",
+				SPAN_NAME_MAX);
+	}
+	if (!starts.len != !ends.len)
+		return fail_usage("--start and --end go together; give both");
+	if (starts.len && names->len > 1)
+		return fail_usage("--start and --end describe one span; give it at most one name");
+	return 0;
+}
+
+static int check_args(void)
+{
+	if (options.id.type == ARG_STR || options.id.end != ARG_EITHER_END)
+		return fail_usage(
+			"--id must be a number that both probes have; write it like arg0");
+	if (options.args.len && output.slower == SLOWER_UNSET)
+		return fail_usage(
+			"--args are printed with each slow span; add --slower TIME, or --slower 0 for all");
+	if (output.max_events && output.slower == SLOWER_UNSET)
+		return fail_usage(
+			"--max-events counts printed spans; add --slower TIME, or use --duration");
+	if (is_given(&options.by) && !options.args.len && output.slower != SLOWER_UNSET)
+		return vec_push(&options.args, options.by);
+	return 0;
+}
+
+static struct tool spanlat;
+
+static int configure(const strings_t *operands)
+{
+	int err = check_names(operands);
+
+	options.names = *operands;
+	if (output.slower != SLOWER_UNSET)
+		spanlat.buffer_size = 1 << 20;
+	err = err ?: patterns_parse(&starts, &options.starts);
+	err = err ?: patterns_parse(&ends, &options.ends);
+	err = err ?: args_parse(&args, &options.args);
+	return err ?: check_args() ?: probes_configure();
+}
+
+static struct tool spanlat = {
+	.manual = {
+		.name = "spanlat",
+		.purpose = "how long a span takes",
+		.usage = "-p PID [NAME...]\n"
+			 "BINARY [NAME...]\n"
+			 "-p PID --start PATTERN --end PATTERN [--id ARG] [NAME]",
+		.examples = "spanlat -p 4242 matmul\n"
+			    "spanlat -p 4242 postgresql:query --by arg0:str -i 5\n"
+			    "spanlat -p 4242 'db_*' --slower 10ms",
+	},
+	.options = table,
+	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_READ_STRINGS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
+	.takes_operands = true,
+	.configure = configure,
+	.sources = (struct source *[]){ &span_source, NULL },
+	.subject = "spans",
+	.check_found = probes_check_found,
+	.why_silent = "no such span both began and ended; run without a name, or see which probes fire with probelist --hits",
+};
+
+int main(int argc, char **argv)
+{
+	return tool_main(&spanlat, argc, argv);
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include "open.h"
+
+#include "report/hist.h"
+#include "report/totals.h"
+#include "spanlat.h"
+#include "trace/batch.h"
+#include "util/clock.h"
+
+struct sweep {
+	u64 now;
+	struct hist ages;
+	u64 age_limit;
+};
+
+static u64 age_of(const struct sweep *sweep, const struct open_span *span)
+{
+	return sweep->now > span->start ? sweep->now - span->start : 0;
+}
+
+static int note_age(const void *key __maybe_unused, const void *span, void *data)
+{
+	struct sweep *sweep = data;
+
+	return hist_add(&sweep->ages, age_of(sweep, span));
+}
+
+static int is_too_old(const void *key __maybe_unused, const void *span, void *data)
+{
+	const struct sweep *sweep = data;
+
+	return age_of(sweep, span) >= sweep->age_limit ? BATCH_REMOVE : 0;
+}
+
+int open_spans_sweep(const struct bpf_map *map)
+{
+	struct sweep sweep = { .now = clock_now() };
+	long result = batch_walk(map, note_age, &sweep);
+
+	if (result >= 0 && sweep.ages.count > OPEN_SPANS_MAX / 4 * 3UL) {
+		sweep.age_limit = hist_percentile(&sweep.ages,
+						  OPEN_SPANS_MAX / 2 * 1000UL / sweep.ages.count);
+		result = batch_walk(map, is_too_old, &sweep);
+		totals.evicted += max(result, 0);
+	}
+	hist_clear(&sweep.ages);
+	return (int)min(result, 0);
+}
+
+static int count_unpaired(const void *key __maybe_unused, const void *span __maybe_unused,
+			  void *data __maybe_unused)
+{
+	totals.unpaired++;
+	return 0;
+}
+
+int open_spans_abandon(const struct bpf_map *map)
+{
+	return (int)batch_walk(map, count_unpaired, NULL);
+}

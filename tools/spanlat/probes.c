@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+#include "probes.h"
+
+#include <stdio.h>
+
+#include "kinds.h"
+#include "options.h"
+#include "probe/known.h"
+
+#define STEM_MAX 256
+#define PAIRS_LISTED 60
+
+/* Providers whose probes carry a span's id and name, under those names in probe/known.c. */
+static const struct named_provider {
+	const char *provider, *start, *end;
+} named_providers[] = {
+	{ "perfspan", "enter", "exit" },
+};
+
+/* An opener takes the closer in its own row if that is there, and otherwise any. */
+static const struct convention {
+	const char *opener, *closer;
+} conventions[] = {
+	{ "start", "done" }, { "begin", "end" },	{ "entry", "return" },
+	{ "enter", "exit" }, { "startup", "shutdown" }, { NULL, "stop" },
+};
+
+static patterns_t names;      /* options.names, as patterns for stems */
+static struct map pairs_seen; /* by provider:stem */
+static bool has_named_spans;
+
+int probes_configure(void)
+{
+	vec_for_each(name, &options.names) {
+		struct pattern pattern;
+
+		/* What is no pattern can still name a span, as a::b::c::d does. */
+		if (pattern_parse(*name, &pattern))
+			pattern = (struct pattern){ .text = *name,
+						    .name = *name,
+						    .nearest.wanted = *name };
+		if (vec_push(&names, pattern))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int add_probe(struct module *module, const struct usdt *first, struct span_site site)
+{
+	int err = site.kind ? 0 : -E2BIG;
+
+	vec_for_each(usdt, &first->binary->usdts) {
+		if (!err && usdt_is(usdt, first->provider, first->name))
+			err = span_probe_add(module, usdt, site);
+	}
+	return err;
+}
+
+static int add_pair(struct module *module, const struct usdt *start, const struct usdt *end,
+		    struct span_site site)
+{
+	int err = add_probe(module, start, site);
+
+	site.is_end = true;
+	return err ?: add_probe(module, end, site);
+}
+
+static int pick_named(struct module *module, struct binary *binary,
+		      const struct named_provider *named)
+{
+	static const struct arg id = { "id", ARG_BY_NAME }, name = { "name", ARG_BY_NAME };
+	const struct usdt *start = usdt_find(binary, named->provider, named->start);
+	const struct usdt *end = usdt_find(binary, named->provider, named->end);
+
+	if (!start || !end || !known_probe(start) || !known_probe(end))
+		return 0;
+	has_named_spans = true;
+	return add_pair(module, start, end,
+			(struct span_site){ .kind = kind_get(named->provider, NULL),
+					    .id = &id,
+					    .name = &name });
+}
+
+static bool is_of_named_span(const struct usdt *usdt)
+{
+	array_for_each(named, named_providers) {
+		if (usdt_is(usdt, named->provider, named->start))
+			return known_probe(usdt);
+	}
+	return false;
+}
+
+/* The probe that has the first @len bytes of @start's name and then @word. */
+static const struct usdt *find_sibling(const struct usdt *start, size_t len, const char *word)
+{
+	char name[STEM_MAX + 16];
+
+	snprintf(name, sizeof(name), "%.*s%s", (int)len, start->name, word);
+	return usdt_find(start->binary, start->provider, name);
+}
+
+/* If @start opens a pair, returns its closer and writes the stem. */
+static const struct usdt *find_closer(const struct usdt *start, char stem[STEM_MAX])
+{
+	size_t len = strlen(start->name);
+	const struct convention *own = NULL;
+	const struct usdt *closer;
+
+	while (len && !strchr("_-", start->name[len - 1]))
+		len--;
+	array_for_each(convention, conventions) {
+		if (convention->opener && streq(start->name + len, convention->opener))
+			own = convention;
+	}
+	if (!own || len >= STEM_MAX)
+		return NULL;
+	closer = find_sibling(start, len, own->closer);
+	for (size_t i = 0; !closer && i < ARRAY_SIZE(conventions); i++)
+		closer = find_sibling(start, len, conventions[i].closer);
+	while (len && strchr("_-", start->name[len - 1]))
+		len--;
+	snprintf(stem, STEM_MAX, "%.*s", len ? (int)len : STEM_MAX,
+		 len ? start->name : start->provider);
+	return closer;
+}
+
+/* @taken holds the pairs of this file so far: a second site or opener of one adds nothing. */
+static int pick_pair(struct module *module, const struct usdt *start, struct map *taken)
+{
+	char stem[STEM_MAX], qualified[2 * STEM_MAX];
+	const struct usdt *end = find_closer(start, stem);
+	const struct pattern *name;
+	struct usdt pair = *start;
+
+	if (!end || is_of_named_span(start))
+		return 0;
+	snprintf(qualified, sizeof(qualified), "%s:%s", start->provider, stem);
+	if (map_find(taken, qualified, strlen(qualified)))
+		return 0;
+	if (!map_add(taken, qualified, strlen(qualified), 0) ||
+	    !map_ensure(&pairs_seen, qualified, strlen(qualified), 0))
+		return fail_memory();
+	pair.name = stem;
+	name = patterns_match(&names, &pair);
+	if (!name)
+		return 0;
+	return add_pair(
+		module, start, end,
+		(struct span_site){
+			.kind = kind_get(qualified, name->provider && pattern_is_literal(name) ?
+							    qualified :
+							    stem) });
+}
+
+static int pick_matching(struct module *module, struct binary *binary, bool is_end)
+{
+	const char *label =
+		options.names.len ? options.names.items[0] : options.starts.items[0].text;
+	struct span_site site = { .kind = kind_get(label, label), .is_end = is_end };
+	int err = site.kind ? 0 : -ENOMEM;
+
+	vec_for_each(usdt, &binary->usdts) {
+		if (!err && patterns_choose(is_end ? &options.ends : &options.starts, usdt))
+			err = span_probe_add(module, usdt, site);
+	}
+	return err;
+}
+
+int probes_pick(struct module *module, struct binary *binary)
+{
+	struct map taken = {};
+	int err = 0;
+
+	if (options.starts.len)
+		return pick_matching(module, binary, false) ?: pick_matching(module, binary, true);
+	array_for_each(named, named_providers)
+		err = err ?: pick_named(module, binary, named);
+	vec_for_each(usdt, &binary->usdts)
+		err = err ?: pick_pair(module, usdt, &taken);
+	map_free(&taken);
+	return err;
+}
+
+static int ask_for_name(void)
+{
+	struct buf list = {};
+	size_t count = 0;
+	int err;
+
+	map_for_each(void, pair, &pairs_seen) {
+		if (count++ < PAIRS_LISTED)
+			buf_add_item(&list, map_key(pair, NULL));
+	}
+	if (count > PAIRS_LISTED)
+		buf_printf(&list, " and %zu more", count - PAIRS_LISTED);
+	err = fail_usage("no span is named; give one of %s", buf_str(&list));
+	buf_free(&list);
+	return err;
+}
+
+int probes_check_found(void)
+{
+	if (options.starts.len)
+		return patterns_check(&options.starts) ?: patterns_check(&options.ends);
+	if (has_named_spans)
+		return 0;
+	if (!pairs_seen.len)
+		return fail(
+			ENOENT,
+			"there are no span probes and no probe pairs; see what probelist finds, or --wait for a library");
+	if (!names.len)
+		return ask_for_name();
+	vec_for_each(name, &names) {
+		if (!name->matches)
+			return fail(ENOENT,
+				    "no span or probe pair is named '%s'; the nearest are %s",
+				    name->text, nearest_list(&name->nearest));
+	}
+	return 0;
+}
+
+bool probes_name_is_pair(size_t index)
+{
+	return index >= names.len || names.items[index].matches || !has_named_spans;
+}
+
+void probes_free(void)
+{
+	patterns_free(&names);
+	map_free(&pairs_seen);
+}
