@@ -25,7 +25,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 3 * PROCESSES_MAX);
+	__uint(max_entries, 2 * PROCESSES_MAX);
 	__type(key, __u32);
 	__type(value, __u8);
 } members SEC(".maps");

@@ -5,8 +5,8 @@
 #include "probe/operand.h"
 #include "report/origin.h"
 
-#define SITES_MAX 65536
-#define PROCESSES_MAX 8192
+#define SITES_MAX 16384
+#define PROCESSES_MAX 4096
 #define FETCHES_MAX 24
 
 /* How to find a task's ids as the tool's PID namespace sees them. Unused at level 0. */

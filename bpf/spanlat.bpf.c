@@ -163,53 +163,36 @@ static long drop_innermost(__u32 step, const struct unwinding *unwinding)
  * A longjmp or an exception skips the ends of inner spans. They are known by having begun deeper
  * in the stack than this end, while a span around them began in this very frame.
  */
-static __always_inline const struct open_span *innermost(void *ctx, const struct site_spec *spec,
-							 const struct span_key *key)
+static __always_inline void unwind(void *ctx, const struct site_spec *spec,
+				   const struct span_key *key)
 {
 	const struct open_span *span = bpf_map_lookup_elem(&open_spans, key);
 	struct unwinding unwinding = { *key };
 	long steps;
 
 	if (!span || !span->depth || (spec->role & SPAN_HAS_ID))
-		return span;
+		return;
 	unwinding.depth = span->depth;
 	unwinding.stack_pointer = register_read(ctx, REGISTER_SP);
 	if (span->stack_pointer >= unwinding.stack_pointer)
-		return span;
+		return;
 	steps = bpf_loop(UNWOUND_MAX, find_own_frame, &unwinding, 0);
 	if (unwinding.found)
 		bpf_loop(steps, drop_innermost, &unwinding, 0);
-	return bpf_map_lookup_elem(&open_spans, key);
 }
 
-static __always_inline void begin(void *ctx, const struct site_spec *spec, struct scratch *scratch)
+static __always_inline void begin(void *ctx, const struct site_spec *spec, struct scratch *scratch,
+				  const struct span_key *key, __u32 series)
 {
 	struct open_span *span = (struct open_span *)scratch->data;
-	__u32 series = classify(ctx, scratch, spec, !(spec->role & SPAN_BY_AT_END));
-	struct span_key key;
 
-	if (series == UNWANTED || !key_init(ctx, spec, &key))
-		return;
 	scratch->at = sizeof(*span);
 	if (setup.args_size)
 		items_append(ctx, scratch, spec, FETCH_ARGS);
 	span->args_size = scratch->at - sizeof(*span);
 	span->series = series;
 	span->stack_pointer = register_read(ctx, REGISTER_SP);
-	push(&key, span);
-}
-
-SEC("uprobe")
-int span_begin(void *ctx)
-{
-	const struct site_spec *spec = site_enter(ctx);
-	struct scratch *scratch = spec ? scratch_get() : NULL;
-
-	if (scratch) {
-		begin(ctx, spec, scratch);
-		scratch_put(scratch);
-	}
-	return 0;
+	push(key, span);
 }
 
 static __always_inline void send(void *ctx, const struct site_spec *spec, struct scratch *scratch,
@@ -232,43 +215,50 @@ static __always_inline void send(void *ctx, const struct site_spec *spec, struct
 	scratch_send(scratch, 0);
 }
 
-static __always_inline void end(void *ctx, const struct site_spec *spec, struct scratch *scratch,
-				__u64 now)
+/* @now is 0 at a beginning. */
+static __always_inline void on_edge(void *ctx, const struct site_spec *spec,
+				    struct scratch *scratch, const struct span_key *key, __u64 now)
 {
 	const struct open_span *span;
-	struct span_key key;
-	__u32 series;
+	__u32 series = NO_SERIES;
 
-	if (!key_init(ctx, spec, &key))
-		return;
-	span = innermost(ctx, spec, &key);
-	series = span ? span->series : NO_SERIES;
+	if (now)
+		unwind(ctx, spec, key);
+	span = now ? bpf_map_lookup_elem(&open_spans, key) : NULL;
+	if (span)
+		series = span->series;
 	if (!series)
-		series = classify(ctx, scratch, spec, span != NULL);
-	if (!span || now < span->start) {
-		if (series != UNWANTED)
-			count(COUNTER_UNPAIRED);
-		return;
-	}
-	if (series != UNWANTED) {
+		series = classify(ctx, scratch, spec,
+				  now ? span != NULL : !(spec->role & SPAN_BY_AT_END));
+	if (series == UNWANTED) {
+		if (span)
+			pop(key, span->depth);
+	} else if (!now) {
+		begin(ctx, spec, scratch, key, series);
+	} else if (!span || now < span->start) {
+		count(COUNTER_UNPAIRED);
+	} else {
 		if (!tally_add(series, 0, now - span->start))
 			count(COUNTER_LOST);
 		if (setup.slower != ~0ULL && now - span->start >= setup.slower)
 			send(ctx, spec, scratch, span, now);
+		pop(key, span->depth);
 	}
-	pop(&key, span->depth);
 }
 
+/* One program for both ends takes one link, and the kernel is quick to close only the first. */
 SEC("uprobe")
-int span_end(void *ctx)
+int span_edge(void *ctx)
 {
-	__u64 now = bpf_ktime_get_ns();
 	const struct site_spec *spec = site_enter(ctx);
+	__u64 now = spec && (spec->role & SPAN_END) ? bpf_ktime_get_ns() : 0;
 	struct scratch *scratch = spec ? scratch_get() : NULL;
+	struct span_key key;
 
-	if (scratch) {
-		end(ctx, spec, scratch, now);
-		scratch_put(scratch);
-	}
+	if (!scratch)
+		return 0;
+	if (key_init(ctx, spec, &key))
+		on_edge(ctx, spec, scratch, &key, now);
+	scratch_put(scratch);
 	return 0;
 }

@@ -6,7 +6,7 @@
 
 #define SPAN_NAME_MAX 128
 #define SPAN_NAMES_MAX 32
-#define OPEN_SPANS_MAX (1 << 18)
+#define OPEN_SPANS_MAX (1 << 17)
 #define SPAN_DEPTH_MAX (1 << 14) /* past it, the outermost span is forgotten */
 
 /* A site's tag is the kind of span. Its role is a set of these. */
@@ -16,6 +16,7 @@ enum span_role {
 	SPAN_HAS_BY = 1 << 2, /* at this site */
 	SPAN_BY_AT_END = 1 << 3,
 	SPAN_ANY_THREAD = 1 << 4, /* it may end on another thread */
+	SPAN_END = 1 << 5,
 };
 
 /* A site's fetches. */

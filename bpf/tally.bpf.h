@@ -16,7 +16,7 @@
 const volatile struct tally_setup tally SEC(".rodata.tally");
 __u64 series_count;
 
-/* The tool sets its sizes. */
+/* The tool sets the sizes of these two. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -28,7 +28,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, TALLY_CELLS_MAX);
+	__uint(max_entries, 1);
 	__type(key, struct cell_key);
 	__type(value, struct cell_count);
 } cells SEC(".maps");

@@ -5,8 +5,6 @@
 #include "report/cell.h"
 #include "shared.h"
 
-#define TALLY_CELLS_MAX (1 << 17)
-
 /* Series past the limit lose their last item; past this many more, all their items. */
 #define TALLY_SPARE_SERIES 64
 

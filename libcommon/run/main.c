@@ -148,7 +148,7 @@ static int finish(int result)
 	modules_free();
 	sources_stop();
 	session_close();
-	closer_wait();
+	closer_finish();
 	return err ? log_failure(err) : status;
 }
 

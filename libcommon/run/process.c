@@ -89,7 +89,7 @@ static int hold_mapping(const struct mapping *mapping, void *data)
 
 static void let_go(struct holding *holding)
 {
-	links_close(&holding->links);
+	links_close(&holding->links, holding->module->user_sites);
 	module_put(holding->module);
 }
 
@@ -127,10 +127,10 @@ int process_scan(struct process *process)
 	return err ?: scan.armed;
 }
 
-void process_disarm(struct process *process)
+void process_disarm(struct process *process, bool is_running)
 {
 	vec_for_each(holding, &process->holdings)
-		links_close(&holding->links);
+		links_close(&holding->links, is_running && holding->module->user_sites);
 }
 
 void process_release(struct process *process)

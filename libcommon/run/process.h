@@ -32,5 +32,5 @@ int process_inherit(struct process *child, const struct process *parent);
 int process_scan(struct process *process);
 
 /* Closes its links. It keeps the modules, whose sites records may still name. */
-void process_disarm(struct process *process);
+void process_disarm(struct process *process, bool is_running);
 void process_release(struct process *process);

@@ -12,6 +12,7 @@
 #include "report/totals.h"
 #include "run/process.h"
 #include "run/tool.h"
+#include "trace/closer.h"
 #include "trace/links.h"
 #include "trace/session.h"
 #include "util/clock.h"
@@ -68,7 +69,7 @@ static void retire(struct process *process, u64 time)
 {
 	members_remove(SET_TREE, process->pid);
 	members_remove(SET_CHOSEN, process->pid);
-	process_disarm(process);
+	process_disarm(process, false);
 	process->gone_at = time;
 	for (size_t i = running_roots.len; i-- > 0;) {
 		if (running_roots.items[i] == process->pid)
@@ -105,6 +106,7 @@ static int hold_pinned(struct process *process)
 static void unchoose(struct process *process)
 {
 	if (!process->in_tree) {
+		process_disarm(process, true);
 		retire(process, clock_now());
 	} else if (process->is_chosen) {
 		members_remove(SET_CHOSEN, process->pid);
@@ -405,6 +407,8 @@ void tracker_tick(u64 horizon)
 	}
 	search_when_due(now);
 	modules_collect(horizon);
+	if (!tracker_roots_are_gone())
+		closer_flush();
 }
 
 bool tracker_roots_are_gone(void)
@@ -444,9 +448,9 @@ bool process_has_site(pid_t pid, const struct source *source, u32 tag)
 void tracker_disarm(void)
 {
 	map_for_each(struct process, process, &processes)
-		process_disarm(process);
+		process_disarm(process, true);
 	modules_for_each(module)
-		links_close(&module->links);
+		links_close(&module->links, true);
 }
 
 void tracker_stop(void)

@@ -11,7 +11,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t all_done = PTHREAD_COND_INITIALIZER;
-static VEC(int) waiting;
+static VEC(int) waiting, idle;
 static unsigned int threads;
 
 static void *close_waiting(void *unused __maybe_unused)
@@ -44,7 +44,7 @@ static bool start_thread(void)
 	return !err;
 }
 
-void close_later(int fd)
+void close_soon(int fd)
 {
 	bool queued;
 
@@ -57,11 +57,71 @@ void close_later(int fd)
 		close(fd);
 }
 
-void closer_wait(void)
+void close_whenever(int fd)
+{
+	if (vec_push(&idle, fd))
+		close_soon(fd);
+}
+
+void closer_flush(void)
+{
+	vec_for_each(fd, &idle)
+		close_soon(*fd);
+	vec_free(&idle);
+}
+
+static void wait_for_threads(void)
 {
 	pthread_mutex_lock(&lock);
 	while (threads)
 		pthread_cond_wait(&all_done, &lock);
 	vec_free(&waiting);
 	pthread_mutex_unlock(&lock);
+}
+
+static int compare_fds(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+/* The child holds nothing else, so nobody who waits for our output waits for it. */
+static void close_all_but_idle(void)
+{
+	unsigned int from = 0;
+
+	vec_sort(&idle, compare_fds);
+	vec_for_each(fd, &idle) {
+		if (from < (unsigned int)*fd)
+			close_range(from, *fd - 1, 0);
+		from = *fd + 1;
+	}
+	close_range(from, ~0U, 0);
+}
+
+static __attribute__((noreturn)) void close_in_child(const int gate[2])
+{
+	/* Only the last close of a link waits, so let the parent's come first. */
+	close(gate[1]);
+	while (read(gate[0], &(char){ 0 }, 1) > 0)
+		;
+	close_all_but_idle();
+	closer_flush();
+	wait_for_threads();
+	_exit(0);
+}
+
+void closer_finish(void)
+{
+	int gate[2];
+
+	wait_for_threads();
+	if (!idle.len || pipe(gate))
+		return;
+	if (!fork())
+		close_in_child(gate);
+	vec_for_each(fd, &idle)
+		close(*fd);
+	vec_free(&idle);
+	close(gate[0]);
+	close(gate[1]);
 }

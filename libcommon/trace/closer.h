@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Closing a link waits for RCU grace periods: up to a tenth of a second, depending on the kernel.
- * Threads do that waiting, side by side, while the run goes on.
+ * Closing a link takes its probes out at once, and then waits for an RCU grace period. The kernel
+ * hurries the first one; any that follows soon takes a tenth of a second. So threads do the
+ * waiting, side by side, and links that affect no process do not hold up the exit at all.
  */
 #pragma once
 
-void close_later(int fd);
+/* For a link that a running process feels. */
+void close_soon(int fd);
 
-/* Returns when all are closed. */
-void closer_wait(void);
+/* For one that none does. It waits for closer_flush(). */
+void close_whenever(int fd);
+void closer_flush(void);
+
+/* Returns when all of close_soon() are closed. The others are left to a short-lived child. */
+void closer_finish(void);

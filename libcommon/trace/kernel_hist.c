@@ -25,7 +25,8 @@ int tally_prepare(struct tally *tally, struct bpf_object *object)
 	const struct tally_setup setup = { tally_key_size(tally), tally->series_limit };
 
 	tally->object = object;
-	return bpf_map__set_key_size(ids, setup.key_size) ?:
+	return bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "cells"), tally->cell_limit) ?:
+		       bpf_map__set_key_size(ids, setup.key_size) ?:
 		       bpf_map__set_max_entries(ids, tally->series_limit + TALLY_SPARE_SERIES + tally->tag_limit) ?:
 		       skeleton_set_constants(object, ".rodata.tally", &setup, sizeof(setup));
 }

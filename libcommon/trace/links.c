@@ -28,7 +28,7 @@ static int keep_link(links_t *links, int link)
 	if (link < 0)
 		return link;
 	if (vec_push(links, link)) {
-		close_later(link);
+		close_soon(link);
 		return -ENOMEM;
 	}
 	open_links++;
@@ -219,10 +219,10 @@ int links_arm(struct module *module, pid_t pid, links_t *links)
 	return for_one < 0 ? for_one : for_all + for_one;
 }
 
-void links_close(links_t *links)
+void links_close(links_t *links, bool are_felt)
 {
 	vec_for_each(link, links)
-		close_later(*link);
+		(are_felt ? close_soon : close_whenever)(*link);
 	open_links -= links->len;
 	vec_free(links);
 }

@@ -19,4 +19,5 @@ int links_arm(struct module *module, pid_t pid, links_t *links);
 /* The part of links_arm() that --exact does for every process. */
 int links_arm_file(struct module *module);
 
-void links_close(links_t *links);
+/* @are_felt: a running process may pay for them, or see their semaphores. */
+void links_close(links_t *links, bool are_felt);

@@ -129,7 +129,7 @@ size_t sites_picked(void)
 
 static void module_free(struct module *module)
 {
-	links_close(&module->links);
+	links_close(&module->links, true);
 	vec_for_each(site, &module->sites)
 		site_free(*site);
 	vec_free(&module->sites);

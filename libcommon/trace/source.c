@@ -5,7 +5,7 @@
 #include "trace/session.h"
 
 /* The pool of scratch slots is as large as this allows, within the two limits on their number. */
-#define SCRATCH_POOL_BYTES (2 << 20)
+#define SCRATCH_POOL_BYTES (1 << 20)
 #define SCRATCH_SLOTS_MIN 128
 #define SCRATCH_SLOTS_MAX 2048
 

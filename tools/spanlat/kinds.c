@@ -88,7 +88,8 @@ int span_site_add(struct module *module, struct span_site *site)
 	struct site_spec *spec = &site->pick.spec;
 	bool has_by = is_given(&options.by) && kind->by_at_end == site->is_end;
 
-	site->pick.program = site->is_end ? "span_end" : "span_begin";
+	site->pick.program = "span_edge";
+	spec->role = site->is_end ? SPAN_END : 0;
 	spec->tag = kind->tag;
 	spec->role |= (kind->by_at_end ? SPAN_BY_AT_END : 0) |
 		      (is_given(&options.id) ? SPAN_ANY_THREAD : 0);

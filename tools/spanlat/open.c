@@ -37,9 +37,9 @@ int open_spans_sweep(const struct bpf_map *map)
 	struct sweep sweep = { .now = clock_now() };
 	long result = batch_walk(map, note_age, &sweep);
 
-	if (result >= 0 && sweep.ages.count > OPEN_SPANS_MAX / 4 * 3UL) {
+	if (result >= 0 && sweep.ages.count > OPEN_SPANS_MAX / 8 * 7UL) {
 		sweep.age_limit = hist_percentile(&sweep.ages,
-						  OPEN_SPANS_MAX / 2 * 1000UL / sweep.ages.count);
+						  OPEN_SPANS_MAX / 4 * 3000UL / sweep.ages.count);
 		result = batch_walk(map, is_too_old, &sweep);
 		totals.evicted += max(result, 0);
 	}

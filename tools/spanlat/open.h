@@ -4,7 +4,7 @@
 
 #include <bpf/libbpf.h>
 
-/* Once it is three quarters full, evicts the oldest until it is half full. */
+/* Once it is seven eighths full, evicts the oldest until a quarter is free. */
 int open_spans_sweep(const struct bpf_map *map);
 
 /* At the end of the run: counts all that are left as unpaired. */
