@@ -17,38 +17,36 @@ struct {
 	__uint(value_size, sizeof(struct scratch));
 } scratches SEC(".maps");
 
-static __always_inline struct scratch *scratch_try(__u32 slot)
+static __always_inline struct scratch *scratch_in(__u32 slot)
 {
-	struct scratch *scratch;
-
-	slot &= env.scratch_slots - 1;
-	scratch = bpf_map_lookup_elem(&scratches, &slot);
-	return scratch && !__sync_lock_test_and_set(&scratch->busy, 1) ? scratch : NULL;
+	return bpf_map_lookup_elem(&scratches, &slot);
 }
 
-static long scratch_try_next(__u32 attempt, __u32 *slot)
+static long scratch_try(__u32 attempt, __u32 *claimed)
 {
-	__u32 next = (bpf_get_current_pid_tgid() + attempt * 37) & (env.scratch_slots - 1);
+	__u32 slot = (bpf_get_current_pid_tgid() + attempt * 37) & (env.scratch_slots - 1);
+	struct scratch *scratch = scratch_in(slot);
 
-	if (!scratch_try(next))
+	if (!scratch || __sync_lock_test_and_set(&scratch->busy, 1))
 		return 0;
-	*slot = next;
+	*claimed = scratch->slot = slot;
 	return 1;
+}
+
+__verified_once int scratch_claim(void)
+{
+	__u32 slot = -1;
+
+	bpf_loop(SCRATCH_TRIES, scratch_try, &slot, 0);
+	if (slot == -1U)
+		count(COUNTER_LOST);
+	return slot;
 }
 
 /* NULL, counted as a lost event, if every slot that it tried was in use. */
 static __always_inline struct scratch *scratch_get(void)
 {
-	struct scratch *scratch = scratch_try(bpf_get_current_pid_tgid());
-	__u32 slot = -1;
-
-	if (scratch)
-		return scratch;
-	bpf_loop(SCRATCH_TRIES, scratch_try_next, &slot, 0);
-	scratch = bpf_map_lookup_elem(&scratches, &slot);
-	if (!scratch)
-		count(COUNTER_LOST);
-	return scratch;
+	return scratch_in(scratch_claim());
 }
 
 static __always_inline void scratch_put(struct scratch *scratch)

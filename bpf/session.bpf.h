@@ -11,6 +11,11 @@
 #include "shared.h"
 
 #define __maybe_unused __attribute__((unused))
+/*
+ * The verifier walks a global function once, and a static one again for each path to each call,
+ * which is most of a tool's start-up time. It takes only numbers and pointers to fixed sizes.
+ */
+#define __verified_once __noinline
 #define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -122,6 +122,7 @@ struct site_spec {
 /* A program's working memory, for what does not fit its stack. */
 struct scratch {
 	__u32 busy;
+	__u32 slot; /* its place in the pool, by which global functions take it */
 	/* Loop variables live here, where the verifier does not follow each value they take. */
 	__u32 at;
 	__u32 text_at, glob_at, star_text_at, star_glob_at;

@@ -33,9 +33,11 @@ static __always_inline long user_read(void *to, __u32 size, __u64 from)
 	return bpf_probe_read_user(to, size, (void *)from);
 }
 
-static __always_inline __u64 register_read(void *ctx, __u8 number)
+/* The task's saved registers are the program's context, which a global function cannot be given. */
+static __always_inline __u64 register_read(__u8 number)
 {
-	return number == NO_REGISTER ? 0 : kernel_field(__u64, ctx, number * sizeof(__u64));
+	return kernel_field(__u64, bpf_task_pt_regs(bpf_get_current_task_btf()),
+			    number * sizeof(__u64));
 }
 
 static __always_inline __u64 extend(__u64 value, __u8 size, bool is_signed)
@@ -55,20 +57,22 @@ static __always_inline bool number_read(__u64 address, __u8 size, __u64 *value)
 	return !user_read(value, bounded + 1, address);
 }
 
-static __noinline __maybe_unused bool operand_read(void *ctx, const struct operand *operand,
-						   __u64 *value)
+__verified_once int operand_read(const struct operand *operand, __u64 *value)
 {
-	__u64 result = operand->offset, index;
+	__u64 result, index;
 
-	if (operand->kind == OPERAND_UNKNOWN)
+	if (!operand || !value || operand->kind == OPERAND_UNKNOWN)
 		return false;
+	result = operand->offset;
 	if (operand->kind == OPERAND_REGISTER) {
-		result = kernel_field(__u64, ctx, operand->base * sizeof(__u64)) >> operand->shift;
+		result = register_read(operand->base) >> operand->shift;
 	} else if (operand->kind == OPERAND_MEMORY) {
-		index = register_read(ctx, operand->index);
+		index = operand->index == NO_REGISTER ? 0 : register_read(operand->index);
 		if (operand->flags & (OPERAND_INDEX_S32 | OPERAND_INDEX_U32))
 			index = extend(index, 4, operand->flags & OPERAND_INDEX_S32);
-		result += register_read(ctx, operand->base) + (index << operand->shift);
+		result += index << operand->shift;
+		if (operand->base != NO_REGISTER)
+			result += register_read(operand->base);
 		if (!number_read(result, operand->size, &result))
 			return false;
 	}
@@ -77,9 +81,9 @@ static __noinline __maybe_unused bool operand_read(void *ctx, const struct opera
 }
 
 /* The number, or for a text its address. */
-static __always_inline bool fetch_number(void *ctx, const struct fetch *fetch, __u64 *value)
+static __always_inline bool fetch_number(const struct fetch *fetch, __u64 *value)
 {
-	if (!operand_read(ctx, &fetch->operand, value))
+	if (!operand_read(&fetch->operand, value))
 		return false;
 	if (!fetch->field_size)
 		return true;
@@ -106,17 +110,16 @@ static __always_inline long string_read(char *to, __u64 limit, __u64 from)
 	return size - 1;
 }
 
-static __always_inline void text_read(void *ctx, const struct fetch *fetch, __u64 from,
-				      struct item *item)
+static __always_inline void text_read(const struct fetch *fetch, __u64 from, struct item *item)
 {
-	__u64 limit = fetch->text_limit, len, kept;
+	__u64 limit = fetch->text_limit, len = 0, kept;
 
 	barrier_var(limit);
 	if (limit > env.text_max)
 		return;
 	if (!fetch->is_counted)
 		len = string_read(item->data, limit, from);
-	else if (!operand_read(ctx, &fetch->length, &len))
+	else if (!operand_read(&fetch->length, &len))
 		return;
 	kept = len < limit ? len : limit;
 	barrier_var(kept);
@@ -128,29 +131,34 @@ static __always_inline void text_read(void *ctx, const struct fetch *fetch, __u6
 	*item = (struct item){ kept, ITEM_TEXT, len > limit };
 }
 
-/* Appends an item at scratch->at. What cannot be read becomes ITEM_UNKNOWN. */
-static __noinline __maybe_unused void item_append(void *ctx, struct scratch *scratch,
-						  const struct fetch *fetch)
+__verified_once int item_append_in(__u32 slot, const struct fetch *fetch)
 {
-	struct item *item = scratch_at(scratch, scratch->at);
-	__u64 value;
+	struct scratch *scratch = scratch_in(slot);
+	struct item *item = scratch ? scratch_at(scratch, scratch->at) : NULL;
+	__u64 value = 0;
 
-	if (!item)
-		return;
+	if (!item || !fetch)
+		return 0;
 	*item = (struct item){ .type = ITEM_UNKNOWN };
-	if (fetch_number(ctx, fetch, &value)) {
+	if (fetch_number(fetch, &value)) {
 		if (fetch->type == ITEM_TEXT) {
-			text_read(ctx, fetch, value, item);
+			text_read(fetch, value, item);
 		} else {
 			*item = (struct item){ sizeof(value), fetch->type };
 			*(__u64 *)item->data = value;
 		}
 	}
 	scratch->at += ITEM_SIZE(READ_ONCE(item->len));
+	return 0;
+}
+
+/* Appends an item at scratch->at. What cannot be read becomes ITEM_UNKNOWN. */
+static __always_inline void item_append(struct scratch *scratch, const struct fetch *fetch)
+{
+	item_append_in(scratch->slot, fetch);
 }
 
 struct item_loop {
-	void *ctx;
 	struct scratch *scratch;
 	const struct site_spec *spec;
 	__u64 first;
@@ -167,15 +175,15 @@ static __maybe_unused long item_append_next(__u32 i, const struct item_loop *loo
 	const struct fetch *fetch = fetch_at(loop->spec, loop->first + i);
 
 	if (fetch)
-		item_append(loop->ctx, loop->scratch, fetch);
+		item_append(loop->scratch, fetch);
 	return !fetch;
 }
 
 /* Appends an item for each of the site's fetches from @first on. */
-static __always_inline void items_append(void *ctx, struct scratch *scratch,
-					 const struct site_spec *spec, __u32 first)
+static __always_inline void items_append(struct scratch *scratch, const struct site_spec *spec,
+					 __u32 first)
 {
-	struct item_loop loop = { ctx, scratch, spec, first };
+	struct item_loop loop = { scratch, spec, first };
 
 	if (spec->fetch_count > first)
 		bpf_loop(spec->fetch_count - first, item_append_next, &loop, 0);
@@ -201,7 +209,7 @@ static __always_inline void hit_send(void *ctx, struct scratch *scratch,
 	record_init(&hit->record, 0, site_id(ctx), time);
 	hit->lost_before = shared ? shared->counters[COUNTER_LOST] : 0;
 	scratch->at = sizeof(*hit);
-	items_append(ctx, scratch, spec, first);
+	items_append(scratch, spec, first);
 	scratch_send(scratch, 0);
 }
 

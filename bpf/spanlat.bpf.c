@@ -5,7 +5,7 @@
 #include "spanlat.h"
 #include "tally.bpf.h"
 
-#define UNWANTED (~0U)
+#define UNWANTED (1U << 30)
 #define UNWOUND_MAX 256
 
 const volatile struct span_setup setup;
@@ -38,13 +38,13 @@ static long try_name(__u32 index, struct name_search *search)
 }
 
 /* Of the name in the key that is being built. */
-static __always_inline bool is_wanted(struct scratch *scratch, const struct site_spec *spec)
+__verified_once int is_wanted(__u32 slot)
 {
-	struct name_search search = { scratch };
+	struct name_search search = { scratch_in(slot) };
 
-	if (!(spec->role & SPAN_HAS_NAME) || !setup.name_count)
+	if (!search.scratch || !setup.name_count)
 		return true;
-	if (name_item(scratch)->type != ITEM_TEXT) {
+	if (name_item(search.scratch)->type != ITEM_TEXT) {
 		count(COUNTER_LOST);
 		return false;
 	}
@@ -56,32 +56,34 @@ static __always_inline bool is_wanted(struct scratch *scratch, const struct site
  * Returns UNWANTED for a name that the user did not ask for. Otherwise it returns the span's
  * series, unless that is not needed, which gives NO_SERIES.
  */
-static __noinline __u32 classify(void *ctx, struct scratch *scratch, const struct site_spec *spec,
-				 bool needs_series)
+__verified_once int classify(__u32 slot, const struct site_spec *spec, int needs_series)
 {
-	struct item_loop loop = { ctx, scratch, spec,
-				  spec->role & SPAN_HAS_NAME ? FETCH_NAME : FETCH_BY };
+	struct scratch *scratch = scratch_in(slot);
 	__u32 series, last = sizeof(struct tally_key);
 
+	if (!scratch || !spec)
+		return UNWANTED;
 	tally_key_begin(scratch, spec->tag);
-	bpf_loop(!!(spec->role & SPAN_HAS_NAME) + !!(spec->role & SPAN_HAS_BY), item_append_next,
-		 &loop, 0);
+	if (spec->role & SPAN_HAS_NAME)
+		item_append(scratch, &spec->fetches[FETCH_NAME]);
+	if (spec->role & SPAN_HAS_BY) {
+		last = scratch->at;
+		item_append(scratch, &spec->fetches[FETCH_BY]);
+	}
 	series = needs_series ? series_find(scratch) : NO_SERIES;
 	if (series)
 		return series;
-	if (!is_wanted(scratch, spec))
+	if ((spec->role & SPAN_HAS_NAME) && !is_wanted(slot))
 		return UNWANTED;
-	if ((spec->role & SPAN_HAS_NAME) && (spec->role & SPAN_HAS_BY))
-		last += ITEM_SIZE(name_item(scratch)->len);
-	return needs_series ? series_create(scratch, last) : NO_SERIES;
+	return needs_series ? series_create(slot, last) : NO_SERIES;
 }
 
-static __always_inline bool key_init(void *ctx, const struct site_spec *spec, struct span_key *key)
+static __always_inline bool key_init(const struct site_spec *spec, struct span_key *key)
 {
 	*key = (struct span_key){ .pid = current_pid(), .kind = spec->tag };
 	if (!(spec->role & SPAN_ANY_THREAD))
 		key->tid = current_tid();
-	if (!(spec->role & SPAN_HAS_ID) || fetch_number(ctx, &spec->fetches[FETCH_ID], &key->id))
+	if (!(spec->role & SPAN_HAS_ID) || fetch_number(&spec->fetches[FETCH_ID], &key->id))
 		return true;
 	count(COUNTER_LOST);
 	return false;
@@ -105,11 +107,18 @@ static __always_inline bool store(const struct span_key *key, const struct open_
 	return false;
 }
 
-static __always_inline void push(const struct span_key *key, struct open_span *span)
+/* Makes the span in the scratch slot the innermost, and starts its clock. */
+__verified_once int push(const struct span_key *key, __u32 slot)
 {
-	const struct open_span *inner = bpf_map_lookup_elem(&open_spans, key);
+	struct scratch *scratch = scratch_in(slot);
+	const struct open_span *inner;
+	struct open_span *span;
 
+	if (!key || !scratch)
+		return 0;
+	span = (struct open_span *)scratch->data;
 	span->depth = 0;
+	inner = bpf_map_lookup_elem(&open_spans, key);
 	if (inner) {
 		struct span_key outer = outer_key(key, inner->depth);
 
@@ -118,21 +127,24 @@ static __always_inline void push(const struct span_key *key, struct open_span *s
 		span->depth = store(&outer, inner) ? inner->depth + 1 : 0;
 	}
 	span->start = bpf_ktime_get_ns();
-	store(key, span);
+	return store(key, span);
 }
 
 /* Removes the innermost span, whose depth is @depth. */
-static __noinline void pop(const struct span_key *key, __u32 depth)
+__verified_once int pop(const struct span_key *key, __u32 depth)
 {
-	struct span_key outer = outer_key(key, depth - 1);
-	const struct open_span *span = depth ? bpf_map_lookup_elem(&open_spans, &outer) : NULL;
+	const struct open_span *span;
+	struct span_key outer;
 
+	if (!key)
+		return 0;
+	outer = outer_key(key, depth - 1);
+	span = depth ? bpf_map_lookup_elem(&open_spans, &outer) : NULL;
 	if (span && span->depth == depth - 1) {
 		store(key, span);
-		bpf_map_delete_elem(&open_spans, &outer);
-	} else {
-		bpf_map_delete_elem(&open_spans, key);
+		key = &outer;
 	}
+	return bpf_map_delete_elem(&open_spans, key);
 }
 
 struct unwinding {
@@ -163,36 +175,44 @@ static long drop_innermost(__u32 step, const struct unwinding *unwinding)
  * A longjmp or an exception skips the ends of inner spans. They are known by having begun deeper
  * in the stack than this end, while a span around them began in this very frame.
  */
-static __always_inline void unwind(void *ctx, const struct site_spec *spec,
-				   const struct span_key *key)
+__verified_once int unwind(const struct span_key *key, __u32 depth, __u64 began_at)
 {
-	const struct open_span *span = bpf_map_lookup_elem(&open_spans, key);
-	struct unwinding unwinding = { *key };
+	struct unwinding unwinding = { .depth = depth,
+				       .stack_pointer = register_read(REGISTER_SP) };
 	long steps;
 
-	if (!span || !span->depth || (spec->role & SPAN_HAS_ID))
-		return;
-	unwinding.depth = span->depth;
-	unwinding.stack_pointer = register_read(ctx, REGISTER_SP);
-	if (span->stack_pointer >= unwinding.stack_pointer)
-		return;
+	if (!key || began_at >= unwinding.stack_pointer)
+		return false;
+	unwinding.key = *key;
 	steps = bpf_loop(UNWOUND_MAX, find_own_frame, &unwinding, 0);
 	if (unwinding.found)
 		bpf_loop(steps, drop_innermost, &unwinding, 0);
+	return unwinding.found;
 }
 
-static __always_inline void begin(void *ctx, const struct site_spec *spec, struct scratch *scratch,
+static __always_inline const struct open_span *innermost(const struct site_spec *spec,
+							 const struct span_key *key)
+{
+	const struct open_span *span = bpf_map_lookup_elem(&open_spans, key);
+
+	if (span && span->depth && !(spec->role & SPAN_HAS_ID) &&
+	    unwind(key, span->depth, span->stack_pointer))
+		return bpf_map_lookup_elem(&open_spans, key);
+	return span;
+}
+
+static __always_inline void begin(const struct site_spec *spec, struct scratch *scratch,
 				  const struct span_key *key, __u32 series)
 {
 	struct open_span *span = (struct open_span *)scratch->data;
 
 	scratch->at = sizeof(*span);
 	if (setup.args_size)
-		items_append(ctx, scratch, spec, FETCH_ARGS);
+		items_append(scratch, spec, FETCH_ARGS);
 	span->args_size = scratch->at - sizeof(*span);
 	span->series = series;
-	span->stack_pointer = register_read(ctx, REGISTER_SP);
-	push(key, span);
+	span->stack_pointer = register_read(REGISTER_SP);
+	push(key, scratch->slot);
 }
 
 static __always_inline void send(void *ctx, const struct site_spec *spec, struct scratch *scratch,
@@ -205,13 +225,13 @@ static __always_inline void send(void *ctx, const struct site_spec *spec, struct
 	record->duration = now - span->start;
 	scratch->at = sizeof(*record);
 	if (spec->role & SPAN_HAS_NAME)
-		item_append(ctx, scratch, &spec->fetches[FETCH_NAME]);
+		item_append(scratch, &spec->fetches[FETCH_NAME]);
 	if (scratch->at > sizeof(*record) + ITEM_SIZE(SPAN_NAME_MAX))
 		return;
 	args = scratch->data + (scratch->at & (2 * SPAN_NAME_MAX - 1));
 	bpf_probe_read_kernel(args, setup.args_size, span->args);
 	scratch->at += span->args_size;
-	items_append(ctx, scratch, spec, FETCH_ARGS);
+	items_append(scratch, spec, FETCH_ARGS);
 	scratch_send(scratch, 0);
 }
 
@@ -219,22 +239,17 @@ static __always_inline void send(void *ctx, const struct site_spec *spec, struct
 static __always_inline void on_edge(void *ctx, const struct site_spec *spec,
 				    struct scratch *scratch, const struct span_key *key, __u64 now)
 {
-	const struct open_span *span;
-	__u32 series = NO_SERIES;
+	const struct open_span *span = now ? innermost(spec, key) : NULL;
+	__u32 series = span ? span->series : NO_SERIES;
 
-	if (now)
-		unwind(ctx, spec, key);
-	span = now ? bpf_map_lookup_elem(&open_spans, key) : NULL;
-	if (span)
-		series = span->series;
 	if (!series)
-		series = classify(ctx, scratch, spec,
+		series = classify(scratch->slot, spec,
 				  now ? span != NULL : !(spec->role & SPAN_BY_AT_END));
 	if (series == UNWANTED) {
 		if (span)
 			pop(key, span->depth);
 	} else if (!now) {
-		begin(ctx, spec, scratch, key, series);
+		begin(spec, scratch, key, series);
 	} else if (!span || now < span->start) {
 		count(COUNTER_UNPAIRED);
 	} else {
@@ -257,7 +272,7 @@ int span_edge(void *ctx)
 
 	if (!scratch)
 		return 0;
-	if (key_init(ctx, spec, &key))
+	if (key_init(spec, &key))
 		on_edge(ctx, spec, scratch, &key, now);
 	scratch_put(scratch);
 	return 0;

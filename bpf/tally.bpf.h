@@ -79,11 +79,12 @@ static __always_inline void tally_key_cut(struct scratch *scratch, __u64 offset)
 }
 
 /* For a key that series_find() did not know, whose last item is at offset @last. */
-static __noinline __maybe_unused __u32 series_create(struct scratch *scratch, __u32 last)
+__verified_once int series_create(__u32 slot, __u32 last)
 {
-	__u32 id = series_add(scratch, tally.series_limit);
+	struct scratch *scratch = scratch_in(slot);
+	__u32 id = scratch ? series_add(scratch, tally.series_limit) : NO_SERIES;
 
-	if (id)
+	if (id || !scratch)
 		return id;
 	tally_key_cut(scratch, last);
 	id = series_add(scratch, tally.series_limit + TALLY_SPARE_SERIES);
@@ -144,8 +145,8 @@ static __always_inline __s64 *epoch_enter(__u8 *parity)
 	return NULL;
 }
 
-/* Global, so that the verifier walks it once. Returns whether the value was counted. */
-__noinline int tally_add(__u32 series, __u32 metric, __u64 value)
+/* Returns whether the value was counted. */
+__verified_once int tally_add(__u32 series, __u32 metric, __u64 value)
 {
 	struct cell_key key = { .series = series, .cell = cell_of(value), .metric = metric };
 	__s64 *present = series == NO_SERIES ? NULL : epoch_enter(&key.epoch);
