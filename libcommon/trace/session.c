@@ -8,6 +8,7 @@
 
 #include "process/selection.h"
 #include "report/totals.h"
+#include "trace/closer.h"
 #include "trace/features.h"
 
 #include "lifecycle.skel.h"
@@ -117,8 +118,23 @@ int session_open(void)
 	return err ? fail_load(err, "following processes") : 0;
 }
 
+static void detach_lifecycle(void)
+{
+	int *const links[] = { &lifecycle->links.on_fork_fd, &lifecycle->links.on_exec_fd,
+			       &lifecycle->links.on_exit_fd, &lifecycle->links.on_rename_fd,
+			       &lifecycle->links.on_cgroup_move_fd };
+
+	array_for_each(link, links) {
+		if (**link > 0)
+			close_whenever(**link);
+		**link = 0;
+	}
+}
+
 void session_close(void)
 {
+	if (lifecycle)
+		detach_lifecycle();
 	if (state)
 		munmap(state, sizeof(*state));
 	lifecycle_bpf__destroy(lifecycle);
