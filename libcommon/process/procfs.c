@@ -144,6 +144,31 @@ int proc_list_threads(pid_t pid, pids_t *tids)
 	return list_numbers(path, tids);
 }
 
+int proc_list_sockets(pid_t pid, struct map *inodes)
+{
+	pids_t fds = {};
+	char path[64];
+	int err;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	err = list_numbers(path, &fds);
+	vec_for_each(fd, &fds) {
+		char target[32] = "";
+		u32 inode;
+
+		snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, *fd);
+		if (readlink(path, target, sizeof(target) - 1) < 0 && errno != ENOENT)
+			err = fail(errno, "cannot read %s: %m; try sudo", path);
+		if (!starts_with(target, "socket:["))
+			continue;
+		inode = strtoul(strchr(target, '[') + 1, NULL, 10);
+		if (!map_ensure(inodes, &inode, sizeof(inode), 0))
+			err = fail_memory();
+	}
+	vec_free(&fds);
+	return err;
+}
+
 bool pids_contain(const pids_t *pids, pid_t pid)
 {
 	vec_for_each(item, pids) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "util/buf.h"
+#include "util/map.h"
 #include "util/vec.h"
 
 #define PROCESS_NAME_SIZE 64
@@ -32,6 +33,9 @@ int proc_executable(pid_t pid, char *path, size_t size);
 /* These append. */
 int proc_list_processes(pids_t *pids);
 int proc_list_threads(pid_t pid, pids_t *tids);
+
+/* Adds the inode of each socket that it has open to @inodes, as a u32 key. */
+int proc_list_sockets(pid_t pid, struct map *inodes);
 
 bool pids_contain(const pids_t *pids, pid_t pid);
 
