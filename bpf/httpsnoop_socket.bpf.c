@@ -1,0 +1,463 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Copies what the traced processes read and write on stream sockets that carry HTTP.
+ *
+ * A socket is watched until its conversation turns with bytes that look like a request. From
+ * there it is followed, until user space advises otherwise or it closes. All framing is left to
+ * user space, and the hooks run after the operation, when the bytes are in the call's buffers.
+ */
+#include "httpsnoop_call.bpf.h"
+#include "httpsnoop_sock.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+
+#define STEPS_MAX 4096 /* each takes one iovec or SOCKET_DATA_MAX bytes */
+#define PEEK_SIZE 8
+#define TAIL_SIZE 256
+#define NO_DIRECTION 2
+
+enum stage {
+	WATCHED,
+	FOLLOWED,
+	DROPPED
+};
+
+struct stream {
+	__u64 offsets[2];
+	__u32 first_seq[2]; /* TCP's numbers for offset 0 */
+	__u32 inode;	    /* tells this socket from an earlier one at the same address */
+	__u8 stage;
+	__u8 latest; /* direction */
+	bool has_seq;
+};
+
+/* The part of a call's buffers that is still to be copied. */
+struct cursor {
+	struct user_iovec segment;
+	__u64 next_iovec;
+	__u32 left;
+	__u32 skip;	     /* on user space's advice */
+	bool is_mid_segment; /* its beginning has been copied */
+};
+
+struct workspace {
+	struct cursor cursor;
+	struct socket_record record;
+	char data[2 * SOCKET_DATA_MAX]; /* the verifier adds the bounds of offset and size */
+};
+
+/* A program never runs twice at once on a CPU, but one may interrupt another. */
+enum workspace_slot {
+	WORKSPACE_RECEIVE,
+	WORKSPACE_SEND,
+	WORKSPACE_SLOTS
+};
+
+struct call {
+	struct sock *sk;
+	__u64 buffer;
+	enum buffer_kind buffer_kind;
+	enum workspace_slot slot;
+	__u32 inode;
+	__u32 flags;
+	int result;
+	__u8 direction;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, SOCKETS_MAX);
+	__type(key, __u64); /* the address of the struct sock */
+	__type(value, struct stream);
+} streams SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, WORKSPACE_SLOTS);
+	__type(key, __u32);
+	__type(value, struct workspace);
+} workspaces SEC(".maps");
+
+struct socket_advice advice[SOCKET_ADVICE_SLOTS];
+struct socket_blind_spots blind_spots;
+
+static __always_inline void begin_record(struct socket_record *record, const struct stream *stream,
+					 enum socket_event event, __u8 direction)
+{
+	*record = (struct socket_record){
+		.offsets = { stream->offsets[SOCKET_IN], stream->offsets[SOCKET_OUT] },
+		.inode = stream->inode,
+		.direction = direction,
+	};
+	record_init(&record->head, event, 0, bpf_ktime_get_ns());
+}
+
+static __noinline int send_end(const struct stream *stream, enum socket_event event, __u8 direction)
+{
+	struct socket_record record;
+
+	if (stream->stage == WATCHED || !is_live())
+		return 0;
+	begin_record(&record, stream, event, direction);
+	return record_send(&record, sizeof(record));
+}
+
+/* Bytes by which TCP is ahead of us, leaving aside the last @len. */
+static __always_inline __u32 unseen(const struct stream *stream, struct sock *sk, __u8 direction,
+				    __u32 len)
+{
+	__s32 ahead;
+
+	if (!stream->has_seq)
+		return 0;
+	ahead = tcp_position(sk, direction) - len - stream->first_seq[direction & 1] -
+		stream->offsets[direction & 1];
+	return ahead > 0 ? ahead : 0;
+}
+
+static __always_inline void open_cursor(struct cursor *cursor, const struct call *call)
+{
+	struct user_msghdr_front message;
+
+	*cursor = (struct cursor){ .left = call->result };
+	if (call->buffer_kind == BUFFER_PLAIN)
+		cursor->segment = (struct user_iovec){ call->buffer, call->result };
+	else if (call->buffer_kind == BUFFER_IOVEC)
+		cursor->next_iovec = call->buffer;
+	else if (call->buffer_kind == BUFFER_MSGHDR &&
+		 !bpf_probe_read_user(&message, sizeof(message), (void *)call->buffer))
+		cursor->next_iovec = message.iov;
+}
+
+/* Moves on to the next iovec if this one is used up. Returns false if there is none. */
+static __always_inline bool refill(struct cursor *cursor)
+{
+	if (cursor->segment.len)
+		return true;
+	if (!cursor->next_iovec || bpf_probe_read_user(&cursor->segment, sizeof(cursor->segment),
+						       (void *)cursor->next_iovec))
+		return false;
+	cursor->next_iovec += sizeof(cursor->segment);
+	cursor->is_mid_segment = false;
+	if (cursor->segment.len > cursor->left)
+		cursor->segment.len = cursor->left;
+	return true;
+}
+
+static __always_inline void flush(struct socket_record *record)
+{
+	__u64 copied = record->copied;
+
+	if (copied <= SOCKET_DATA_MAX)
+		record_send(record, sizeof(*record) + copied);
+	record->offsets[record->direction & 1] += record->copied + record->skipped;
+	record->copied = record->skipped = 0;
+}
+
+static __always_inline bool ring_is_half_full(void)
+{
+	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
+	       bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 2;
+}
+
+/*
+ * When the ring is half full, the middle of a large buffer is left out. That is content nearly
+ * always, where a gap does no harm, while a full ring would lose heads.
+ */
+static __always_inline __u64 bytes_to_skip(const struct cursor *cursor)
+{
+	if (cursor->skip)
+		return cursor->skip < cursor->segment.len ? cursor->skip : cursor->segment.len;
+	if (cursor->is_mid_segment && cursor->segment.len > SOCKET_DATA_MAX && ring_is_half_full())
+		return cursor->segment.len - TAIL_SIZE;
+	return 0;
+}
+
+/* Returns how many bytes it took from the segment. */
+static __always_inline __u64 copy_some(struct workspace *work)
+{
+	struct socket_record *record = &work->record;
+	struct user_iovec segment = work->cursor.segment;
+	__u64 at, len;
+
+	if (record->skipped || record->copied >= SOCKET_DATA_MAX)
+		flush(record);
+	at = READ_ONCE(record->copied) & (SOCKET_DATA_MAX - 1);
+	len = segment.len < SOCKET_DATA_MAX - at ? segment.len : SOCKET_DATA_MAX - at;
+	barrier_var(len);
+	if (len > SOCKET_DATA_MAX ||
+	    bpf_probe_read_user(work->data + at, len, (void *)segment.base))
+		record->skipped += len;
+	else
+		record->copied += len;
+	return len;
+}
+
+static long copy_step(__u32 step, struct workspace **context)
+{
+	struct workspace *work = *context;
+	struct cursor *cursor = &work->cursor;
+	__u64 len;
+
+	if (!refill(cursor))
+		return 1;
+	len = bytes_to_skip(cursor);
+	work->record.skipped += len;
+	if (cursor->skip)
+		cursor->skip -= len;
+	else if (!len)
+		len = copy_some(work);
+	cursor->segment.base += len;
+	cursor->segment.len -= len;
+	cursor->left -= len;
+	cursor->is_mid_segment = true;
+	return cursor->left == 0;
+}
+
+static __always_inline __u32 advised_skip(const struct stream *stream, __u8 direction)
+{
+	__u64 *slot = &advice[stream->inode % SOCKET_ADVICE_SLOTS].skip_until[direction & 1];
+	__u64 word = READ_ONCE(*slot);
+	__s32 skip = word - stream->offsets[direction & 1];
+
+	if (word >> 32 != stream->inode)
+		return 0;
+	if (skip > 0)
+		return skip;
+	*slot = 0; /* or it would hold again when the offset wraps */
+	return 0;
+}
+
+static __always_inline void send_data(struct workspace *work, const struct stream *stream,
+				      const struct call *call)
+{
+	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
+	work->record.overtook =
+		call->direction == SOCKET_IN && unseen(stream, call->sk, SOCKET_OUT, 0);
+	open_cursor(&work->cursor, call);
+	work->cursor.skip = advised_skip(stream, call->direction);
+	bpf_loop(STEPS_MAX, copy_step, &work, 0);
+	work->record.skipped += work->cursor.left;
+	flush(&work->record);
+}
+
+/* A method in capitals and a space, as far as @len bytes tell. */
+static __always_inline bool looks_like_request(const __u8 *text, __u32 len)
+{
+	for (__u32 i = 0; i < PEEK_SIZE && i < len; i++) {
+		if (text[i] == ' ')
+			return i >= 3;
+		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
+			return false;
+	}
+	return true;
+}
+
+static __always_inline bool begins_request(struct cursor *cursor, const struct call *call)
+{
+	__u8 text[PEEK_SIZE] = {};
+	__u64 len;
+
+	if (call->buffer_kind == BUFFER_UNKNOWN)
+		blind_spots.unknown_call = true;
+	open_cursor(cursor, call);
+	if (!refill(cursor))
+		return false;
+	/* The first iovec may be an empty one. */
+	if (!cursor->segment.len && !refill(cursor))
+		return false;
+	len = cursor->segment.len < PEEK_SIZE ? cursor->segment.len : PEEK_SIZE;
+	if (bpf_probe_read_user(text, len, (void *)cursor->segment.base))
+		return false;
+	if ((text[0] == 0x16 || text[0] == 0x17) && text[1] == 3) /* a TLS record */
+		blind_spots.tls = true;
+	return looks_like_request(text, len);
+}
+
+static __always_inline bool announce(struct workspace *work, const struct stream *stream,
+				     const struct call *call)
+{
+	struct socket_opening *opening = (void *)work->data;
+
+	begin_record(&work->record, stream, SOCKET_OPEN, call->direction);
+	opening->is_turn = stream->latest != NO_DIRECTION;
+	opening->is_first = stream->has_seq && tcp_is_new(call->sk, call->direction, call->result);
+	read_peer(call->sk, opening);
+	return record_send(&work->record, sizeof(work->record) + sizeof(*opening));
+}
+
+static __always_inline struct stream *add_stream(const struct call *call)
+{
+	struct stream stream = { .inode = call->inode, .latest = NO_DIRECTION };
+	__u64 key = (__u64)call->sk;
+
+	stream.has_seq = sock_is_plain_tcp(call->sk);
+	if (stream.has_seq) {
+		__u32 len = call->result, in = call->direction == SOCKET_IN ? len : 0;
+
+		stream.first_seq[SOCKET_IN] = tcp_position(call->sk, SOCKET_IN) - in;
+		stream.first_seq[SOCKET_OUT] = tcp_position(call->sk, SOCKET_OUT) - (len - in);
+	}
+	bpf_map_update_elem(&streams, &key, &stream, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&streams, &key);
+}
+
+static __always_inline struct stream *find_stream(const struct sock *sk)
+{
+	__u64 key = (__u64)sk;
+
+	return bpf_map_lookup_elem(&streams, &key);
+}
+
+static __always_inline void close_stream(struct stream *stream, const struct sock *sk)
+{
+	__u64 key = (__u64)sk;
+
+	send_end(stream, SOCKET_CLOSE, SOCKET_IN);
+	bpf_map_delete_elem(&streams, &key);
+}
+
+static __always_inline void on_bytes(struct stream *stream, const struct call *call)
+{
+	__u32 slot = call->slot;
+	struct workspace *work = bpf_map_lookup_elem(&workspaces, &slot);
+	__u8 direction = call->direction & 1;
+
+	if (!work)
+		return;
+	if (stream->stage == WATCHED && stream->latest != direction &&
+	    begins_request(&work->cursor, call) && announce(work, stream, call))
+		stream->stage = FOLLOWED;
+	if (stream->stage == FOLLOWED) {
+		stream->offsets[direction] += unseen(stream, call->sk, direction, call->result);
+		send_data(work, stream, call);
+	}
+	stream->offsets[direction] += call->result;
+	stream->latest = direction;
+}
+
+static __always_inline void on_no_bytes(struct stream *stream, const struct call *call)
+{
+	if (call->result == -ECONNRESET || call->result == -EPIPE || call->result == -ETIMEDOUT) {
+		send_end(stream, SOCKET_ERROR, call->direction);
+	} else if (call->result == 0 && call->direction == SOCKET_IN &&
+		   sock_has_shut(call->sk, RCV_SHUTDOWN)) {
+		stream->offsets[SOCKET_IN] += unseen(stream, call->sk, SOCKET_IN, 0);
+		send_end(stream, SOCKET_EOF, SOCKET_IN);
+	}
+}
+
+static __always_inline int on_call(struct call *call)
+{
+	struct stream *stream = find_stream(call->sk);
+
+	/* No hook tells when a unix socket closes; we learn it when its memory is used again. */
+	if (stream && stream->inode != call->inode) {
+		close_stream(stream, call->sk);
+		stream = NULL;
+	}
+	if (!stream && call->result > 0)
+		stream = add_stream(call);
+	if (!stream)
+		return 0;
+	if (advice[call->inode % SOCKET_ADVICE_SLOTS].drop == call->inode)
+		stream->stage = DROPPED;
+	if (stream->stage == DROPPED)
+		return 0;
+	if (call->flags & MSG_TRUNC && call->buffer_kind != BUFFER_UNKNOWN)
+		call->buffer_kind = BUFFER_NONE;
+	if (call->result > 0)
+		on_bytes(stream, call);
+	else
+		on_no_bytes(stream, call);
+	return 0;
+}
+
+/* The kernel's own sockets, as under a write() to NFS, have no inode. */
+static __always_inline bool is_of_interest(const struct call *call, __u16 family, __u16 type)
+{
+	return type == SOCK_STREAM && call->inode &&
+	       (family == AF_INET || family == AF_INET6 || family == AF_UNIX) &&
+	       !(call->flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE));
+}
+
+static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result, int flags)
+{
+	struct call call = { .sk = sk, .direction = direction, .result = result, .flags = flags };
+	struct pt_regs___call *regs;
+
+	if (result == -EAGAIN || !is_traced(current_pid()))
+		return 0;
+	call.inode = sk->sk_socket->file->f_inode->i_ino;
+	if (!is_of_interest(&call, sk->__sk_common.skc_family, sk->sk_type))
+		return 0;
+	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	if (call_is_running(regs))
+		call.buffer_kind = shape_of_call(call_number(regs)).buffer;
+	call.buffer = call_arg(regs, 1);
+	call.slot = direction == SOCKET_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
+	return on_call(&call);
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
+{
+	return on_socket_io(sk, SOCKET_IN, result, flags);
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_send, struct sock *sk, int result)
+{
+	return on_socket_io(sk, SOCKET_OUT, result, 0);
+}
+
+/* In the place of those two before Linux 6.3, at a cost to every system call on the machine. */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
+{
+	struct call_shape shape = shape_of_call(call_number(regs));
+	struct call call = { .direction = shape.direction, .result = result };
+	struct sock *sk;
+
+	if (shape.buffer == BUFFER_UNKNOWN || result == -EAGAIN || !is_traced(current_pid()))
+		return 0;
+	sk = sock_of_fd(call_arg(regs, shape.fd_arg));
+	if (!sk)
+		return 0;
+	call.sk = sk;
+	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
+	call.flags = shape.flags_arg ? call_arg(regs, shape.flags_arg) : 0;
+	call.buffer_kind = shape.buffer;
+	call.buffer = call_arg(regs, 1);
+	if (!is_of_interest(&call, BPF_CORE_READ(sk, __sk_common.skc_family),
+			    BPF_CORE_READ(sk, sk_type)))
+		return 0;
+	return on_call(&call);
+}
+
+/* These two run in any context, so they go by the socket and not by the process. */
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
+{
+	struct stream *stream;
+
+	if (new_state != TCP_FIN_WAIT1 && new_state != TCP_LAST_ACK)
+		return 0;
+	stream = find_stream(sk);
+	if (stream)
+		send_end(stream, SOCKET_EOF, SOCKET_OUT);
+	return 0;
+}
+
+/* Not at the state TCP_CLOSE, after which a process can still read what had arrived. */
+SEC("tp_btf/tcp_destroy_sock")
+int BPF_PROG(on_tcp_destroy, struct sock *sk)
+{
+	struct stream *stream = find_stream(sk);
+
+	if (!stream)
+		return 0;
+	stream->offsets[SOCKET_IN] += unseen(stream, sk, SOCKET_IN, 0);
+	close_stream(stream, sk);
+	return 0;
+}

@@ -1,0 +1,65 @@
+# What the tests of httpsnoop share.
+
+# shellcheck disable=SC2034,SC2154 # The variables are for the tests, or from helpers.bash.
+
+load helpers
+
+HTTP=$ROOT/tests/fixtures/http
+
+# start_node [ADDRESS]: sets $NODE, $PORT and $URL.
+start_node() {
+	start node node "$HTTP/server.js" "${1:-127.0.0.1}"
+	await_line node.out '^ready'
+	NODE=${PID[node]}
+	PORT=$(sed -n 's/^ready //p' "$BATS_TEST_TMPDIR/node.out")
+	URL=http://127.0.0.1:$PORT
+}
+
+# Sets $NGINX, the master, and $URL. It passes /proxied/ on to $PORT.
+start_nginx() {
+	local port
+
+	port=$(free_port)
+	sed "s/@PORT@/$port/; s/@UPSTREAM@/${PORT:-1}/" "$HTTP/nginx.conf" >"$BATS_TEST_TMPDIR/nginx.conf"
+	mkdir -p "$BATS_TEST_TMPDIR/files"
+	: >"$BATS_TEST_TMPDIR/access.log"
+	start nginx nginx -e stderr -p "$BATS_TEST_TMPDIR" -c nginx.conf
+	await_line nginx.err 'start worker process [0-9]' 2
+	NGINX=${PID[nginx]}
+	URL=http://127.0.0.1:$port
+}
+
+# start_client ADDRESS: fixtures/http/client.py, connected. Sets $CLIENT and its port, $REPLY.
+start_client() {
+	start client "$PYTHON" "$HTTP/client.py"
+	await_line client.out '^ready'
+	CLIENT=${PID[client]}
+	ask client "connect $1"
+}
+
+# get PATH: one request by the client, which the server answers with "hello".
+get() {
+	ask client "send GET $1 HTTP/1.1\r\nHost: x\r\n\r\n"
+	ask client 'until hello\n'
+}
+
+fetch() {
+	curl --silent --show-error --noproxy '*' "$@" >/dev/null
+}
+
+# A client can have its response before the server's hook has run, so wait for the records too.
+stop_after() {
+	await_line tool.out '"type":"request"' "$1"
+	stop_tool
+}
+
+# assert_requests FIELDS EXPECTED: for each request in order, the array of its FIELDS.
+assert_requests() {
+	assert_json "of(\"request\") | map([$1])" "$2"
+}
+
+# Runs a function with the socket tracepoints, if the kernel has them, and then without.
+with_each_hook() {
+	"$@"
+	PROBEKIT_DISABLE=socket_tracepoints "$@"
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* Plays a conversation to a parser, and keeps what it reports as text. */
+#pragma once
+
+#include "unit.h"
+
+#include "httpsnoop/protocol.h"
+
+struct talk {
+	struct listener listener;
+	void *parser;
+	enum http_role role;
+	bool wanted; /* what the last feed() returned */
+	void (*describe)(struct buf *out, const struct exchange *exchange);
+	struct buf heard;
+};
+
+static inline void talk_hear(void *owner, const struct exchange *exchange)
+{
+	struct talk *talk = owner;
+
+	assert_int_equal(exchange->role, talk->role);
+	talk->describe(&talk->heard, exchange);
+	buf_putc(&talk->heard, '\n');
+}
+
+static inline void talk_open(struct talk *talk, enum join join)
+{
+	talk->listener.ended = talk_hear;
+	talk->parser = http1_protocol.open(&talk->listener, talk, join);
+	assert_non_null(talk->parser);
+}
+
+static inline enum direction talk_direction(const struct talk *talk, enum http_side side)
+{
+	return (side == HTTP_REQUEST) == (talk->role == HTTP_SERVER) ? DIR_IN : DIR_OUT;
+}
+
+/* From a copy of just the right size, so that a sanitizer sees a read past the end. */
+static inline void talk_say(struct talk *talk, enum http_side side, const char *data, u64 len,
+			    u64 time)
+{
+	char *copy = data ? memcpy(malloc(len), data, len) : NULL;
+	struct piece piece = { talk_direction(talk, side), copy, len, { .time = time } };
+
+	talk->wanted = http1_protocol.feed(talk->parser, &piece);
+	free(copy);
+}
+
+static inline void talk_end(struct talk *talk, enum http_side side, bool clean, u64 time)
+{
+	http1_protocol.end(talk->parser, talk_direction(talk, side), clean, time);
+}
+
+static inline void talk_free(struct talk *talk)
+{
+	http1_protocol.free(talk->parser);
+	buf_free(&talk->heard);
+}
+
+/* "GET /a 200", with what is unusual after it. */
+static inline void describe_briefly(struct buf *out, const struct exchange *exchange)
+{
+	static const char *const outcomes[] = { "", " aborted", " lost" };
+
+	buf_printf(out, "%s ", exchange->method);
+	buf_add(out, exchange->url.data, exchange->url.len);
+	buf_printf(out, "%s %u%s", exchange->url_cut ? "..." : "", exchange->status,
+		   outcomes[exchange->outcome]);
+}
+
+static inline void describe_fully(struct buf *out, const struct exchange *exchange)
+{
+	describe_briefly(out, exchange);
+	buf_printf(out, " bytes %llu/%llu at %llu/%llu/%llu", exchange->bytes[HTTP_REQUEST],
+		   exchange->bytes[HTTP_RESPONSE], exchange->start, exchange->first_byte,
+		   exchange->end);
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+#include "connection.h"
+
+#include "probes.h"
+#include "report/totals.h"
+
+/* The first that claims a connection gets it, and the last takes any. */
+static const struct protocol *const protocols[] = { &http1_protocol };
+
+static void on_ended(void *owner, const struct exchange *exchange)
+{
+	struct connection *connection = owner;
+
+	/* A connection keeps its role and its process, so what is unwanted once stays so. */
+	if (probes_cover(exchange) || !requests_wants(exchange->role))
+		connection->spent = true;
+	else
+		requests_add(&connection->channel, exchange);
+}
+
+static struct listener listener = { .ended = on_ended };
+
+static void pass_on_counts(void)
+{
+	if (listener.breaks)
+		log_warn_once(
+			"lost track of a connection, through bytes that were missed or malformed, and will resume at its next request; if records are lost too, raise --buffer-size");
+	totals.unpaired += listener.unpaired;
+	listener.unpaired = 0;
+}
+
+static void free_parser(struct connection *connection)
+{
+	if (connection->parser)
+		connection->protocol->free(connection->parser);
+	connection->parser = NULL;
+	pass_on_counts();
+}
+
+static void forget(struct connections *set, struct connection *connection)
+{
+	free_parser(connection);
+	if (set->release)
+		set->release(connection);
+	map_remove(&set->map, connection);
+}
+
+void *connection_find(struct connections *set, u64 key)
+{
+	struct connection *connection = map_find(&set->map, &key, sizeof(key));
+
+	if (connection)
+		map_touch(&set->map, connection);
+	return connection;
+}
+
+void *connection_add(struct connections *set, u64 key)
+{
+	struct connection *old = connection_find(set, key);
+
+	if (!old && set->map.len == CONNECTIONS_MAX) {
+		old = map_oldest(&set->map);
+		totals.evicted += connection_is_busy(old);
+	}
+	if (old)
+		forget(set, old);
+	return map_add(&set->map, &key, sizeof(key), set->size);
+}
+
+static void open_parser(struct connection *connection, const struct piece *first)
+{
+	array_for_each(protocol, protocols) {
+		connection->protocol = *protocol;
+		if (!(*protocol)->claims || (*protocol)->claims(first))
+			break;
+	}
+	listener.headers = request_settings.headers;
+	connection->parser = connection->protocol->open(&listener, connection, connection->join);
+	totals.lost += !connection->parser;
+}
+
+void connection_feed(struct connection *connection, const struct piece *piece)
+{
+	if (connection->spent || !piece->len)
+		return;
+	if (!connection->parser)
+		open_parser(connection, piece);
+	if (!connection->parser || !connection->protocol->feed(connection->parser, piece))
+		connection->spent = true;
+	if (connection->spent)
+		free_parser(connection);
+	pass_on_counts();
+}
+
+void connection_end(struct connection *connection, enum direction direction, bool clean, u64 time)
+{
+	connection->ended = time;
+	if (connection->parser)
+		connection->protocol->end(connection->parser, direction, clean, time);
+	pass_on_counts();
+}
+
+u64 connection_skippable(const struct connection *connection, enum direction direction)
+{
+	const void *parser = connection->parser;
+
+	return parser ? connection->protocol->skippable(parser, direction) : 0;
+}
+
+bool connection_is_busy(const struct connection *connection)
+{
+	return connection->parser && connection->protocol->busy(connection->parser);
+}
+
+void connection_close(struct connections *set, struct connection *connection, u64 time)
+{
+	/* A socket lingers after the process has let go of it; that is no part of a request. */
+	time = connection->ended ?: time;
+	connection_end(connection, DIR_IN, false, time);
+	connection_end(connection, DIR_OUT, false, time);
+	forget(set, connection);
+}
+
+void connections_free(struct connections *set)
+{
+	map_for_each(struct connection, connection, &set->map)
+		forget(set, connection);
+	map_free(&set->map);
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include "exchange.h"
+
+#include "util/escape.h"
+
+/* Appends as much as keeps @buf within @limit, and says whether that was all. */
+static bool add_within(struct buf *buf, struct slice text, size_t limit)
+{
+	size_t room = limit - buf->len;
+
+	buf_add(buf, text.data, text.len <= room ? text.len : utf8_whole(text.data, room));
+	return text.len <= room && !buf->failed;
+}
+
+struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url)
+{
+	struct exchange *exchange = calloc(1, sizeof(*exchange));
+
+	if (!exchange)
+		return NULL;
+	exchange->role = role;
+	if (method.len)
+		memcpy(exchange->method, method.data, min(method.len, HTTP_METHOD_MAX));
+	exchange->method_cut = method.len > HTTP_METHOD_MAX;
+	exchange->url_cut = !add_within(&exchange->url, url, HTTP_URL_MAX);
+	return exchange;
+}
+
+void exchange_free(struct exchange *exchange)
+{
+	if (!exchange)
+		return;
+	for (size_t i = 0; i < exchange->header_count; i++) {
+		buf_free(&exchange->headers[i][HTTP_REQUEST].value);
+		buf_free(&exchange->headers[i][HTTP_RESPONSE].value);
+	}
+	free(exchange->headers);
+	buf_free(&exchange->url);
+	free(exchange);
+}
+
+static void add_value(struct http_header *header, struct slice value, const char *joint)
+{
+	struct slice between = { joint, header->value.len ? strlen(joint) : 0 };
+
+	header->present = true;
+	header->cut = header->cut || !add_within(&header->value, between, HTTP_VALUE_MAX) ||
+		      !add_within(&header->value, value, HTTP_VALUE_MAX);
+}
+
+void exchange_add_header(struct exchange *exchange, const strings_t *wanted, enum http_side side,
+			 struct slice name, struct slice value, const char *joint)
+{
+	for (size_t i = 0; i < wanted->len; i++) {
+		if (!slice_is(name, wanted->items[i]))
+			continue;
+		if (!exchange->headers)
+			exchange->headers = calloc(wanted->len, sizeof(*exchange->headers));
+		if (!exchange->headers)
+			return;
+		exchange->header_count = wanted->len;
+		add_value(&exchange->headers[i][side], value, joint);
+	}
+}
+
+const struct http_header *exchange_header(const struct exchange *exchange, size_t index,
+					  enum http_side side)
+{
+	if (index >= exchange->header_count || !exchange->headers[index][side].present)
+		return NULL;
+	return &exchange->headers[index][side];
+}
+
+bool exchange_elapsed(const struct exchange *exchange, u64 time, u64 *elapsed)
+{
+	*elapsed = time - exchange->start;
+	return exchange->start && time >= exchange->start;
+}

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* httpsnoop: the HTTP requests that processes serve and make, with their latency. */
+#include "probes.h"
+#include "process/selection.h"
+#include "requests.h"
+#include "run/loop.h"
+#include "run/tool.h"
+#include "socket.h"
+
+/* After "auto", which is all of them, the names are those of the sources. */
+static const char *const source_names[] = { "auto", "usdt", "socket", NULL };
+static struct source *const all_sources[] = { &probes_source, &socket_source };
+static int source_choice;
+
+/* It has no events of its own, and reports on those of the others. */
+static struct source routes_source = {
+	.name = "routes",
+	.report = requests_report,
+	.stop = requests_free,
+};
+
+static struct source *sources[ARRAY_SIZE(all_sources) + 2] = { &routes_source };
+
+static const struct opt options[] = {
+	{ 's', "server", NULL, "Only the requests that it serves",
+	  OPT_FLAG(&request_settings.server) },
+	{ 'c', "client", NULL, "Only the requests that it makes",
+	  OPT_FLAG(&request_settings.client) },
+	{ 0, "hist", NULL, "A histogram of latency per method and route",
+	  OPT_FLAG(&request_settings.hist) },
+	{ 0, "route", "TEMPLATE", "Group paths as in /users/:name or /static/**",
+	  OPT_STRINGS(&request_settings.routes) },
+	{ 0, "header", "NAME", "Show this header of the request, or else the response",
+	  OPT_LIST(&request_settings.headers) },
+	{ 0, "columns", "LIST", "The columns of text, such as time,status,ttfb,route",
+	  OPT_STRING(&request_settings.columns) },
+	{ 0, "source", "NAME", "Where to look: auto (the default), usdt or socket",
+	  OPT_CHOICE(&source_choice, source_names) },
+	{},
+};
+
+static bool is_chosen(const struct source *source)
+{
+	return !source_choice || streq(source->name, source_names[source_choice]);
+}
+
+static int configure(const strings_t *operands __maybe_unused)
+{
+	size_t count = 1;
+
+	array_for_each(source, all_sources) {
+		if (is_chosen(*source))
+			sources[count++] = *source;
+	}
+	if (loop_settings.interval)
+		request_settings.hist = true;
+	return requests_configure();
+}
+
+static int check_found(void)
+{
+	if (is_chosen(&socket_source) || sites_picked())
+		return 0;
+	return fail(ENOENT, "no HTTP probes in %s; leave out --source to read the sockets",
+		    selection_describe());
+}
+
+static struct tool httpsnoop = {
+	.manual = {
+		.name = "httpsnoop",
+		.purpose = "Show the HTTP requests that processes serve and make, with their latency.",
+		.usage = "-p PID [OPTION...]\n"
+			 "[OPTION...] -- COMMAND [ARG...]\n",
+		.examples = "httpsnoop -p 1234\n"
+			    "httpsnoop -p 1234 --slower 100ms\n"
+			    "httpsnoop -p 1234 --hist --route /users/:name\n"
+			    "httpsnoop --json -- curl -s http://localhost:8080/\n",
+	},
+	.options = options,
+	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_READ_STRINGS | CAN_REPORT_INTERVALS |
+		     CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
+	.configure = configure,
+	.sources = sources,
+	.buffer_size = 8 << 20,
+	.subject = "HTTP requests",
+	.check_found = check_found,
+	.why_silent = "either no requests were made, or they were not HTTP/1 in clear text",
+};
+
+int main(int argc, char **argv)
+{
+	return tool_main(&httpsnoop, argc, argv);
+}

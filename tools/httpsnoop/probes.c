@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+#include "probes.h"
+
+#include "providers.h"
+#include "report/totals.h"
+#include "requests.h"
+#include "run/tool.h"
+#include "trace/fetch.h"
+
+#include "httpsnoop_probes.skel.h"
+
+/* Past this many, the oldest are taken to have been cancelled, for which there is no probe. */
+#define OPEN_MAX 32768
+
+/* The requests that are open under one key. */
+struct queue {
+	struct exchange *oldest, *newest;
+	pid_t pid;
+	u64 lost_before;
+	bool overlapped;
+};
+
+struct coverage {
+	u64 last_start[2]; /* by role */
+};
+
+/* A hit, decoded. */
+struct sighting {
+	const struct http_provider *provider;
+	const struct hit *hit;
+	struct value fields[FIELD_COUNT];
+};
+
+static struct httpsnoop_probes_bpf *skeleton;
+static struct map queues;
+static struct map coverages; /* by PID */
+static size_t open_count;
+static struct buf key;
+
+static struct bpf_object_skeleton *open_skeleton(void)
+{
+	skeleton = httpsnoop_probes_bpf__open();
+	return skeleton ? skeleton->skeleton : NULL;
+}
+
+static int pick_site(struct module *module, const struct usdt *usdt)
+{
+	enum probe_action action;
+	const struct http_provider *provider = provider_of(usdt, &action);
+	struct pick pick = { .program = "on_probe", .usdt = usdt, .data = provider };
+	struct site_args args;
+
+	if (!provider || !requests_wants(provider->role))
+		return 0;
+	pick.spec = (struct site_spec){ .role = action, .tag = provider->role };
+	site_args_of_usdt(&args, usdt);
+	for (enum http_field field = 0; field < FIELD_COUNT; field++) {
+		struct arg arg;
+		bool is_there = provider_arg(provider, usdt, field, &arg);
+
+		spec_add(&pick.spec, is_there ? fetch_of_arg(&args, &arg) : (struct fetch){});
+	}
+	return site_add(module, &probes_source, &pick);
+}
+
+static int pick(struct module *module, struct binary *binary)
+{
+	int err = 0;
+
+	vec_for_each(usdt, &binary->usdts)
+		err = err ?: pick_site(module, usdt);
+	return err;
+}
+
+static struct slice text_of(const struct sighting *seen, enum http_field field)
+{
+	const struct value *value = &seen->fields[field];
+
+	return value->kind == VALUE_TEXT ? (struct slice){ value->text, value->len } :
+					   (struct slice){ "", 0 };
+}
+
+/* 0 unless it is a number from 1 to @most. */
+static unsigned int number_of(const struct sighting *seen, enum http_field field, u64 most)
+{
+	const struct value *value = &seen->fields[field];
+	bool is_number = value->kind == VALUE_INT || value->kind == VALUE_UINT;
+
+	return is_number && value->number <= most ? value->number : 0;
+}
+
+static void make_key(const struct sighting *seen)
+{
+	key.len = 0;
+	buf_add(&key, &seen->provider, sizeof(void *));
+	buf_add(&key, &seen->hit->record.origin.pid, sizeof(u32));
+	for (enum http_field field = 0; field < FIELD_COUNT; field++) {
+		const struct value *value = &seen->fields[field];
+		struct slice text = text_of(seen, field);
+
+		if (!(seen->provider->key & 1U << field))
+			continue;
+		buf_add(&key, value->kind == VALUE_TEXT ? &(u64){ text.len } : &value->number,
+			sizeof(u64));
+		buf_add(&key, text.data, text.len);
+	}
+}
+
+/* The queue goes with its last request. */
+static struct exchange *take_oldest(struct queue *queue)
+{
+	struct exchange *exchange = queue->oldest;
+
+	open_count--;
+	queue->oldest = exchange->next;
+	if (!queue->oldest)
+		map_remove(&queues, queue);
+	return exchange;
+}
+
+static void discard(struct queue *queue, u64 *counter)
+{
+	for (bool is_last = false; !is_last; ++*counter) {
+		is_last = queue->oldest == queue->newest;
+		exchange_free(take_oldest(queue));
+	}
+}
+
+/* After a loss, the order of a queue no longer says which request an end belongs to. */
+static struct queue *find_queue(const struct sighting *seen)
+{
+	struct queue *queue;
+
+	make_key(seen);
+	queue = map_find(&queues, key.data, key.len);
+	if (!queue || queue->lost_before == seen->hit->lost_before ||
+	    seen->provider->pairing == PAIR_UNIQUE)
+		return queue;
+	discard(queue, &totals.unpaired);
+	return NULL;
+}
+
+static void note_coverage(const struct origin *origin, enum http_role role)
+{
+	struct coverage *coverage =
+		map_ensure(&coverages, &origin->pid, sizeof(origin->pid), sizeof(*coverage));
+
+	if (coverage)
+		coverage->last_start[role] = origin->time;
+}
+
+bool probes_cover(const struct exchange *exchange)
+{
+	const u32 *pid = &exchange->origin.pid;
+	const struct coverage *coverage = map_find(&coverages, pid, sizeof(*pid));
+	u64 last = coverage ? coverage->last_start[exchange->role] : 0;
+
+	/* A process may have gone on to run a program without probes. */
+	return last && (exchange->start <= last ||
+			process_has_site((pid_t)*pid, &probes_source, exchange->role));
+}
+
+static void on_start(const struct sighting *seen, struct queue *queue)
+{
+	const struct origin *origin = &seen->hit->record.origin;
+	struct exchange *exchange = exchange_new(seen->provider->role, text_of(seen, FIELD_METHOD),
+						 text_of(seen, FIELD_URL));
+
+	note_coverage(origin, seen->provider->role);
+	if (exchange && !queue)
+		queue = map_add(&queues, key.data, key.len, sizeof(*queue));
+	if (!exchange || !queue) {
+		exchange_free(exchange);
+		totals.lost++;
+		return;
+	}
+	exchange->origin = *origin;
+	exchange->start = origin->time;
+	exchange->method_cut |= seen->fields[FIELD_METHOD].cut;
+	exchange->url_cut |= seen->fields[FIELD_URL].cut;
+	queue->overlapped = queue->oldest;
+	*(queue->oldest ? &queue->newest->next : &queue->oldest) = exchange;
+	queue->newest = exchange;
+	queue->pid = (pid_t)origin->pid;
+	queue->lost_before = seen->hit->lost_before;
+	if (++open_count > OPEN_MAX)
+		discard(map_oldest(&queues), &totals.evicted);
+}
+
+static void report(const struct sighting *seen, struct exchange *exchange)
+{
+	struct channel channel = { .source = probes_source.name, .hides_tls = true };
+	unsigned int port = number_of(seen, FIELD_PORT, 65535);
+
+	if (port)
+		channel_set_peer(&channel, text_of(seen, FIELD_HOST), port);
+	requests_add(&channel, exchange);
+	exchange_free(exchange);
+}
+
+static void on_end(const struct sighting *seen, struct queue *queue)
+{
+	bool is_ambiguous = queue->overlapped && seen->provider->pairing != PAIR_IN_ORDER;
+	struct exchange *exchange = take_oldest(queue);
+
+	exchange->end = seen->hit->record.origin.time;
+	if (is_ambiguous) {
+		exchange->start = 0;
+		log_warn_once(
+			"%s's probes cannot tell overlapping requests apart, so their latency is unknown; --source socket can",
+			seen->provider->name);
+	} else {
+		exchange->status = number_of(seen, FIELD_STATUS, 999);
+	}
+	report(seen, exchange);
+}
+
+static void on_reset(const struct sighting *seen, struct queue *queue)
+{
+	for (bool is_last = false; !is_last;) {
+		struct exchange *exchange;
+
+		is_last = queue->oldest == queue->newest;
+		exchange = take_oldest(queue);
+		exchange->outcome = HTTP_ABORTED;
+		report(seen, exchange);
+	}
+}
+
+static void on_record(const struct record *record, size_t size, const struct site *site)
+{
+	struct sighting seen = { .provider = site->data, .hit = (const struct hit *)record };
+	struct queue *queue;
+
+	hit_read(record, size, seen.fields, FIELD_COUNT);
+	queue = find_queue(&seen);
+	if (site->role == PROBE_START)
+		on_start(&seen, queue);
+	else if (queue)
+		(site->role == PROBE_END ? on_end : on_reset)(&seen, queue);
+	else
+		totals.unpaired += site->role == PROBE_END;
+}
+
+static void forget(pid_t pid)
+{
+	struct coverage *coverage = map_find(&coverages, &pid, sizeof(pid));
+
+	if (!coverage)
+		return;
+	map_remove(&coverages, coverage);
+	map_for_each(struct queue, queue, &queues) {
+		if (queue->pid == pid)
+			discard(queue, &totals.unpaired);
+	}
+}
+
+static int finish(void)
+{
+	map_for_each(struct queue, queue, &queues)
+		discard(queue, &totals.unpaired);
+	return 0;
+}
+
+static void stop(void)
+{
+	finish();
+	map_free(&queues);
+	map_free(&coverages);
+	buf_free(&key);
+	free(skeleton);
+}
+
+struct source probes_source = {
+	.name = "usdt",
+	.open = open_skeleton,
+	.pick = pick,
+	.record = on_record,
+	.forget = forget,
+	.finish = finish,
+	.stop = stop,
+};

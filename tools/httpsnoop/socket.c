@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: MIT
+/* Turns the records of httpsnoop_socket.bpf.c into each connection's pieces, in order. */
+#include "socket.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+
+#include "connection.h"
+#include "httpsnoop_socket.h"
+#include "process/procfs.h"
+#include "report/totals.h"
+#include "trace/features.h"
+#include "util/clock.h"
+
+#include "httpsnoop_socket.skel.h"
+
+#define SWEEP_PERIOD (500 * NS_PER_MS)
+#define HELD_MAX (256 << 10)
+#define SKIP_MAX (1U << 30) /* advice holds 32 bits of an offset */
+
+_Static_assert((int)SOCKET_IN == DIR_IN && (int)SOCKET_OUT == DIR_OUT, "directions differ");
+
+struct socket {
+	struct connection connection;
+	u64 offsets[2];	 /* of the next byte, by direction */
+	struct buf held; /* receives that overtook a send: records, each padded to eight bytes */
+	u64 active_at;
+	u64 missing_at; /* when a unix socket was found to be closed */
+	u32 inode;
+	pid_t pid;
+	bool is_unix;
+};
+
+static void release(struct connection *connection)
+{
+	buf_free(&((struct socket *)connection)->held);
+}
+
+static struct httpsnoop_socket_bpf *skeleton;
+static struct connections sockets = { .size = sizeof(struct socket), .release = release };
+
+static struct bpf_object_skeleton *open_skeleton(void)
+{
+	bool has_tracepoints = feature_present(FEATURE_SOCKET_TRACEPOINTS);
+
+	skeleton = httpsnoop_socket_bpf__open();
+	if (!skeleton)
+		return NULL;
+	bpf_program__set_autoload(skeleton->progs.on_receive, has_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.on_send, has_tracepoints);
+	bpf_program__set_autoload(skeleton->progs.on_call_exit, !has_tracepoints);
+	log_debug("sockets are read at %s",
+		  has_tracepoints ? "their tracepoints" : "the exit of every system call");
+	return skeleton->skeleton;
+}
+
+static void set_unix_peer(struct channel *channel, const struct socket_opening *opening)
+{
+	bool is_abstract = opening->address_len && !opening->address[0];
+
+	snprintf(channel->peer, sizeof(channel->peer), "unix:%s%.*s", is_abstract ? "@" : "",
+		 opening->address_len - is_abstract, opening->address + is_abstract);
+}
+
+static void set_ip_peer(struct channel *channel, const struct socket_opening *opening)
+{
+	char host[INET6_ADDRSTRLEN];
+	struct in6_addr address;
+	bool is_mapped;
+
+	memcpy(&address, opening->address, sizeof(address));
+	is_mapped = opening->family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address);
+	/* A reset takes the port away. */
+	if (opening->port && inet_ntop(is_mapped ? AF_INET : opening->family,
+				       address.s6_addr + (is_mapped ? 12 : 0), host, sizeof(host)))
+		channel_set_peer(channel, (struct slice){ host, strlen(host) },
+				 ntohs(opening->port));
+}
+
+/* A record other than SOCKET_OPEN is of a socket that we had to forget. */
+static struct socket *add_socket(const struct socket_record *record)
+{
+	const struct socket_opening *opening = (const void *)(record + 1);
+	struct socket *socket = connection_add(&sockets, record->inode);
+
+	if (!socket) {
+		totals.lost++;
+		return NULL;
+	}
+	memcpy(socket->offsets, record->offsets, sizeof(socket->offsets));
+	socket->inode = record->inode;
+	socket->connection.channel.source = socket_source.name;
+	if (record->head.kind != SOCKET_OPEN)
+		return socket;
+	socket->is_unix = opening->family == AF_UNIX;
+	(socket->is_unix ? set_unix_peer : set_ip_peer)(&socket->connection.channel, opening);
+	socket->connection.join = opening->is_first ? JOIN_AT_START :
+				  opening->is_turn  ? JOIN_AT_TURN :
+						      JOIN_ANYWHERE;
+	return socket;
+}
+
+static void feed(struct socket *socket, const struct piece *piece)
+{
+	socket->offsets[piece->direction] += piece->len;
+	connection_feed(&socket->connection, piece);
+}
+
+/* Bytes whose records were lost, or that went by no call that we see, at a time unknown. */
+static void feed_missed(struct socket *socket, const struct socket_record *record,
+			enum direction direction)
+{
+	s64 missed = (s64)(record->offsets[direction] - socket->offsets[direction]);
+
+	if (missed > 0)
+		feed(socket, &(struct piece){ .direction = direction, .len = missed });
+}
+
+static void advise(const struct socket *socket, enum direction direction)
+{
+	volatile struct socket_advice *advice =
+		&skeleton->bss->advice[socket->inode % SOCKET_ADVICE_SLOTS];
+	u64 skippable = connection_skippable(&socket->connection, direction);
+	u32 until = socket->offsets[direction] + min(skippable, SKIP_MAX);
+
+	if (socket->connection.spent)
+		advice->drop = socket->inode;
+	else if (skippable > SOCKET_DATA_MAX)
+		advice->skip_until[direction] = (u64)socket->inode << 32 | until;
+}
+
+static void feed_data(struct socket *socket, const struct socket_record *record, u64 time)
+{
+	struct piece piece = { record->direction, (const char *)(record + 1), record->copied,
+			       record->head.origin };
+
+	piece.origin.time = time;
+	feed(socket, &piece);
+	piece.data = NULL;
+	piece.len = record->skipped;
+	feed(socket, &piece);
+	advise(socket, record->direction);
+}
+
+static void apply(struct socket *socket, const struct socket_record *record)
+{
+	u64 time = record->head.origin.time;
+
+	feed_missed(socket, record, record->direction);
+	feed_missed(socket, record, !record->direction);
+	if (record->head.kind == SOCKET_DATA)
+		feed_data(socket, record, time);
+	else if (record->head.kind == SOCKET_EOF || record->head.kind == SOCKET_ERROR)
+		connection_end(&socket->connection, record->direction,
+			       record->head.kind == SOCKET_EOF, time);
+}
+
+static size_t padded_size(const struct socket_record *record)
+{
+	return (sizeof(*record) + record->copied + 7) & ~7UL;
+}
+
+static void apply_held(struct socket *socket)
+{
+	for (size_t at = 0; at < socket->held.len;) {
+		const struct socket_record *record = (const void *)(socket->held.data + at);
+
+		apply(socket, record);
+		at += padded_size(record);
+	}
+	buf_free(&socket->held);
+}
+
+/*
+ * A hook runs after its operation, so when a client's sending thread is preempted, another can
+ * have read the response first. The response then waits here for its request.
+ */
+static bool hold(struct socket *socket, const struct socket_record *record)
+{
+	struct buf *held = &socket->held;
+	size_t size = sizeof(*record) + record->copied;
+
+	if (record->direction != DIR_IN || record->head.kind == SOCKET_CLOSE ||
+	    !(held->len || (record->overtook && !connection_is_busy(&socket->connection))) ||
+	    held->len > HELD_MAX || !buf_grow(held, padded_size(record)))
+		return false;
+	buf_add(held, record, size);
+	buf_fill(held, held->len, 0, padded_size(record) - size);
+	return true;
+}
+
+/* We hear of a unix socket's close only later, and nothing else ends its output. */
+static void close_socket(struct socket *socket, u64 time)
+{
+	if (socket->is_unix)
+		connection_end(&socket->connection, DIR_OUT, true, socket->connection.ended);
+	connection_close(&sockets, &socket->connection, socket->is_unix ? 0 : time);
+}
+
+static void on_record(const struct record *head, size_t size __maybe_unused,
+		      const struct site *site __maybe_unused)
+{
+	const struct socket_record *record = (const void *)head;
+	struct socket *socket = connection_find(&sockets, record->inode);
+
+	if (head->kind == SOCKET_OPEN || (!socket && head->kind == SOCKET_DATA))
+		socket = add_socket(record);
+	if (!socket)
+		return;
+	socket->active_at = head->origin.time;
+	socket->missing_at = 0;
+	if (head->kind == SOCKET_DATA)
+		socket->pid = (pid_t)head->origin.pid;
+	if (hold(socket, record))
+		return;
+	if (socket->held.len && head->kind == SOCKET_DATA && record->direction == DIR_OUT) {
+		feed_missed(socket, record, DIR_OUT);
+		feed_data(socket, record, 0); /* its time is that of the thread's return */
+		apply_held(socket);
+		return;
+	}
+	apply_held(socket);
+	apply(socket, record);
+	if (head->kind == SOCKET_CLOSE)
+		close_socket(socket, head->origin.time);
+}
+
+/* What one sweep has learnt from /proc. */
+struct census {
+	pids_t pids;
+	struct map inodes;
+};
+
+static bool is_still_open(struct census *census, const struct socket *socket)
+{
+	if (!pids_contain(&census->pids, socket->pid)) {
+		int err = proc_list_sockets(socket->pid, &census->inodes);
+
+		if ((err && err != -ESRCH) || vec_push(&census->pids, socket->pid))
+			return true;
+	}
+	return map_find(&census->inodes, &socket->inode, sizeof(socket->inode));
+}
+
+/*
+ * Looks after the sockets that have been quiet since @quiet_since. Nothing reports the close of a
+ * unix socket, so we look for those that an exchange waits on, and close one that is missing once
+ * its last records must have come: when @horizon has passed.
+ */
+static void sweep(u64 quiet_since, u64 horizon)
+{
+	struct census census = {};
+
+	map_for_each(struct socket, socket, &sockets.map) {
+		if (socket->active_at > quiet_since)
+			break;
+		apply_held(socket);
+		if (!socket->is_unix || !connection_is_busy(&socket->connection))
+			continue;
+		if (!socket->missing_at && !is_still_open(&census, socket))
+			socket->missing_at = clock_now();
+		if (socket->missing_at && socket->missing_at < horizon)
+			close_socket(socket, 0);
+	}
+	vec_free(&census.pids);
+	map_free(&census.inodes);
+}
+
+static void warn_of_blind_spots(void)
+{
+	const volatile struct socket_blind_spots *spots = &skeleton->bss->blind_spots;
+
+	if (spots->tls)
+		log_warn_once("some connections use TLS, and their requests cannot be seen");
+	if (spots->unknown_call)
+		log_warn_once(
+			"some sockets are used through io_uring, sendmmsg or 32-bit calls, and their requests cannot be seen");
+}
+
+static int tick(u64 horizon)
+{
+	static u64 swept_at;
+
+	warn_of_blind_spots();
+	if (horizon - swept_at >= SWEEP_PERIOD) {
+		sweep(swept_at, horizon);
+		swept_at = horizon;
+	}
+	return 0;
+}
+
+static int finish(void)
+{
+	warn_of_blind_spots();
+	sweep(~0ULL, ~0ULL);
+	connections_free(&sockets);
+	return 0;
+}
+
+static bool is_wanted(void)
+{
+	return true;
+}
+
+static void stop(void)
+{
+	free(skeleton);
+}
+
+struct source socket_source = {
+	.name = "socket",
+	.open = open_skeleton,
+	.is_wanted = is_wanted,
+	.record = on_record,
+	.tick = tick,
+	.finish = finish,
+	.stop = stop,
+};
