@@ -38,6 +38,11 @@ struct arg {
 
 typedef VEC(struct arg) args_t;
 
+static inline bool arg_is_given(const struct arg *arg)
+{
+	return arg->name[0];
+}
+
 int arg_parse(const char *text, struct arg *arg);
 
 int opt_arg(const struct opt *opt, const char *text);

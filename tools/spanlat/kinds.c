@@ -68,7 +68,7 @@ void kind_settle(struct kind *kind, const struct site_args *start)
 	if (kind->is_settled)
 		return;
 	kind->is_settled = true;
-	kind->by_at_end = is_given(&options.by) && is_at_end(&options.by, start);
+	kind->by_at_end = arg_is_given(&options.by) && is_at_end(&options.by, start);
 	for (size_t i = 0; i < options.args.len; i++)
 		kind->args_at_end |= is_at_end(&options.args.items[i], start) << i;
 }
@@ -86,14 +86,14 @@ int span_site_add(struct module *module, struct span_site *site)
 {
 	const struct kind *kind = site->kind;
 	struct site_spec *spec = &site->pick.spec;
-	bool has_by = is_given(&options.by) && kind->by_at_end == site->is_end;
+	bool has_by = arg_is_given(&options.by) && kind->by_at_end == site->is_end;
 
 	site->pick.program = "span_edge";
 	spec->role = site->is_end ? SPAN_END : 0;
 	spec->tag = kind->tag;
 	spec->role |= (kind->by_at_end ? SPAN_BY_AT_END : 0) |
-		      (is_given(&options.id) ? SPAN_ANY_THREAD : 0);
-	add_fetch(site, SPAN_HAS_ID, is_given(&options.id) ? &options.id : site->id);
+		      (arg_is_given(&options.id) ? SPAN_ANY_THREAD : 0);
+	add_fetch(site, SPAN_HAS_ID, arg_is_given(&options.id) ? &options.id : site->id);
 	add_fetch(site, SPAN_HAS_NAME, site->name);
 	spec->fetches[FETCH_NAME].text_limit = SPAN_NAME_MAX;
 	add_fetch(site, SPAN_HAS_BY, has_by ? &options.by : NULL);

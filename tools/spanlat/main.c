@@ -54,7 +54,7 @@ static int check_args(void)
 	if (output.max_events && output.slower == SLOWER_UNSET)
 		return fail_usage(
 			"--max-events counts printed spans; add --slower TIME, or use --duration");
-	if (is_given(&options.by) && !options.args.len && output.slower != SLOWER_UNSET)
+	if (arg_is_given(&options.by) && !options.args.len && output.slower != SLOWER_UNSET)
 		return vec_push(&options.args, options.by);
 	return 0;
 }

@@ -20,8 +20,3 @@ struct options {
 };
 
 extern struct options options;
-
-static inline bool is_given(const struct arg *arg)
-{
-	return arg->name[0];
-}

@@ -15,7 +15,7 @@ int report_add(const struct value *name, const struct value *by, u8 metric,
 	       const struct cell_count *counted)
 {
 	const struct value key[] = { value_named("span", *name), value_named("by", *by) };
-	size_t key_count = 1 + is_given(&options.by);
+	size_t key_count = 1 + arg_is_given(&options.by);
 	struct series *series = series_get(&histograms, key, key_count, &metric_latency + metric);
 
 	totals.events += counted->count;

@@ -49,9 +49,9 @@ static int size_maps(struct span_setup *setup)
 {
 	vec_for_each(arg, &options.args)
 		setup->args_size += arg_item_size(arg);
-	tally.items_size =
-		ITEM_SIZE(SPAN_NAME_MAX) + (is_given(&options.by) ? arg_item_size(&options.by) : 0);
-	tally.cell_limit = is_given(&options.by) ? 1 << 17 : 1 << 15;
+	tally.items_size = ITEM_SIZE(SPAN_NAME_MAX) +
+			   (arg_is_given(&options.by) ? arg_item_size(&options.by) : 0);
+	tally.cell_limit = arg_is_given(&options.by) ? 1 << 17 : 1 << 15;
 	span_source.text_max = max(trace_settings.strsize, SPAN_NAME_MAX);
 	span_source.scratch_room =
 		max(2 * tally_key_size(&tally), 2 * SPAN_NAME_MAX + setup->args_size);

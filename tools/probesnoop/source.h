@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+/* The source of hits: the user-space half of bpf/probesnoop.bpf.c. */
+#pragma once
+
+#include "trace/source.h"
+
+extern struct source hit_source;
