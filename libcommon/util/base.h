@@ -23,8 +23,15 @@ typedef __s64 s64;
 #define array_for_each(item, array) \
 	for (__auto_type item = &(array)[0]; item < (array) + ARRAY_SIZE(array); item++)
 
-#define min(a, b) ((a) < (b) ? (a) : (b))
-#define max(a, b) ((a) > (b) ? (a) : (b))
+/* Each argument is evaluated once. The counter keeps the names in nested uses apart. */
+#define min(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define max(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, op, b, n) CHOOSE_NUMBERED(a, op, b, n)
+#define CHOOSE_NUMBERED(a, op, b, n)                            \
+	({                                                      \
+		__typeof__((a) + (b)) a_##n = (a), b_##n = (b); \
+		a_##n op b_##n ? a_##n : b_##n;                 \
+	})
 
 static inline bool streq(const char *a, const char *b)
 {
