@@ -107,44 +107,49 @@ static __always_inline bool store(const struct span_key *key, const struct open_
 	return false;
 }
 
-/* Makes the span in the scratch slot the innermost, and starts its clock. */
-__verified_once int push(const struct span_key *key, __u32 slot)
+/*
+ * Makes the span in the scratch slot the innermost, and starts its clock. Like pop(), it copies
+ * the key, because Linux 6.1 does not let a global function's argument be one.
+ */
+__verified_once int push(const struct span_key *given, __u32 slot)
 {
 	struct scratch *scratch = scratch_in(slot);
 	const struct open_span *inner;
 	struct open_span *span;
+	struct span_key key;
 
-	if (!key || !scratch)
+	if (!given || !scratch)
 		return 0;
+	key = *given;
 	span = (struct open_span *)scratch->data;
 	span->depth = 0;
-	inner = bpf_map_lookup_elem(&open_spans, key);
+	inner = bpf_map_lookup_elem(&open_spans, &key);
 	if (inner) {
-		struct span_key outer = outer_key(key, inner->depth);
+		struct span_key outer = outer_key(&key, inner->depth);
 
 		if (inner->depth >= SPAN_DEPTH_MAX && bpf_map_lookup_elem(&open_spans, &outer))
 			count(COUNTER_EVICTED);
 		span->depth = store(&outer, inner) ? inner->depth + 1 : 0;
 	}
 	span->start = bpf_ktime_get_ns();
-	return store(key, span);
+	return store(&key, span);
 }
 
 /* Removes the innermost span, whose depth is @depth. */
-__verified_once int pop(const struct span_key *key, __u32 depth)
+__verified_once int pop(const struct span_key *given, __u32 depth)
 {
 	const struct open_span *span;
-	struct span_key outer;
+	struct span_key key, outer;
 
-	if (!key)
+	if (!given)
 		return 0;
-	outer = outer_key(key, depth - 1);
+	key = *given;
+	outer = outer_key(&key, depth - 1);
 	span = depth ? bpf_map_lookup_elem(&open_spans, &outer) : NULL;
-	if (span && span->depth == depth - 1) {
-		store(key, span);
-		key = &outer;
-	}
-	return bpf_map_delete_elem(&open_spans, key);
+	if (!span || span->depth != depth - 1)
+		return bpf_map_delete_elem(&open_spans, &key);
+	store(&key, span);
+	return bpf_map_delete_elem(&open_spans, &outer);
 }
 
 struct unwinding {
