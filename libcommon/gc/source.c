@@ -74,7 +74,7 @@ static u32 index_of(const struct recipe *recipe)
 {
 	u32 index = 0;
 
-	while (recipes[index] != recipe)
+	while (index < ARRAY_SIZE(recipes) && recipes[index] != recipe)
 		index++;
 	return index;
 }

@@ -5,4 +5,4 @@
 #include "listing.h"
 #include "trace/source.h"
 
-struct source *hits_source(struct listing *listing);
+struct source *hits_source(struct listing *counted);
