@@ -128,8 +128,8 @@ void layout_linear(struct buf *out, const struct hist *hist, bool is_time, unsig
 		.suffix = is_time ? format_unit_suffix() : "",
 	};
 
-	/* Enough decimals to tell one row from the next. */
-	while (max(step, 1) * pow(10, rows.decimals) < rows.unit)
+	/* Enough decimals that rounding moves a bound by a small part of a row at most. */
+	while (max(step / 10, 1) * pow(10, rows.decimals) < rows.unit)
 		rows.decimals++;
 	rows.width = snprintf(NULL, 0, "%.*f", rows.decimals, (double)hist->max / rows.unit);
 	for (unsigned int i = 1; i <= row_count; i++) {

@@ -65,6 +65,19 @@ TEST(linear_rows_end_at_p99_with_one_more_for_the_rest)
 	hist_clear(&hist);
 }
 
+TEST(bounds_keep_a_decimal_when_a_row_is_about_one_unit)
+{
+	struct hist hist = {};
+	struct buf out = {};
+
+	add_copies(&hist, 100, 1);
+	add_copies(&hist, 2900, 1);
+	layout_linear(&out, &hist, true, 2);
+	assert_buf(&out, "1.5µs | ********************                     |  50.0th %-ile\n"
+			 "2.9µs | ********************                     | 100.0th %-ile\n");
+	hist_clear(&hist);
+}
+
 TEST(equal_values_make_one_linear_row)
 {
 	struct hist hist = {};
@@ -132,6 +145,7 @@ int main(void)
 		cmocka_unit_test(durations_have_four_digits_in_the_unit_that_fits),
 		cmocka_unit_test(log2_rows_have_the_layout_of_bpftrace),
 		cmocka_unit_test(linear_rows_end_at_p99_with_one_more_for_the_rest),
+		cmocka_unit_test(bounds_keep_a_decimal_when_a_row_is_about_one_unit),
 		cmocka_unit_test(equal_values_make_one_linear_row),
 		cmocka_unit_test(one_table_gives_text_and_json),
 		cmocka_unit_test(series_past_the_limit_are_counted_as_other),
