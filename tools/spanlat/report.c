@@ -88,13 +88,15 @@ static const struct column columns[] = {
 void report_span(const struct origin *origin, const struct value *name, u64 duration,
 		 const struct value *args)
 {
-	static struct row_type type = ROW_TYPE("span", columns, "TIME,PID,TID,LATENCY,SPAN,ARGS");
+	static struct row_type type = ROW_TYPE("span", columns, NULL);
 	const struct value values[] = {
 		value_duration(duration),
 		*name,
 		options.args.len ? value_list(args, options.args.len) : (struct value){},
 	};
 
+	type.layout =
+		options.args.len ? "TIME,PID,TID,LATENCY,SPAN,ARGS" : "TIME,PID,TID,LATENCY,SPAN";
 	row_event(&type, origin, values);
 }
 
