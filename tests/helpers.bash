@@ -97,6 +97,12 @@ await_line() {
 	has_lines "$@" || fail "${1%.*} ended before it printed: $2"
 }
 
+# start_ready NAME COMMAND...: also waits for a line that starts with "ready".
+start_ready() {
+	start "$@"
+	await_line "$1.out" '^ready'
+}
+
 # tell NAME LINE: writes to its stdin.
 tell() {
 	echo "$2" >&"${STDIN[$1]}"
@@ -156,9 +162,8 @@ teardown() {
 
 # The target prints "ready", then answers each line of its stdin with "done", and exits at EOF.
 start_target() {
-	start target "$@"
+	start_ready target "$@"
 	TARGET=${PID[target]}
-	await_line target.out '^ready'
 }
 
 ask_target() {
