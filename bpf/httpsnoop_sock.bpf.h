@@ -114,6 +114,14 @@ static __always_inline bool sock_is_plain_tcp(struct sock *sk)
 	       !BPF_CORE_READ((struct inet_connection_sock *)sk, icsk_ulp_ops);
 }
 
+static __always_inline __u32 tcp_seq(struct sock *sk, __u8 direction)
+{
+	struct tcp_sock *tcp = (void *)sk;
+
+	return direction == SOCKET_OUT ? BPF_CORE_READ(tcp, write_seq) :
+					 BPF_CORE_READ(tcp, copied_seq);
+}
+
 /*
  * The sequence number of the next byte for the process to read or write. A FIN takes one too; in
  * doubt the result is one too low, which hides a missed byte but never makes one up.
@@ -121,13 +129,10 @@ static __always_inline bool sock_is_plain_tcp(struct sock *sk)
 static __always_inline __u32 tcp_position(struct sock *sk, __u8 direction)
 {
 	struct tcp_sock *tcp = (void *)sk;
-	__u32 seq;
+	__u32 seq = tcp_seq(sk, direction);
 
-	if (direction == SOCKET_OUT) {
-		seq = BPF_CORE_READ(tcp, write_seq);
+	if (direction == SOCKET_OUT)
 		return seq - sock_has_shut(sk, SEND_SHUTDOWN);
-	}
-	seq = BPF_CORE_READ(tcp, copied_seq);
 	return seq - (sock_has_shut(sk, RCV_SHUTDOWN) && seq == BPF_CORE_READ(tcp, rcv_nxt));
 }
 

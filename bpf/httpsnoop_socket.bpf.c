@@ -106,12 +106,12 @@ static __noinline int send_end(const struct stream *stream, enum socket_event ev
 static __always_inline __u32 unseen(const struct stream *stream, struct sock *sk, __u8 direction,
 				    __u32 len)
 {
+	__u32 expected = stream->first_seq[direction & 1] + stream->offsets[direction & 1] + len;
 	__s32 ahead;
 
-	if (!stream->has_seq)
+	if (!stream->has_seq || tcp_seq(sk, direction) == expected)
 		return 0;
-	ahead = tcp_position(sk, direction) - len - stream->first_seq[direction & 1] -
-		stream->offsets[direction & 1];
+	ahead = tcp_position(sk, direction) - expected;
 	return ahead > 0 ? ahead : 0;
 }
 
