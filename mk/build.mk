@@ -1,6 +1,6 @@
 # How BPF programs, libcommon and the tools are built.
 
-TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
+TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 INCLUDES := -Ilibcommon -Ibpf -isystem $(BUILD)/skel
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS) \
