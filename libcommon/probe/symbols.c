@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "probe/symbols.h"
 
+#include "probe/golang.h"
+
 typedef int visit_fn(const struct symbol *symbol, void *data);
 
 static int visit_table(struct binary *binary, u32 type, visit_fn *visit, void *data)
@@ -45,7 +47,7 @@ int symbols_each(struct binary *binary, visit_fn *visit, void *data)
 		return result;
 	if (binary_section_of_type(binary, SHT_SYMTAB, &header))
 		return visit_table(binary, SHT_SYMTAB, visit, data);
-	return visit_debug_file(binary, visit, data);
+	return go_functions_each(binary, visit, data) ?: visit_debug_file(binary, visit, data);
 }
 
 struct unique {

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+#include "probe/function.h"
+
+#include "probe/code.h"
+#include "probe/golang.h"
+#include "util/map.h"
+
+#define INSTRUCTIONS_MAX (1 << 18)
+#define STACK_CHECK_MAX 8 /* instructions */
+
+struct walk {
+	struct code *code;
+	const struct binary *binary;
+	u64 start, end;
+	struct map seen; /* addresses of instructions outside the function itself */
+	VEC(u64) pending;
+	struct function_edges *edges;
+};
+
+static bool is_inside(const struct walk *walk, u64 address)
+{
+	return address >= walk->start && address < walk->end;
+}
+
+static int fail_decode(const struct walk *walk, u64 address)
+{
+	return fail(ENOEXEC,
+		    "the code at 0x%llx in %s cannot be decoded; choose a function that calls it",
+		    address, walk->binary->path);
+}
+
+static int note(struct walk *walk, const struct instruction *instruction)
+{
+	bool jumps =
+		instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_BRANCH;
+
+	if (instruction->kind == INSTRUCTION_RETURN) {
+		if (walk->edges->returns.len == FUNCTION_RETURNS_MAX)
+			return fail(E2BIG,
+				    "a function in %s returns in over %d places; choose another",
+				    walk->binary->path, FUNCTION_RETURNS_MAX);
+		return vec_push(&walk->edges->returns,
+				(struct function_return){ instruction->address,
+							  !is_inside(walk, instruction->address) });
+	}
+	/* A stub of the PLT: on x86 by its slot, on arm64 by its scratch register. */
+	if (jumps && (instruction->slot || streq(instruction->operands, "x17")))
+		walk->edges->can_escape = true;
+	if (!jumps || !instruction->target || is_inside(walk, instruction->target))
+		return 0;
+	return vec_push(&walk->pending, instruction->target);
+}
+
+/* One instruction after another, which also finds the cases of a switch. */
+static int sweep(struct walk *walk)
+{
+	struct instruction instruction;
+	int err = 0;
+
+	for (u64 at = walk->start; !err && at < walk->end; at = instruction.next) {
+		if (!code_decode(walk->code, at, &instruction))
+			return fail_decode(walk, at);
+		err = note(walk, &instruction);
+	}
+	return err;
+}
+
+/* Cold parts and tail calls have no size that we know, so follow where they can go. */
+static int follow(struct walk *walk, u64 at)
+{
+	struct instruction instruction = {};
+	int err = 0;
+
+	for (; !err && instruction.kind < INSTRUCTION_JUMP; at = instruction.next) {
+		if (is_inside(walk, at) || map_find(&walk->seen, &at, sizeof(at)))
+			break;
+		if (walk->seen.len == INSTRUCTIONS_MAX ||
+		    !code_decode(walk->code, at, &instruction)) {
+			walk->edges->can_escape = true;
+			break;
+		}
+		err = map_add(&walk->seen, &at, sizeof(at), 0) ? note(walk, &instruction) :
+								 fail_memory();
+	}
+	return err;
+}
+
+/* The check compares with the goroutine's stack guard, and branches away if there is no room. */
+static u64 skip_stack_check(struct code *code, u64 start)
+{
+	struct instruction instruction = { .next = start };
+	bool read_guard = false;
+
+	for (int i = 0; i < STACK_CHECK_MAX && code_decode(code, instruction.next, &instruction);
+	     i++) {
+		if (read_guard && instruction.kind == INSTRUCTION_BRANCH)
+			return instruction.next;
+		if (instruction.kind != INSTRUCTION_PLAIN && instruction.kind != INSTRUCTION_BRANCH)
+			break;
+		read_guard |= strstr(instruction.operands, "[r14 + 0x1") ||
+			      strstr(instruction.operands, "[x28, #0x1");
+	}
+	return start;
+}
+
+int function_find_edges(struct binary *binary, u64 address, u64 size, struct function_edges *edges)
+{
+	struct walk walk = {
+		.binary = binary, .start = address, .end = address + size, .edges = edges
+	};
+	int err = code_open(binary, &walk.code);
+
+	*edges = (struct function_edges){ .entry = address };
+	if (!err && size > 16ULL * INSTRUCTIONS_MAX)
+		err = fail(E2BIG, "a function in %s is over %d MB long; choose another",
+			   binary->path, INSTRUCTIONS_MAX >> 16);
+	if (!err && is_go(binary))
+		edges->entry = skip_stack_check(walk.code, address);
+	err = err ?: size ? sweep(&walk) : vec_push(&walk.pending, address);
+	while (!err && walk.pending.len)
+		err = follow(&walk, walk.pending.items[--walk.pending.len]);
+	code_close(walk.code);
+	map_free(&walk.seen);
+	vec_free(&walk.pending);
+	return err;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Where a function begins and ends, for timing it with plain probes. The kernel's return probe
+ * replaces the return address on the stack, which kills a program that looks there: Go when a stack
+ * grows, C++ and Rust when they unwind, and on some kernels any process under seccomp.
+ */
+#pragma once
+
+#include "probe/binary.h"
+
+#define FUNCTION_RETURNS_MAX 1024
+
+struct function_return {
+	u64 address;
+	bool is_shared; /* it is in a function that this one jumps to, and that others may call */
+};
+
+/*
+ * The stack pointer is the same at the entry and at the return of one call, unless it is Go and
+ * the stack has moved.
+ */
+struct function_edges {
+	u64 entry; /* in Go, past the check that starts the function over on a larger stack */
+	VEC(struct function_return) returns;
+	bool can_escape; /* by a jump into another file, so that some calls end unseen */
+};
+
+/* @size may be 0 if it is unknown. The caller frees @edges->returns, even after a failure. */
+int function_find_edges(struct binary *binary, u64 address, u64 size, struct function_edges *edges);

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Go programs, whose function table is there for the runtime's sake even after -ldflags='-s -w'. */
+#pragma once
+
+#include "probe/symbols.h"
+
+bool is_go(struct binary *binary);
+
+/* 19 for go1.19.8. 0 if the file is not Go, or is from before 1.18. */
+unsigned int go_version(struct binary *binary);
+
+/* As symbols_each(), over the function table of Go 1.18 or later. */
+int go_functions_each(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
+		      void *data);
+
+/* The same over the @size bytes of a table whose first function is at @text. */
+int go_table_each(const void *table, size_t size, u64 text,
+		  int (*visit)(const struct symbol *symbol, void *data), void *data);
