@@ -116,6 +116,7 @@ struct site_spec {
 	__u32 tag;
 	__u16 fetch_count;
 	__u8 in_named_file;
+	__u8 is_shared_return; /* see trace/calls.h */
 	struct fetch fetches[FETCHES_MAX];
 };
 

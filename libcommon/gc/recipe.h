@@ -14,7 +14,6 @@ struct hook {
 	u32 role;	      /* the recipe's own */
 	const char *provider; /* NULL for a function */
 	const char *name;     /* of the probe, or as functions_find() takes it */
-	bool at_return;
 	struct arg args[HOOK_ARGS_MAX + 1];
 };
 

@@ -86,13 +86,10 @@ static int add_site(const struct recipe *recipe, struct module *module, const st
 
 	if (pick.usdt)
 		site_args_of_usdt(&args, pick.usdt);
-	else if (hook->at_return)
-		site_args_of_result(&args);
 	else
 		site_args_of_call(&args, recipe->convention);
 	pick.program = "gc_hook";
 	pick.label = hook->name;
-	pick.at_return = hook->at_return;
 	pick.spec = (struct site_spec){ .role = hook->role, .tag = index_of(recipe) };
 	spec_add_args(&pick.spec, &args, hook->args);
 	array_for_each(fetch, pick.spec.fetches)

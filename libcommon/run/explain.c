@@ -22,9 +22,8 @@ static void each_user_site(site_fn *visit, void *data)
 
 static void log_site(const struct site *site, void *unused __maybe_unused)
 {
-	log_debug("site %s at 0x%llx in %s%s%s", site->label, site->address,
-		  site->module->binary->path, site->semaphore_offset ? ", with a semaphore" : "",
-		  site->at_return ? ", on return" : "");
+	log_debug("site %s at 0x%llx in %s%s", site->label, site->address,
+		  site->module->binary->path, site->semaphore_offset ? ", with a semaphore" : "");
 }
 
 static bool has_siteless_source(void)

@@ -103,8 +103,7 @@ static int link_group(const struct group *group)
 
 static bool share_link(const struct site *a, const struct site *b)
 {
-	return a->source == b->source && a->at_return == b->at_return &&
-	       streq(a->program, b->program);
+	return a->source == b->source && streq(a->program, b->program);
 }
 
 /* Moves the sites that share a link with the first of @sites to the front, and fills in @group. */
@@ -113,7 +112,6 @@ static void gather(struct group *group, const struct site **sites, size_t count)
 	size_t *size = &group->uprobes.count;
 
 	group->sites = sites;
-	group->uprobes.at_return = sites[0]->at_return;
 	*size = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct site *site = sites[i];

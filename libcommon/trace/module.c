@@ -95,7 +95,7 @@ int site_add(struct module *module, struct source *source, const struct pick *pi
 		.label = make_label(pick),
 		.program = pick->program,
 		.address = pick->address,
-		.at_return = pick->at_return,
+		.is_shared_return = pick->spec.is_shared_return,
 		.role = pick->spec.role,
 		.tag = pick->spec.tag,
 		.data = pick->data,

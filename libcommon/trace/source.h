@@ -20,7 +20,6 @@ struct pick {
 	const struct usdt *usdt;
 	u64 address;	   /* without @usdt */
 	const char *label; /* without @usdt: what to call it; copied */
-	bool at_return;	   /* of the function at @address, by the kernel's return probe */
 	const void *data;  /* the source's own */
 	struct site_spec spec;
 };
@@ -35,8 +34,8 @@ struct site {
 	u64 address;
 	u64 offset;
 	u64 semaphore_offset;
-	bool at_return;
-	u32 role, tag; /* from its spec */
+	bool is_shared_return; /* see trace/calls.h */
+	u32 role, tag;	       /* from its spec */
 	const void *data;
 };
 

@@ -10,15 +10,14 @@
 
 #include "trace/features.h"
 
-/* Bits of the uprobe PMU's config, as its format directory gives them. */
-#define PERF_RETURN_BIT 0
+/* In the uprobe PMU's config, as its format directory says. */
 #define PERF_SEMAPHORE_SHIFT 32
 
 /* The part of union bpf_attr for this link type, which libbpf 1.1 does not know. */
 struct multi_link_attr {
 	u32 program, target, attach_type, link_flags;
 	u64 path, offsets, semaphores, cookies;
-	u32 count, at_return, pid, unused;
+	u32 count, flags, pid, unused;
 };
 
 int uprobe_link_all(const struct uprobes *uprobes)
@@ -31,7 +30,6 @@ int uprobe_link_all(const struct uprobes *uprobes)
 		.semaphores = (u64)uprobes->semaphores,
 		.cookies = (u64)uprobes->cookies,
 		.count = uprobes->count,
-		.at_return = uprobes->at_return,
 		.pid = uprobes->pid,
 	};
 	int link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
@@ -58,8 +56,7 @@ int uprobe_link_first(const struct uprobes *uprobes)
 	struct perf_event_attr attr = {
 		.type = uprobe_pmu(),
 		.size = sizeof(attr),
-		.config = uprobes->semaphores[0] << PERF_SEMAPHORE_SHIFT |
-			  uprobes->at_return << PERF_RETURN_BIT,
+		.config = uprobes->semaphores[0] << PERF_SEMAPHORE_SHIFT,
 		.uprobe_path = (u64)uprobes->path,
 		.probe_offset = uprobes->offsets[0],
 	};

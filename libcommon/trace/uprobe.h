@@ -9,7 +9,6 @@ struct uprobes {
 	int program;
 	const char *path;
 	pid_t pid; /* 0 for every process */
-	bool at_return;
 	size_t count;
 	/* For each place. */
 	const u64 *offsets;

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Sites at both ends of a function. probe/function.h says why no return probe is among them. */
+#pragma once
+
+#include "probe/symbols.h"
+#include "trace/module.h"
+
+/*
+ * Adds @entry where @function begins, and @exit at each instruction that returns from it; either
+ * may be NULL. Their addresses are filled in here. To pair the two, compare the stack pointers, or
+ * in Go the goroutines: other functions can reach a return that is_shared_return.
+ *
+ * Returns -ENOEXEC, and adds nothing, if the function's code cannot be followed.
+ */
+int call_sites_add(struct module *module, struct source *source,
+		   const struct wanted_function *function, const struct pick *entry,
+		   const struct pick *exit);
