@@ -2,6 +2,7 @@
 #include "run/process.h"
 
 #include "process/selection.h"
+#include "report/totals.h"
 #include "run/loader.h"
 #include "trace/links.h"
 #include "util/clock.h"
@@ -11,6 +12,13 @@ struct scan {
 	size_t mappings;
 	int armed;
 };
+
+void process_count_late(struct process *process)
+{
+	totals.late += !process || !process->is_late;
+	if (process)
+		process->is_late = true;
+}
 
 static struct holding *find_holding(const struct process *process, const struct file_id *id)
 {
@@ -122,6 +130,7 @@ int process_scan(struct process *process)
 		err = maps_each(process->pid, hold_mapping, &scan);
 	if (!err && scan.mappings) {
 		process->is_stale = false;
+		process->unseen_execs = min(process->unseen_execs, 0);
 		drop_unmapped(process);
 	}
 	return err ?: scan.armed;

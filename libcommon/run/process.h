@@ -14,13 +14,20 @@ struct process {
 	pid_t pid;
 	bool in_tree;
 	bool is_chosen;
-	bool is_stale;	/* its holdings may not be all that it maps */
-	bool is_queued; /* to be looked at again */
-	bool is_hooked; /* its dynamic loader tells us of changes */
+	bool is_stale;	  /* its holdings may not be all that it maps */
+	bool is_queued;	  /* to be looked at again */
+	bool is_hooked;	  /* its dynamic loader tells us of changes */
+	bool is_late;	  /* it has been counted as such */
+	int unseen_execs; /* since its maps were read; -1 while one that is prepared for is to come
+			   */
 	u64 scanned_at;
 	u64 gone_at; /* or 0 */
 	VEC(struct holding) holdings;
 };
+
+/* Counts it as one that may have run with probes unarmed, once. NULL is one that was never known.
+ */
+void process_count_late(struct process *process);
 
 /* These three return how many of the user's sites they armed. */
 int process_hold(struct process *process, struct module *module);

@@ -19,7 +19,7 @@
 
 #define POLL_PERIOD (200 * NS_PER_MS) /* of a process whose loader is not hooked */
 #define POLLS_PER_TICK 8
-#define SEARCH_PERIOD (2 * NS_PER_SEC) /* for a name that changed after it was reported */
+#define SEARCH_PERIOD (2 * NS_PER_SEC) /* for a late change of name, or a clone into a cgroup */
 #define CHANGES_PER_UPDATE 256
 #define MANY_PROCESSES 48
 
@@ -158,14 +158,14 @@ static int consider(pid_t pid)
 }
 
 /* Once the run is on, a process that could not be armed in time or at all counts as late. */
-static int account(int result)
+static int account(pid_t pid, int result)
 {
 	if (!started)
 		return result == -ESRCH ? 0 : min(result, 0);
 	if (result < 0 && result != -ESRCH)
 		log_warn_once("%s (processes that this affects count as late)", log_reason());
-	totals.late += result > 0 ||
-		       (result < 0 && (result != -ESRCH || (sites_picked() && !selection.exact)));
+	if (result == -ESRCH ? sites_picked() && !selection.exact : result)
+		process_count_late(find(pid));
 	return 0;
 }
 
@@ -175,7 +175,7 @@ static void enqueue(pid_t pid)
 
 	if (process ? process->is_queued : pids_contain(&queue, pid))
 		return;
-	if (account(vec_push(&queue, pid)) || !process)
+	if (account(pid, vec_push(&queue, pid)) || !process)
 		return;
 	process->is_queued = process->is_stale = true;
 }
@@ -189,13 +189,13 @@ static void on_fork(pid_t pid, pid_t parent_pid)
 		return; /* the first search of /proc saw it */
 	child = add(pid);
 	if (!child) {
-		account(fail_memory());
+		account(pid, fail_memory());
 		return;
 	}
 	child->in_tree = selection_has_tree();
 	child->is_chosen = parent && parent->is_chosen;
 	if (child->is_chosen)
-		account(process_inherit(child, parent));
+		account(pid, process_inherit(child, parent));
 	/* The parent may have been chosen only after this fork. */
 	if (!child->is_chosen || child->is_stale || selection_has_traits() ||
 	    !members_contain(SET_CHOSEN, pid)) {
@@ -204,18 +204,29 @@ static void on_fork(pid_t pid, pid_t parent_pid)
 	}
 }
 
+static void on_end(struct process *process, u64 time)
+{
+	/* Nobody will know whether its last program had probes. */
+	if (process->unseen_execs > 0 && process->is_chosen &&
+	    (selection.wait || (selection_has_tree() && sites_picked())))
+		process_count_late(process);
+	retire(process, time);
+}
+
 static int on_change(void *unused __maybe_unused, void *data, size_t size __maybe_unused)
 {
 	const struct change *change = data;
 	pid_t pid = (pid_t)change->pid;
 	struct process *process = find_living(pid);
 
+	if (process && change->kind == CHANGE_EXEC)
+		process->unseen_execs++;
 	if (change->kind == CHANGE_FORK)
 		on_fork(pid, (pid_t)change->parent);
 	else if (change->kind != CHANGE_EXIT)
 		enqueue(pid);
 	else if (process)
-		retire(process, change->time);
+		on_end(process, change->time);
 	return --changes_left ? 0 : -EAGAIN;
 }
 
@@ -232,7 +243,7 @@ void tracker_update(void)
 	changes_left = CHANGES_PER_UPDATE;
 	ring_buffer__consume(changes);
 	vec_for_each(pid, &queue)
-		account(consider(*pid));
+		account(*pid, consider(*pid));
 	queue.len = 0;
 }
 
@@ -252,7 +263,7 @@ static int enrol_tree(void)
 			process->in_tree = true;
 		/* One that the kernel has enrolled passes that on to its children by itself. */
 		found += !members_contain(SET_TREE, *pid);
-		err = process ? account(enrol(process, SET_TREE)) : fail_memory();
+		err = process ? account(*pid, enrol(process, SET_TREE)) : fail_memory();
 	}
 	vec_free(&pids);
 	return err ?: found;
@@ -272,7 +283,7 @@ static int search_tree(void)
 	}
 	vec_for_each(pid, &pids) {
 		if (result >= 0)
-			result = account(consider(*pid));
+			result = account(*pid, consider(*pid));
 	}
 	vec_free(&pids);
 	return min(result, 0);
@@ -285,7 +296,7 @@ static int search_all(void)
 
 	vec_for_each(pid, &pids) {
 		if (!err && !find_living(*pid))
-			err = account(consider(*pid));
+			err = account(*pid, consider(*pid));
 	}
 	vec_free(&pids);
 	return err;
@@ -323,6 +334,7 @@ static int arm_command(pid_t pid)
 	if (selection_has_traits())
 		return 0;
 	process->is_chosen = true;
+	process->unseen_execs = -1;
 	return enrol(process, SET_CHOSEN) ?: min(hold_pinned(process), 0);
 }
 
@@ -360,7 +372,7 @@ static void recover(void)
 		else
 			retire(process, clock_now());
 	}
-	account(members_list(selection_has_tree() ? SET_TREE : SET_CHOSEN, &pids));
+	account(0, members_list(selection_has_tree() ? SET_TREE : SET_CHOSEN, &pids));
 	vec_for_each(pid, &pids)
 		on_fork(*pid, 0);
 	vec_free(&pids);
@@ -384,8 +396,8 @@ static void search_when_due(u64 now)
 		return;
 	searched_at = now;
 	suggest_exact();
-	if (!selection_has_tree() && (overflowed || selection.names.len))
-		account(search_all());
+	if (!selection_has_tree() && (overflowed || selection_has_traits()))
+		account(0, search_all());
 }
 
 void tracker_tick(u64 horizon)
