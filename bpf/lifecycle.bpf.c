@@ -12,6 +12,8 @@
 
 #include <bpf/bpf_core_read.h>
 
+#define SIGNAL_GROUP_EXIT 4
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct upid {
@@ -30,6 +32,8 @@ typedef struct {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned int flags;
+	struct task_struct *group_exec_task;
 };
 
 struct task_struct {
@@ -117,9 +121,24 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u32 pid = pid_of(ctx->args[0]);
+	bool kept_tid = (__u32)ctx->args[1] == (__u32)bpf_get_current_pid_tgid();
 
 	if (remove_member(SET_MAPPER, pid) || is_of_interest(pid))
-		report_change(CHANGE_EXEC, pid, 0);
+		report_change(kept_tid ? CHANGE_EXEC : CHANGE_THREAD_EXEC, pid, 0);
+	return 0;
+}
+
+static __always_inline int on_thread_exit(struct task_struct *task)
+{
+	__u32 pid;
+
+	if (task != BPF_CORE_READ(task, group_leader) ||
+	    BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT ||
+	    BPF_CORE_READ(task, signal, group_exec_task))
+		return 0;
+	pid = pid_of((__u64)task);
+	if (is_member(SET_CHOSEN, pid))
+		report_change(CHANGE_MAIN_EXIT, pid, 0);
 	return 0;
 }
 
@@ -130,7 +149,7 @@ int on_exit(struct bpf_raw_tracepoint_args *ctx)
 	__u32 pid;
 
 	if (BPF_CORE_READ(task, signal, live.counter))
-		return 0; /* other threads go on */
+		return on_thread_exit(task);
 	pid = pid_of(ctx->args[0]);
 	if (remove_member(SET_TREE, pid) + remove_member(SET_CHOSEN, pid) +
 	    remove_member(SET_MAPPER, pid))

@@ -65,7 +65,9 @@ enum process_set {
 enum change_kind {
 	CHANGE_FORK,
 	CHANGE_EXEC,
-	CHANGE_TRAITS, /* its name or its cgroup */
+	CHANGE_THREAD_EXEC, /* by a thread that thereby replaces the main one */
+	CHANGE_MAIN_EXIT,   /* of the main thread alone */
+	CHANGE_TRAITS,	    /* its name or its cgroup */
 	CHANGE_MAPS,
 	CHANGE_EXIT,
 };

@@ -20,6 +20,14 @@ void process_count_late(struct process *process)
 		process->is_late = true;
 }
 
+void process_warn_of_main_exit(pid_t pid)
+{
+	if (!selection.exact)
+		log_warn_once(
+			"the main thread of process %d has exited, and the kernel may not keep probes armed for such a process; use --exact",
+			pid);
+}
+
 static struct holding *find_holding(const struct process *process, const struct file_id *id)
 {
 	vec_for_each(holding, &process->holdings) {
@@ -72,10 +80,8 @@ static int hold_mapping(const struct mapping *mapping, void *data)
 	int result;
 
 	scan->mappings++;
-	if (mapping->pid != scan->process->pid && !selection.exact)
-		log_warn_once(
-			"the main thread of process %d has exited, and the kernel arms no probe for such a process; use --exact",
-			scan->process->pid);
+	if (mapping->pid != scan->process->pid)
+		process_warn_of_main_exit(scan->process->pid);
 	if (holding) {
 		holding->is_mapped = true;
 		return 0;
@@ -148,4 +154,12 @@ void process_release(struct process *process)
 		let_go(holding);
 	vec_free(&process->holdings);
 	process->is_hooked = false;
+}
+
+/* The old links must be gone first: they arm nothing, but would see the hits of the new ones. */
+void process_start_over(struct process *process)
+{
+	vec_for_each(holding, &process->holdings)
+		links_close_now(&holding->links);
+	process_release(process);
 }

@@ -41,3 +41,7 @@ int process_scan(struct process *process);
 /* Closes its links. It keeps the modules, whose sites records may still name. */
 void process_disarm(struct process *process, bool is_running);
 void process_release(struct process *process);
+
+/* A link belongs to the main thread. These are for when that is replaced, and when it exits. */
+void process_start_over(struct process *process);
+void process_warn_of_main_exit(pid_t pid);

@@ -70,7 +70,7 @@ void closer_flush(void)
 	vec_free(&idle);
 }
 
-static void wait_for_threads(void)
+void closer_wait(void)
 {
 	pthread_mutex_lock(&lock);
 	while (threads)
@@ -106,7 +106,7 @@ static __attribute__((noreturn)) void close_in_child(const int gate[2])
 		;
 	close_all_but_idle();
 	closer_flush();
-	wait_for_threads();
+	closer_wait();
 	_exit(0);
 }
 
@@ -114,7 +114,7 @@ void closer_finish(void)
 {
 	int gate[2];
 
-	wait_for_threads();
+	closer_wait();
 	if (!idle.len || pipe(gate))
 		return;
 	if (!fork())

@@ -15,3 +15,6 @@ void closer_flush(void);
 
 /* Returns when all of close_soon() are closed. The others are left to a short-lived child. */
 void closer_finish(void);
+
+/* Returns when all that close_soon() was given is closed. */
+void closer_wait(void);

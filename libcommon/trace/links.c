@@ -224,3 +224,9 @@ void links_close(links_t *links, bool are_felt)
 	open_links -= links->len;
 	vec_free(links);
 }
+
+void links_close_now(links_t *links)
+{
+	links_close(links, true);
+	closer_wait();
+}

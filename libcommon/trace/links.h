@@ -21,3 +21,6 @@ int links_arm_file(struct module *module);
 
 /* @are_felt: a running process may pay for them, or see their semaphores. */
 void links_close(links_t *links, bool are_felt);
+
+/* Returns when they are gone, which takes tens of milliseconds at least. */
+void links_close_now(links_t *links);
