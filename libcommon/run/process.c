@@ -37,6 +37,16 @@ static struct holding *find_holding(const struct process *process, const struct 
 	return NULL;
 }
 
+static int arm_holding(const struct process *process, struct holding *holding)
+{
+	vec_for_each(other, &process->holdings) {
+		if (other->links.len && holding->module->sites.len &&
+		    is_same_lower_file(holding->module, other->module))
+			return 0;
+	}
+	return links_arm(holding->module, process->pid, &holding->links);
+}
+
 int process_hold(struct process *process, struct module *module)
 {
 	struct holding *holding = find_holding(process, &module->id);
@@ -47,8 +57,7 @@ int process_hold(struct process *process, struct module *module)
 		return -ENOMEM;
 	module_get(module);
 	process->is_hooked |= loader_is_hooked(module);
-	return links_arm(module, process->pid,
-			 &process->holdings.items[process->holdings.len - 1].links);
+	return arm_holding(process, &process->holdings.items[process->holdings.len - 1]);
 }
 
 int process_inherit(struct process *child, const struct process *parent)

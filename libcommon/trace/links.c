@@ -183,11 +183,8 @@ static bool is_on_overlay(const struct module *module)
 	return !fstatfs(module->binary->fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-/*
- * Containers of one image see one lower file through an overlay each, under different ids, while
- * a uprobe is on the lower file. Nothing names that file, but its status shows through.
- */
-static bool is_same_lower_file(const struct module *a, const struct module *b)
+/* Nothing names the lower file, but its status shows through. */
+bool is_same_lower_file(const struct module *a, const struct module *b)
 {
 	struct stat x, y;
 

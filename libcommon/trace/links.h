@@ -19,6 +19,12 @@ int links_arm(struct module *module, pid_t pid, links_t *links);
 /* The part of links_arm() that --exact does for every process. */
 int links_arm_file(struct module *module);
 
+/*
+ * Containers of one image see one lower file through an overlay each, under different ids, while
+ * a uprobe is on the lower file. Links on both would count each hit twice.
+ */
+bool is_same_lower_file(const struct module *a, const struct module *b);
+
 /* @are_felt: a running process may pay for them, or see their semaphores. */
 void links_close(links_t *links, bool are_felt);
 
