@@ -23,6 +23,7 @@ static bool parse_line(char *line, bool code_only, struct mapping *mapping)
 	mapping->end = strtoull(at + 1, &at, 16);
 	if (strnlen(at, 6) < 6 || (code_only && at[3] != 'x'))
 		return false;
+	mapping->is_writable = at[2] == 'w';
 	mapping->offset = strtoull(at + 6, &at, 16);
 	mapping->file.device = strtoull(at, &at, 16) << 32;
 	if (*at != ':')
@@ -73,6 +74,26 @@ static int visit_lines(pid_t pid, bool code_only, visit_fn *visit, void *data)
 int maps_each(pid_t pid, visit_fn *visit, void *data)
 {
 	return visit_lines(pid, true, visit, data);
+}
+
+static int find_writable(const struct mapping *mapping, void *data)
+{
+	struct mapping *wanted = data;
+	u64 distance = wanted->offset - mapping->offset;
+
+	if (!mapping->is_writable || !same_file(&mapping->file, &wanted->file) ||
+	    distance >= mapping->end - mapping->start)
+		return 0;
+	wanted->start = mapping->start + distance;
+	return 1;
+}
+
+u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset)
+{
+	struct mapping wanted = { .file = *file, .offset = offset };
+
+	visit_lines(pid, false, find_writable, &wanted);
+	return wanted.start;
 }
 
 static int find_own_mapping(const struct mapping *mapping, void *data)

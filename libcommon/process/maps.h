@@ -14,6 +14,7 @@ struct mapping {
 	pid_t pid; /* a thread of the process that is still alive */
 	u64 start, end, offset;
 	struct file_id file;
+	bool is_writable;
 	const char *path; /* in the process's own mount namespace; valid during the visit */
 };
 
@@ -30,3 +31,6 @@ static inline bool same_file(const struct file_id *a, const struct file_id *b)
 {
 	return a->device == b->device && a->inode == b->inode;
 }
+
+/* The lowest address at which the process can write to that byte of the file, or 0. */
+u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset);

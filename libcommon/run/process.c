@@ -7,10 +7,13 @@
 #include "trace/links.h"
 #include "util/clock.h"
 
+#define POLL_PERIOD (200 * NS_PER_MS) /* of a process whose loader is not hooked */
+
 struct scan {
 	struct process *process;
 	size_t mappings;
 	int armed;
+	bool is_incomplete;
 };
 
 void process_count_late(struct process *process)
@@ -57,7 +60,11 @@ int process_hold(struct process *process, struct module *module)
 		return -ENOMEM;
 	module_get(module);
 	process->is_hooked |= loader_is_hooked(module);
-	return arm_holding(process, &process->holdings.items[process->holdings.len - 1]);
+	holding = &process->holdings.items[process->holdings.len - 1];
+	if (!module->shadowed)
+		return arm_holding(process, holding);
+	holding->is_pending = process->is_stale = true;
+	return links_arm_file(module);
 }
 
 int process_inherit(struct process *child, const struct process *parent)
@@ -81,20 +88,32 @@ int process_inherit(struct process *child, const struct process *parent)
 	return armed;
 }
 
+static int note_mapped(struct scan *scan, const struct mapping *mapping)
+{
+	struct holding *holding = find_holding(scan->process, &mapping->file);
+	int result = 0;
+
+	holding->is_mapped = true;
+	if (holding->is_pending && module_is_ready(holding->module, mapping)) {
+		holding->is_pending = false;
+		result = arm_holding(scan->process, holding);
+	}
+	scan->is_incomplete |= holding->is_pending;
+	scan->armed += max(result, 0);
+	return min(result, 0);
+}
+
 static int hold_mapping(const struct mapping *mapping, void *data)
 {
 	struct scan *scan = data;
-	struct holding *holding = find_holding(scan->process, &mapping->file);
 	struct module *module;
 	int result;
 
 	scan->mappings++;
 	if (mapping->pid != scan->process->pid)
 		process_warn_of_main_exit(scan->process->pid);
-	if (holding) {
-		holding->is_mapped = true;
-		return 0;
-	}
+	if (find_holding(scan->process, &mapping->file))
+		return note_mapped(scan, mapping);
 	result = module_of_mapping(mapping, &module);
 	if (result == -ENOENT || result == -ESTALE || result == -ESRCH)
 		return 0; /* unmapped since */
@@ -107,7 +126,7 @@ static int hold_mapping(const struct mapping *mapping, void *data)
 	result = process_hold(scan->process, module);
 	module_put(module);
 	scan->armed += max(result, 0);
-	return min(result, 0);
+	return min(result, 0) ?: note_mapped(scan, mapping);
 }
 
 static void let_go(struct holding *holding)
@@ -123,7 +142,8 @@ static void drop_unmapped(struct process *process)
 		struct holding *holding = &process->holdings.items[i];
 
 		if (!holding->is_mapped &&
-		    (!holding->module->sites.len || module_is_deleted(holding->module))) {
+		    (!holding->module->sites.len || holding->module->shadowed ||
+		     module_is_deleted(holding->module))) {
 			let_go(holding);
 			vec_remove(&process->holdings, i);
 		}
@@ -144,11 +164,20 @@ int process_scan(struct process *process)
 	if (!err && process->is_hooked && !was_hooked)
 		err = maps_each(process->pid, hold_mapping, &scan);
 	if (!err && scan.mappings) {
-		process->is_stale = false;
+		process->is_stale = scan.is_incomplete;
 		process->unseen_execs = min(process->unseen_execs, 0);
 		drop_unmapped(process);
 	}
 	return err ?: scan.armed;
+}
+
+bool process_needs_poll(const struct process *process, u64 now)
+{
+	vec_for_each(holding, &process->holdings) {
+		if (holding->is_pending && process->is_stale)
+			return true;
+	}
+	return !process->is_hooked && now - process->scanned_at > POLL_PERIOD;
 }
 
 void process_disarm(struct process *process, bool is_running)

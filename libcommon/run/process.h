@@ -7,14 +7,15 @@
 struct holding {
 	struct module *module;
 	links_t links;
-	bool is_mapped; /* when the maps were last read */
+	bool is_pending; /* not armed until module_is_ready() */
+	bool is_mapped;	 /* when the maps were last read */
 };
 
 struct process {
 	pid_t pid;
 	bool in_tree;
 	bool is_chosen;
-	bool is_stale;	  /* its holdings may not be all that it maps */
+	bool is_stale;	  /* it may map more than is armed */
 	bool is_queued;	  /* to be looked at again */
 	bool is_hooked;	  /* its dynamic loader tells us of changes */
 	bool is_late;	  /* it has been counted as such */
@@ -37,6 +38,9 @@ int process_inherit(struct process *child, const struct process *parent);
 
 /* Holds all that it maps now, and lets go of what it can never map again. */
 int process_scan(struct process *process);
+
+/* Whether it is time to scan it, though it has reported no change. */
+bool process_needs_poll(const struct process *process, u64 now);
 
 /* Closes its links. It keeps the modules, whose sites records may still name. */
 void process_disarm(struct process *process, bool is_running);

@@ -17,7 +17,6 @@
 #include "trace/session.h"
 #include "util/clock.h"
 
-#define POLL_PERIOD (200 * NS_PER_MS) /* of a process whose loader is not hooked */
 #define POLLS_PER_TICK 8
 #define SEARCH_PERIOD (2 * NS_PER_SEC) /* for a late change of name, or a clone into a cgroup */
 #define CHANGES_PER_UPDATE 256
@@ -134,8 +133,10 @@ static int arm(struct process *process)
 	process->is_chosen = true;
 	if (selection_needs_mapping()) {
 		result = hold_pinned(process);
-		if (result < 0 || !selection_is_mapped_by(process->pid))
+		if (result < 0 || !selection_is_mapped_by(process->pid)) {
+			process->is_stale = false;
 			return min(result, 0);
+		}
 		err = members_add(SET_MAPPER, process->pid);
 	}
 	result = err ?: process_scan(process);
@@ -415,8 +416,8 @@ void tracker_tick(u64 horizon)
 				reap(process);
 			continue;
 		}
-		if (process->is_chosen && !process->is_hooked &&
-		    now - process->scanned_at > POLL_PERIOD && polls++ < POLLS_PER_TICK) {
+		if (process->is_chosen && process_needs_poll(process, now) &&
+		    polls++ < POLLS_PER_TICK) {
 			process->scanned_at = now;
 			enqueue(process->pid);
 		}

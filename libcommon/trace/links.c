@@ -154,6 +154,12 @@ static int link_sites(const struct site **sites, size_t count, pid_t pid, links_
 	return result < 0 ? result : user_sites;
 }
 
+static bool is_per_process(const struct site *site)
+{
+	return !selection.exact || streq(site->program, PER_PROCESS_PROGRAM) ||
+	       (site->module->shadowed && site->semaphore_offset);
+}
+
 /* A site has one kind of link only, or its hits would count twice. */
 static int arm(const struct module *module, pid_t pid, links_t *links)
 {
@@ -161,9 +167,7 @@ static int arm(const struct module *module, pid_t pid, links_t *links)
 	int result = 0;
 
 	vec_for_each(site, &module->sites) {
-		bool per_process = !selection.exact || streq((*site)->program, PER_PROCESS_PROGRAM);
-
-		if (!result && per_process == (pid != 0))
+		if (!result && is_per_process(*site) == (pid != 0))
 			result = vec_push(&sites, *site);
 	}
 	if (!result && sites.len)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "process/selection.h"
 #include "trace/features.h"
@@ -78,6 +79,19 @@ static char *make_label(const struct pick *pick)
 	return asprintf(&label, "%s:%s", pick->usdt->provider, pick->usdt->name) < 0 ? NULL : label;
 }
 
+static bool is_shadowed(const struct site *site)
+{
+	u64 page_size = getpagesize(), page = site->semaphore_offset & -page_size;
+
+	vec_for_each(segment, &site->module->binary->segments) {
+		u64 end = segment->p_offset + segment->p_filesz;
+
+		if ((segment->p_flags & PF_W) && end > page && end <= site->semaphore_offset)
+			return true;
+	}
+	return false;
+}
+
 int site_add(struct module *module, struct source *source, const struct pick *pick)
 {
 	static u32 last_id;
@@ -112,6 +126,8 @@ int site_add(struct module *module, struct source *source, const struct pick *pi
 		site_free(site);
 		return err;
 	}
+	if (is_shadowed(site))
+		module->shadowed = site;
 	module->user_sites += !source->is_internal;
 	user_sites += !source->is_internal;
 	return 0;
@@ -146,6 +162,10 @@ static int let_sources_pick(struct module *module)
 			err = source->pick(module, module->binary);
 	}
 	binary_forget(module->binary);
+	if (module->shadowed)
+		log_warn(
+			"the layout of %s lets its probes be armed only after a process has loaded it, so first hits may be missed; link it with -z separate-loadable-segments",
+			module->binary->path);
 	return err;
 }
 
@@ -212,6 +232,15 @@ void module_put(struct module *module)
 {
 	if (!--module->users)
 		module->unused_since = clock_now();
+}
+
+bool module_is_ready(const struct module *module, const struct mapping *code)
+{
+	const struct site *site = module->shadowed;
+	u64 bias = code->start - code->offset + site->offset - site->address;
+
+	return maps_find_writable(code->pid, &code->file, site->semaphore_offset) ==
+	       bias + site->usdt->semaphore;
 }
 
 bool module_is_deleted(const struct module *module)

@@ -12,8 +12,9 @@ struct module {
 	struct file_id id;
 	struct binary *binary; /* NULL if it is not ELF; open, so that its inode is not reused */
 	VEC(struct site *) sites;
-	size_t user_sites; /* those that are not internal */
-	bool is_named;	   /* by -b */
+	size_t user_sites;	     /* those that are not internal */
+	bool is_named;		     /* by -b */
+	const struct site *shadowed; /* one whose semaphore is; see module_is_ready() */
 	unsigned int users;
 	u64 unused_since;
 
@@ -27,6 +28,14 @@ int module_of_binary(struct binary *binary, struct module **result); /* takes ov
 
 void module_get(struct module *module);
 void module_put(struct module *module);
+
+/*
+ * The kernel raises a semaphore in the first writable mapping of its page of the file. lld and mold
+ * let the RELRO segment share that page, and so shadow the semaphore until the loader has made that
+ * segment read-only. A site armed before then stays off for good, and the kernel cannot remove it.
+ * This says whether the process with the mapping @code of the module is past that point.
+ */
+bool module_is_ready(const struct module *module, const struct mapping *code);
 
 /* Whether it has lost its last name, and so cannot be loaded again once it is unmapped. */
 bool module_is_deleted(const struct module *module);
