@@ -171,6 +171,17 @@ int process_scan(struct process *process)
 	return err ?: scan.armed;
 }
 
+bool process_holds_site(const struct process *process, const struct source *source, u32 tag)
+{
+	vec_for_each(holding, &process->holdings) {
+		vec_for_each(site, &holding->module->sites) {
+			if ((*site)->source == source && (*site)->tag == tag)
+				return true;
+		}
+	}
+	return false;
+}
+
 bool process_needs_poll(const struct process *process, u64 now)
 {
 	vec_for_each(holding, &process->holdings) {
@@ -184,6 +195,14 @@ void process_disarm(struct process *process, bool is_running)
 {
 	vec_for_each(holding, &process->holdings)
 		links_close(&holding->links, is_running && holding->module->user_sites);
+}
+
+void process_disarm_module(struct process *process, const struct module *module)
+{
+	struct holding *holding = find_holding(process, &module->id);
+
+	if (holding)
+		links_close(&holding->links, true);
 }
 
 void process_release(struct process *process)

@@ -39,11 +39,14 @@ int process_inherit(struct process *child, const struct process *parent);
 /* Holds all that it maps now, and lets go of what it can never map again. */
 int process_scan(struct process *process);
 
+bool process_holds_site(const struct process *process, const struct source *source, u32 tag);
+
 /* Whether it is time to scan it, though it has reported no change. */
 bool process_needs_poll(const struct process *process, u64 now);
 
 /* Closes its links. It keeps the modules, whose sites records may still name. */
 void process_disarm(struct process *process, bool is_running);
+void process_disarm_module(struct process *process, const struct module *module);
 void process_release(struct process *process);
 
 /* A link belongs to the main thread. These are for when that is replaced, and when it exits. */

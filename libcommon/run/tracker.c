@@ -405,6 +405,16 @@ static void search_when_due(u64 now)
 		account(0, search_all());
 }
 
+static void abandon_if_overwritten(struct module *module)
+{
+	if (!module_check_file(module))
+		return;
+	map_for_each(struct process, process, &processes)
+		process_disarm_module(process, module);
+	links_close_now(&module->links);
+	log_warn("%s was overwritten, and is no longer traced; start again", module->binary->path);
+}
+
 void tracker_tick(u64 horizon)
 {
 	u64 now = clock_now();
@@ -423,6 +433,8 @@ void tracker_tick(u64 horizon)
 		}
 	}
 	search_when_due(now);
+	modules_for_each(module)
+		abandon_if_overwritten(module);
 	modules_collect(horizon);
 	if (!tracker_roots_are_gone())
 		closer_flush();
@@ -451,15 +463,7 @@ bool process_has_site(pid_t pid, const struct source *source, u32 tag)
 {
 	const struct process *process = find(pid);
 
-	if (!process)
-		return false;
-	vec_for_each(holding, &process->holdings) {
-		vec_for_each(site, &holding->module->sites) {
-			if ((*site)->source == source && (*site)->tag == tag)
-				return true;
-		}
-	}
-	return false;
+	return process && process_holds_site(process, source, tag);
 }
 
 void tracker_disarm(void)

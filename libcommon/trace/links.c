@@ -170,7 +170,7 @@ static int arm(const struct module *module, pid_t pid, links_t *links)
 		if (!result && is_per_process(*site) == (pid != 0))
 			result = vec_push(&sites, *site);
 	}
-	if (!result && sites.len)
+	if (!result && sites.len && !module->is_overwritten)
 		result = link_sites(sites.items, sites.len, pid, links);
 	if (result > 0)
 		log_debug("armed %d site%s in %s for %s%.0d by %s", result, plural(result),

@@ -155,8 +155,12 @@ static void module_free(struct module *module)
 
 static int let_sources_pick(struct module *module)
 {
-	int err = usdt_load(module->binary);
+	struct stat status;
+	int err;
 
+	if (!fstat(module->binary->fd, &status))
+		module->modified = status.st_mtim;
+	err = usdt_load(module->binary);
 	sources_for_each(source) {
 		if (!err && source->pick)
 			err = source->pick(module, module->binary);
@@ -248,6 +252,21 @@ bool module_is_deleted(const struct module *module)
 	struct stat status;
 
 	return !module->binary || fstat(module->binary->fd, &status) || !status.st_nlink;
+}
+
+bool module_check_file(struct module *module)
+{
+	struct stat status;
+
+	if (!module->sites.len || module->is_overwritten || fstat(module->binary->fd, &status))
+		return false;
+	if (module->is_named && !status.st_nlink)
+		log_warn_once(
+			"%s was deleted or replaced, and -b still means the old file; start again for the new one",
+			module->binary->path);
+	module->is_overwritten = status.st_mtim.tv_sec != module->modified.tv_sec ||
+				 status.st_mtim.tv_nsec != module->modified.tv_nsec;
+	return module->is_overwritten;
 }
 
 void modules_collect(u64 horizon)

@@ -17,6 +17,8 @@ struct module {
 	const struct site *shadowed; /* one whose semaphore is; see module_is_ready() */
 	unsigned int users;
 	u64 unused_since;
+	struct timespec modified; /* the file's time when it was read */
+	bool is_overwritten;
 
 	bool is_armed; /* for every process, by @links or by those of another name for the file */
 	links_t links;
@@ -39,6 +41,13 @@ bool module_is_ready(const struct module *module, const struct mapping *code);
 
 /* Whether it has lost its last name, and so cannot be loaded again once it is unmapped. */
 bool module_is_deleted(const struct module *module);
+
+/*
+ * Warns if a file of -b is gone. Returns true, once, if the file was written to: its sites
+ * are then in the middle of other code. They are never armed again, and the caller closes the
+ * links.
+ */
+bool module_check_file(struct module *module);
 
 /* Frees those that nothing has used since before @horizon; records may name their sites until then.
  */
