@@ -208,7 +208,7 @@ static void on_fork(pid_t pid, pid_t parent_pid)
 static void on_end(struct process *process, u64 time)
 {
 	/* Nobody will know whether its last program had probes. */
-	if (process->unseen_execs > 0 && process->is_chosen &&
+	if (process->unseen_execs > 0 && (process->is_chosen || process->in_tree) &&
 	    (selection.wait || (selection_has_tree() && sites_picked())))
 		process_count_late(process);
 	retire(process, time);

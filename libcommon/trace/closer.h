@@ -9,12 +9,12 @@
 /* For a link that a running process feels. */
 void close_soon(int fd);
 
+/* Returns when all that close_soon() was given is closed. */
+void closer_wait(void);
+
 /* For one that none does. It waits for closer_flush(). */
 void close_whenever(int fd);
 void closer_flush(void);
 
-/* Returns when all of close_soon() are closed. The others are left to a short-lived child. */
+/* Does closer_wait(), and leaves the others to a short-lived child. */
 void closer_finish(void);
-
-/* Returns when all that close_soon() was given is closed. */
-void closer_wait(void);
