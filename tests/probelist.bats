@@ -88,7 +88,7 @@ names() {
 	assert_equal "${#lines[@]}" 3
 	assert_line --index 0 --regexp '^ *ID +PROVIDER +MODULE +FUNCTION +NAME$'
 	assert_line --regexp '^ *[12] perfspan +spans +span_enter +enter$'
-	assert_line --regexp '^ *[12] perfspan +spans +(span_exit|nested) +exit$'
+	assert_line --regexp '^ *[12] perfspan +spans +(span_exit|nested)\(\+1\) +exit$'
 
 	run -0 --separate-stderr probelist --json "$FIXTURES/spans"
 	assert_json 'map({(.name): ([.sites[].function] | unique)}) | add' \

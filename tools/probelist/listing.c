@@ -90,14 +90,24 @@ int listing_check(const struct listing *listing)
 	return patterns_check(&listing->patterns);
 }
 
-/* The function of the first site that has one. --sites gives each. */
+/* The first known function, and how many sites are elsewhere. Valid until the next call. */
 static const char *function_of(const struct probe *probe)
 {
+	static struct buf text;
+	const char *first = NULL;
+	size_t others = 0;
+
 	vec_for_each(site, &probe->sites) {
-		if (usdt_function(*site))
-			return usdt_function(*site);
+		const char *function = usdt_function(*site);
+
+		first = first ?: function;
+		others += !function || !streq(function, first);
 	}
-	return NULL;
+	if (!first || !others)
+		return first;
+	text.len = 0;
+	buf_printf(&text, "%s(+%zu)", first, others);
+	return buf_str(&text);
 }
 
 static void fill_row(struct value *row, const struct probe *probe)
