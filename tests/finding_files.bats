@@ -214,6 +214,16 @@ shadowed() {
 	await_semaphore target 0
 }
 
+@test "a process that executes such a file again is reported, and late" {
+	link_ticker linked -fuse-ld=lld
+	start_target ./linked
+	snoop -p "$TARGET" app:tick
+	restart_target exec
+	await_line tool.err "process $TARGET loaded .*linked again"
+	stop_tool
+	assert_late 1
+}
+
 @test "a file that was moved after its notes were written, as prelink does" {
 	link_ticker low -no-pie -Wl,-Ttext-segment=0x400000
 	link_ticker high -no-pie -Wl,-Ttext-segment=0x800000

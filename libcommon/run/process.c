@@ -98,6 +98,12 @@ static int note_mapped(struct scan *scan, const struct mapping *mapping)
 		holding->is_pending = false;
 		result = arm_holding(scan->process, holding);
 	}
+	if (holding->was_armed_early) {
+		log_warn_once(
+			"process %d loaded %s again, and its probes with semaphores may stay off; link it with -z separate-loadable-segments",
+			scan->process->pid, mapping->path);
+		process_count_late(scan->process);
+	}
 	scan->is_incomplete |= holding->is_pending;
 	scan->armed += max(result, 0);
 	return min(result, 0);
@@ -214,9 +220,18 @@ void process_release(struct process *process)
 }
 
 /* The old links must be gone first: they arm nothing, but would see the hits of the new ones. */
-void process_start_over(struct process *process)
+static void start_over(struct process *process)
 {
 	vec_for_each(holding, &process->holdings)
 		links_close_now(&holding->links);
 	process_release(process);
+}
+
+void process_note_exec(struct process *process, bool by_other_thread)
+{
+	process->unseen_execs++;
+	if (by_other_thread)
+		start_over(process);
+	vec_for_each(holding, &process->holdings)
+		holding->was_armed_early = holding->module->shadowed && holding->links.len;
 }

@@ -7,8 +7,9 @@
 struct holding {
 	struct module *module;
 	links_t links;
-	bool is_pending; /* not armed until module_is_ready() */
-	bool is_mapped;	 /* when the maps were last read */
+	bool is_pending;      /* not armed until module_is_ready() */
+	bool was_armed_early; /* though it is shadowed, it was armed during an exec */
+	bool is_mapped;	      /* when the maps were last read */
 };
 
 struct process {
@@ -49,6 +50,6 @@ void process_disarm(struct process *process, bool is_running);
 void process_disarm_module(struct process *process, const struct module *module);
 void process_release(struct process *process);
 
-/* A link belongs to the main thread. These are for when that is replaced, and when it exits. */
-void process_start_over(struct process *process);
+/* A link belongs to the main thread, so an exec @by_other_thread ends them all, as its exit may. */
+void process_note_exec(struct process *process, bool by_other_thread);
 void process_warn_of_main_exit(pid_t pid);

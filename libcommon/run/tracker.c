@@ -220,10 +220,8 @@ static int on_change(void *unused __maybe_unused, void *data, size_t size __mayb
 	pid_t pid = (pid_t)change->pid;
 	struct process *process = find_living(pid);
 
-	if (process && change->kind == CHANGE_THREAD_EXEC)
-		process_start_over(process);
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_THREAD_EXEC))
-		process->unseen_execs++;
+		process_note_exec(process, change->kind == CHANGE_THREAD_EXEC);
 	if (change->kind == CHANGE_MAIN_EXIT)
 		process_warn_of_main_exit(pid);
 	else if (change->kind == CHANGE_FORK)
