@@ -31,13 +31,13 @@ from_outside() {
 	inner=$(only_child "$TARGET")
 	snoop -p "$inner" app:tick "$@"
 	add_worker
-	worker=$(only_child "$inner")
-	[[ $1 ]] || await_armed "$worker"
+	outer_pid=$(only_child "$inner")
+	[[ $1 ]] || await_armed "$outer_pid"
 	ask_target "fire 3"
 	ask_target "workers 5"
 	end_target
 	collect_tool
-	assert_hits_by_pid "$inner" 3 "$worker" 5
+	assert_hits_by_pid "$inner" 3 "$outer_pid" 5
 }
 
 @test "a tool outside a PID namespace shows the PIDs of the outside" {
