@@ -36,7 +36,7 @@ struct recipe {
 	bool stops_one_thread;
 	enum calling_convention convention;
 
-	/* Calls hooks_add() for this runtime's file, and passes over any other. */
+	/* Returns what hooks_add() does: 1 for this runtime's file, and 0 for any other. */
 	int (*pick)(const struct recipe *recipe, struct module *module);
 	void (*on_hit)(struct collector *collector, const struct hook_hit *hit);
 };

@@ -144,8 +144,8 @@ static int pick(struct module *module, struct binary *binary __maybe_unused)
 				     (*recipe)->pick(*recipe, module) :
 				     0;
 
-		if (result < 0)
-			return result;
+		if (result)
+			return min(result, 0);
 	}
 	return 0;
 }
