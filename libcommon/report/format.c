@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "report/format.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "report/output.h"
 #include "util/clock.h"
 
@@ -80,4 +85,59 @@ void format_rfc3339(struct buf *out, u64 time)
 
 	buf_put_uint(out, put_second(out, &cached, time, true), 9);
 	buf_putc(out, 'Z');
+}
+
+/*
+ * The digits after the point of @mantissa / 2^@shift, by Steele and White's method: they end as
+ * soon as they are nearer to this number than to its neighbours.
+ */
+static void put_fraction(struct buf *out, u64 mantissa, int shift)
+{
+	const __uint128_t one = (__uint128_t)4 << shift;
+	__uint128_t rest = (__uint128_t)mantissa * 4 & (one - 1);
+	/* Half the way to each neighbour. Below a power of two, numbers lie twice as close. */
+	__uint128_t above = 2, below = mantissa & (mantissa - 1) ? 2 : 1;
+	bool may_stay = !rest, may_round_up = false;
+
+	if (rest)
+		buf_putc(out, '.');
+	while (!may_stay && !may_round_up) {
+		int digit = (int)(rest * 10 >> (shift + 2));
+
+		rest = rest * 10 & (one - 1);
+		above *= 10;
+		below *= 10;
+		may_stay = rest < below;
+		may_round_up = rest + above > one;
+		digit += may_round_up && (!may_stay || 2 * rest > one);
+		buf_putc(out, (char)('0' + digit));
+	}
+}
+
+static void put_real_by_trial(struct buf *out, double real, bool is_single)
+{
+	char text[32];
+
+	for (int digits = is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, real);
+		if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == real)
+			break;
+	}
+	buf_puts(out, text);
+}
+
+/* Trials are slower than a probe can fire, so they are kept for numbers that need an exponent. */
+void format_real(struct buf *out, double real, bool is_single)
+{
+	int bits = is_single ? FLT_MANT_DIG : DBL_MANT_DIG, exponent;
+	double size = fabs(real), fraction = frexp(size, &exponent);
+
+	if (!(size < 1e15) || (size < 1e-4 && size != 0) || exponent > bits) {
+		put_real_by_trial(out, real, is_single);
+		return;
+	}
+	if (signbit(real))
+		buf_putc(out, '-');
+	buf_put_uint(out, (u64)size, 1);
+	put_fraction(out, (u64)ldexp(fraction, bits), bits - exponent);
 }

@@ -16,3 +16,6 @@ const char *format_unit_name(void);   /* "us" or "ms" */
 /* A monotonic time as local 14:03:07.123456, and as RFC 3339 in UTC with nanoseconds. */
 void format_time_of_day(struct buf *out, u64 time);
 void format_rfc3339(struct buf *out, u64 time);
+
+/* The fewest digits that read back as the same double, or float: 0.1, not 0.10000000149011612. */
+void format_real(struct buf *out, double real, bool is_single);

@@ -2,8 +2,6 @@
 #include "report/value.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "report/format.h"
 #include "util/escape.h"
@@ -27,38 +25,13 @@ static size_t whole_len(const struct value *value)
 	return value->cut ? utf8_whole(value->text, value->len) : value->len;
 }
 
-/* The fewest digits that read back as the same number. */
-static void put_real(struct buf *out, double real)
-{
-	char text[32];
-
-	for (int digits = 15; digits <= 17; digits++) {
-		snprintf(text, sizeof(text), "%.*g", digits, real);
-		if (strtod(text, NULL) == real)
-			break;
-	}
-	buf_puts(out, text);
-}
-
-struct value value_single(float real)
-{
-	char text[32];
-
-	for (int digits = 6; digits <= 9; digits++) {
-		snprintf(text, sizeof(text), "%.*g", digits, real);
-		if (strtof(text, NULL) == real)
-			break;
-	}
-	return value_float(strtod(text, NULL));
-}
-
 /* The kinds that look the same in text and in JSON. */
 static void put_plain(struct buf *out, const struct value *value)
 {
 	bool negative = value->kind == VALUE_INT && (s64)value->number < 0;
 
 	if (value->kind == VALUE_FLOAT) {
-		put_real(out, value->real);
+		format_real(out, value->real, value->len == sizeof(float));
 	} else if (value->kind == VALUE_HEX) {
 		buf_printf(out, "0x%llx", value->number);
 	} else if (value->kind == VALUE_BOOL) {

@@ -29,7 +29,7 @@ struct value {
 		const char *text;
 		const struct value *items;
 	};
-	size_t len; /* of the text, or the number of items */
+	size_t len; /* of the text, the number of items, or the size of a float that is no double */
 };
 
 #define value_unknown() ((struct value){ .kind = VALUE_UNKNOWN })
@@ -37,14 +37,12 @@ struct value {
 #define value_uint(n) ((struct value){ .kind = VALUE_UINT, .number = (n) })
 #define value_hex(n) ((struct value){ .kind = VALUE_HEX, .number = (n) })
 #define value_float(x) ((struct value){ .kind = VALUE_FLOAT, .real = (x) })
+#define value_single(x) ((struct value){ .kind = VALUE_FLOAT, .real = (x), .len = sizeof(float) })
 #define value_bool(b) ((struct value){ .kind = VALUE_BOOL, .number = (b) })
 #define value_duration(ns) ((struct value){ .kind = VALUE_DURATION, .number = (ns) })
 #define value_time(monotonic) ((struct value){ .kind = VALUE_TIME, .number = (monotonic) })
 #define value_list(values, n) ((struct value){ .kind = VALUE_LIST, .items = (values), .len = (n) })
 #define value_dict(values, n) ((struct value){ .kind = VALUE_DICT, .items = (values), .len = (n) })
-
-/* The double that prints as @real does: 0.1, not 0.10000000149011612. */
-struct value value_single(float real);
 
 /* NULL is unknown. */
 static inline struct value value_bytes(const char *text, size_t len, bool cut)

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "report/format.h"
 #include "report/layout.h"
 #include "report/output.h"
@@ -139,9 +143,43 @@ TEST(series_past_the_limit_are_counted_as_other)
 	series_set_free(&set);
 }
 
+static void assert_shortest(double real, bool is_single)
+{
+	struct buf out = {};
+	const char *point;
+	char shorter[64];
+
+	format_real(&out, real, is_single);
+	point = strchr(buf_str(&out), '.');
+	assert_true((is_single ? strtof(out.data, NULL) : strtod(out.data, NULL)) == real);
+	if (point && !strchr(point, 'e')) {
+		snprintf(shorter, sizeof(shorter), "%.*f", (int)strlen(point) - 2, real);
+		assert_true((is_single ? strtof(shorter, NULL) : strtod(shorter, NULL)) != real);
+	}
+	buf_free(&out);
+}
+
+TEST(a_real_has_the_fewest_digits_that_read_back)
+{
+	u64 seed = 1;
+
+	for (int i = 0; i < 50000; i++) {
+		int exponent = (int)(next_random(&seed) % 90) - 30;
+		s64 bits = (s64)next_random(&seed);
+		const double reals[] = { ldexp((double)bits, exponent - 63), ldexp(1, exponent),
+					 (double)(bits % 100000) / 1000 };
+
+		array_for_each(real, reals) {
+			assert_shortest(*real, false);
+			assert_shortest((float)*real, true);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_real_has_the_fewest_digits_that_read_back),
 		cmocka_unit_test(durations_have_four_digits_in_the_unit_that_fits),
 		cmocka_unit_test(log2_rows_have_the_layout_of_bpftrace),
 		cmocka_unit_test(linear_rows_end_at_p99_with_one_more_for_the_rest),
