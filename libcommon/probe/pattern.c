@@ -33,8 +33,9 @@ static void assign_bpftrace(struct pattern *pattern, char **fields, size_t count
 	if (count == 4)
 		pattern->provider = or_any(fields[2]);
 	if (path && strchr(path, '/'))
-		pattern->file = realpath(path, NULL) ?: strdup(path);
-	pattern->module = path ? base_name(pattern->file ?: path) : NULL;
+		pattern->real_file = realpath(path, NULL);
+	pattern->file = path && !is_glob(path) ? path : NULL;
+	pattern->module = path ? base_name(pattern->real_file ?: path) : NULL;
 }
 
 int pattern_parse(const char *text, struct pattern *pattern)
@@ -65,7 +66,7 @@ int pattern_parse(const char *text, struct pattern *pattern)
 void pattern_free(struct pattern *pattern)
 {
 	free(pattern->storage);
-	free(pattern->file);
+	free(pattern->real_file);
 	*pattern = (struct pattern){};
 }
 

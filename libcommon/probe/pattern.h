@@ -14,7 +14,8 @@ struct pattern {
 	const char *function;
 	const char *name;
 	bool provider_or_module; /* @provider may name either */
-	char *file;		 /* the path in a bpftrace probe */
+	const char *file;	 /* the path or command in a bpftrace probe */
+	char *real_file;	 /* that path without symbolic links, as a process maps it */
 
 	size_t matches;		/* how many sites patterns_match() found for it */
 	struct nearest nearest; /* among the others */

@@ -30,17 +30,16 @@ static bool is_path(const char *word)
 	return word[0] == '/' || starts_with(word, "./") || starts_with(word, "../");
 }
 
-/* A pasted bpftrace probe names its file. */
-static int take_binary_of_pattern(const char *operand)
+/* Pasted bpftrace probes name their files. The names point into @patterns for the whole run. */
+static int take_binaries_of_patterns(const strings_t *operands)
 {
-	struct pattern pattern;
-	int err = pattern_parse(operand, &pattern);
+	static patterns_t patterns;
+	int err = patterns_parse(operands, &patterns);
 
-	if (!err && pattern.file) {
-		err = vec_push(&selection.binary_names, pattern.file);
-		pattern.file = NULL;
+	vec_for_each(pattern, &patterns) {
+		if (!err && pattern->file)
+			err = vec_push(&selection.binary_names, pattern->file);
 	}
-	pattern_free(&pattern);
 	return err;
 }
 
@@ -61,7 +60,7 @@ static int sort_operands(const struct tool *tool, strings_t *operands)
 	if (!first || !(selection_is_empty() || is_path(first)))
 		return 0;
 	if (!is_path(first) && strchr(first, ':'))
-		return take_binary_of_pattern(first);
+		return take_binaries_of_patterns(operands);
 	memmove(operands->items, operands->items + 1, --operands->len * sizeof(first));
 	return vec_push(&selection.binary_names, first);
 }
