@@ -94,9 +94,9 @@ enum item_type {
 struct fetch {
 	struct operand operand;
 	struct operand length; /* of a counted text */
-	__u16 field_offset;
-	__u8 field_size; /* if not 0, the operand points to a struct and this is the value */
-	__u8 type;	 /* enum item_type */
+	__u16 field_offset;    /* added to the operand */
+	__u8 field_size;       /* if not 0, that is the address of the value */
+	__u8 type;	       /* enum item_type */
 	__u16 text_limit;
 	__u8 is_counted;
 };

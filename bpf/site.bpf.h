@@ -85,9 +85,10 @@ static __always_inline bool fetch_number(const struct fetch *fetch, __u64 *value
 {
 	if (!operand_read(&fetch->operand, value))
 		return false;
+	*value += fetch->field_offset;
 	if (!fetch->field_size)
 		return true;
-	if (!number_read(*value + fetch->field_offset, fetch->field_size, value))
+	if (!number_read(*value, fetch->field_size, value))
 		return false;
 	*value = extend(*value, fetch->field_size, fetch->type == ITEM_INT);
 	return true;

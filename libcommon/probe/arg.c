@@ -113,8 +113,10 @@ bool arg_resolve(struct arg *arg, const struct usdt *usdt)
 
 	for (const struct arg *known = probe ? probe->args : NULL; known && known->name[0];
 	     known++) {
+		bool is_field = known->field_size || known->field_offset;
+
 		if (by_name ? !streq(known->name, arg->name) :
-			      known->index != arg->index || known->field_size)
+			      known->index != arg->index || is_field)
 			continue;
 		arg->index = known->index;
 		arg->field_size = known->field_size;

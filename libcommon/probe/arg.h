@@ -31,7 +31,7 @@ struct arg {
 	u8 type;		 /* enum arg_type */
 	u8 end;			 /* enum arg_end */
 	u8 length; /* 1 + the index of the argument with a string's length; 0 if it ends in NUL */
-	/* With a size, the argument points to a struct and this is a field of it. */
+	/* With either, the argument points to a struct. A field of no size is a string in it. */
 	u8 field_size;
 	u16 field_offset;
 };

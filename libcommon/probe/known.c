@@ -12,6 +12,7 @@
 #define STR(name, n)			{ #name, n, ARG_STR }
 #define COUNTED(name, n, length_n)	{ #name, n, ARG_STR, .length = (length_n) + 1 }
 #define FIELD(name, n, type, at, size)	{ #name, n, type, .field_size = (size), .field_offset = (at) }
+#define EMBEDDED(name, n, at)		{ #name, n, ARG_STR, .field_offset = (at) }
 #define ARGS(...)			(const struct arg[]){ __VA_ARGS__, {} }
 
 #define NODE_CONNECTION(n) \
@@ -80,6 +81,8 @@ static const struct known_probe probes[] = {
 	  ARGS(COUNTED(name, 0, 1), UINT(thread, 2), UINT(tid, 3), UINT(daemon, 4)) },
 	{ "hotspot", "thread__sleep__begin", 1, ARGS(INT(time, 0)) },
 	{ "hotspot", "thread__sleep__end", 1, ARGS(INT(interrupted, 0)) },
+	{ "hotspot", "thread__park__begin", 3, ARGS(HEX(parker, 0), INT(absolute, 1), INT(time, 2)) },
+	{ "hotspot", "thread__park__end thread__unpark", 1, ARGS(HEX(parker, 0)) },
 	{ "hotspot", "method__entry method__return", 7, ARGS(JAVA_METHOD) },
 	{ "hotspot", "method__compile__begin", 8,
 	  ARGS(COUNTED(compiler, 0, 1), COUNTED(class, 2, 3), COUNTED(method, 4, 5),
@@ -111,17 +114,22 @@ static const struct known_probe probes[] = {
 	  ARGS(INT(written, 0), INT(buffers, 1), INT(added, 2), INT(removed, 3), INT(recycled, 4)) },
 	{ "postgresql", "sort__done", 2, ARGS(UINT(external, 0), INT(space, 1)) },
 	{ "postgresql", "buffer__flush__* buffer__write__dirty__*", 5, ARGS(PG_BLOCK) },
+	{ "postgresql", "buffer__read__start", 7, ARGS(PG_BLOCK, INT(backend, 5), UINT(extend, 6)) },
+	{ "postgresql", "buffer__read__done", 8,
+	  ARGS(PG_BLOCK, INT(backend, 5), UINT(extend, 6), UINT(found, 7)) },
 	{ "postgresql", "smgr__md__*__start", 6, ARGS(PG_BLOCK, INT(backend, 5)) },
 	{ "postgresql", "smgr__md__*__done", 8,
 	  ARGS(PG_BLOCK, INT(backend, 5), INT(bytes, 6), INT(requested, 7)) },
 
 	{ "php", "request__startup request__shutdown", 3,
 	  ARGS(STR(file, 0), STR(uri, 1), STR(method, 2)) },
-	{ "php", "compile__file__*", 2, ARGS(STR(file, 0), STR(translated, 1)) },
+	{ "php", "compile__file__*", 2, ARGS(STR(file, 0), STR(as_given, 1)) },
 	{ "php", "execute__*", 2, ARGS(STR(file, 0), INT(line, 1)) },
 	{ "php", "function__*", 5,
 	  ARGS(STR(function, 0), STR(file, 1), INT(line, 2), STR(class, 3), STR(scope, 4)) },
-	{ "php", "exception__*", 1, ARGS(STR(class, 0)) },
+	{ "php", "exception__thrown", 1, ARGS(STR(class, 0)) },
+	/* PHP declares a char *, and passes its zend_string. */
+	{ "php", "exception__caught", 1, ARGS(EMBEDDED(class, 0, 24)) },
 	{ "php", "error", 3, ARGS(STR(message, 0), STR(file, 1), INT(line, 2)) },
 };
 /* clang-format on */
@@ -133,17 +141,21 @@ struct remark {
 };
 
 static const struct remark harms[] = {
-	{ "python", "line", "it can crash Python 3.11" },
+	/* Debian's 3.11.2 survives it, but a note does not say which release it is in. */
+	{ "python", "line", "it is reported to crash Python 3.11.0" },
 };
 
 static const struct remark conditions[] = {
 	{ "php", "compile__* execute__* function__*",
 	  "PHP fires it only if started with USE_ZEND_DTRACE=1" },
+	{ "php", "error", "Debian's PHP 8.2 does not fire it, even with USE_ZEND_DTRACE=1" },
+	{ "python", "function__entry",
+	  "Python 3.11 fires it for ordinary calls only while python:line is traced too" },
 	{ "hotspot", "method__entry method__return",
 	  "the JVM fires it only with -XX:+DTraceMethodProbes" },
 	{ "hotspot", "object__alloc", "the JVM fires it only with -XX:+DTraceAllocProbes" },
 	{ "hotspot", "monitor__*", "the JVM fires it only with -XX:+DTraceMonitorProbes" },
-	{ "ruby", "method__entry method__return cmethod__*",
+	{ "ruby", "method__entry method__return",
 	  "Ruby fires it only while a TracePoint is enabled" },
 	{ "postgresql", "query__start query__done",
 	  "prepared statements fire query__execute__start and query__execute__done instead" },
