@@ -52,5 +52,13 @@ static __always_inline bool glob_matches(struct scratch *scratch, const struct i
 	scratch->text_at = scratch->glob_at = scratch->star_text_at = scratch->star_glob_at = 0;
 	bpf_loop(GLOB_STEPS_MAX, glob_step, &loop, 0);
 	return scratch->glob_at != GLOB_FAILED &&
-	       (!item->is_cut || scratch->glob_at == scratch->star_glob_at);
+	       (!item->is_cut ||
+		(scratch->star_glob_at && scratch->glob_at == scratch->star_glob_at));
+}
+
+/* After glob_matches() said no: whether the part of @item that was cut off could change that. */
+static __always_inline bool glob_needs_more(const struct scratch *scratch, const struct item *item)
+{
+	return item->is_cut && scratch->text_at >= item->len &&
+	       (scratch->star_glob_at || scratch->glob_at == GLOB_FAILED);
 }

@@ -9,6 +9,14 @@
 #define FLOAT_INFINITY 0x7f800000
 
 const volatile struct snoop_setup setup;
+__u64 undecided; /* hits that no filter rejected, and that one could not judge */
+
+/* Several filters have the highest of their verdicts. */
+enum verdict {
+	PASSES,
+	UNDECIDED,
+	FAILS,
+};
 
 static __always_inline enum outcome compare(__u64 a, __u64 b)
 {
@@ -37,45 +45,58 @@ static __always_inline int compare_reals(__u64 a, __u64 b, __u64 sign, __u64 inf
 		       b & sign ? sign - b_size : sign + b_size);
 }
 
-/* An unknown value, or one of the wrong type, has no outcome, and so passes no filter. */
-__verified_once int holds(__u32 slot, __u32 index)
+static __always_inline int compare_numbers(const struct item *item,
+					   const volatile struct filter *filter)
+{
+	__u64 value = *(const __u64 *)item->data;
+
+	if (item->type == ITEM_DOUBLE)
+		return compare_reals(value, filter->double_bits, 1ULL << 63, DOUBLE_INFINITY);
+	if (item->type == ITEM_FLOAT)
+		return compare_reals(value, filter->float_bits, 1ULL << 31, FLOAT_INFINITY);
+	return compare_integers(value, item->type == ITEM_INT, filter);
+}
+
+/* The verdict of one filter on the item at the start of the scratch. */
+__verified_once int judge(__u32 slot, __u32 index)
 {
 	const volatile struct filter *filter = &setup.filters[index % FILTERS_MAX];
 	struct scratch *scratch = scratch_in(slot);
 	const struct item *item;
-	__u64 value;
+	int outcome;
 
 	if (!scratch)
-		return false;
+		return UNDECIDED;
 	item = (const struct item *)scratch->data;
-	value = *(const __u64 *)item->data;
-	if (item->type == ITEM_TEXT)
-		return glob_matches(scratch, item, &filter->text) ?
-			       filter->outcomes == IS_EQUAL :
-			       filter->outcomes == (IS_LESS | IS_GREATER);
-	if (item->type == ITEM_UNKNOWN || !filter->is_number)
-		return false;
-	if (item->type == ITEM_DOUBLE)
-		return filter->outcomes &
-		       compare_reals(value, filter->double_bits, 1ULL << 63, DOUBLE_INFINITY);
-	if (item->type == ITEM_FLOAT)
-		return filter->outcomes &
-		       compare_reals(value, filter->float_bits, 1ULL << 31, FLOAT_INFINITY);
-	return filter->outcomes & compare_integers(value, item->type == ITEM_INT, filter);
+	if (item->type == ITEM_UNKNOWN)
+		return UNDECIDED;
+	if (item->type != ITEM_TEXT)
+		outcome = compare_numbers(item, filter);
+	else if (glob_matches(scratch, item, &filter->text))
+		outcome = IS_EQUAL;
+	else if (glob_needs_more(scratch, item))
+		return UNDECIDED;
+	else
+		outcome = IS_LESS | IS_GREATER;
+	return filter->outcomes & outcome ? PASSES : FAILS;
 }
 
 struct filtering {
 	struct scratch *scratch;
 	const struct site_spec *spec;
-	bool failed;
+	enum verdict verdict;
 };
 
 static long apply_filter(__u32 index, struct filtering *filtering)
 {
+	enum verdict verdict;
+
 	filtering->scratch->at = 0;
 	item_append(filtering->scratch, &filtering->spec->fetches[index % FILTERS_MAX]);
-	filtering->failed = !holds(filtering->scratch->slot, index);
-	return filtering->failed;
+	verdict = judge(filtering->scratch->slot, index);
+	if (verdict != PASSES)
+		filtering->verdict = verdict;
+	return verdict == FAILS;
 }
 
 static __always_inline void aggregate(struct scratch *scratch, const struct site_spec *spec)
@@ -108,9 +129,11 @@ int probe_hit(void *ctx)
 		return 0;
 	if (setup.filter_count)
 		bpf_loop(setup.filter_count, apply_filter, &filtering, 0);
-	if (!filtering.failed && setup.mode == MODE_PRINT)
+	if (filtering.verdict == UNDECIDED)
+		__sync_fetch_and_add(&undecided, 1);
+	else if (filtering.verdict == PASSES && setup.mode == MODE_PRINT)
 		hit_send(ctx, filtering.scratch, spec, setup.filter_count, bpf_ktime_get_ns());
-	else if (!filtering.failed)
+	else if (filtering.verdict == PASSES)
 		aggregate(filtering.scratch, spec);
 	scratch_put(filtering.scratch);
 	return 0;

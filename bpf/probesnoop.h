@@ -17,6 +17,7 @@ enum outcome {
 struct filter {
 	__u8 outcomes;
 	__u8 is_number;
+	__u8 is_string; /* in quotes, or a glob; a bare word may be either, or a mistake */
 	__u8 is_negative;
 	__u8 has_fraction; /* it lies between @whole and the next integer up */
 	__u32 float_bits;

@@ -63,7 +63,8 @@ static int read_literal(const char *literal, struct filter *filter)
 			"a filter's text is over %d bytes long; use ~ with its start and a *",
 			GLOB_SIZE - 1);
 	memcpy(filter->text.text, literal, len);
-	if (!is_quoted && !filter->text.has_wildcards)
+	filter->is_string = is_quoted || filter->text.has_wildcards;
+	if (!filter->is_string)
 		read_number(filter->text.text, filter);
 	return 0;
 }
@@ -74,7 +75,6 @@ int filter_parse(const char *text, struct arg *arg, struct filter *filter)
 	size_t len = strcspn(name, SPACES "=!<>~");
 	const char *rest = name + len + strspn(name + len, SPACES);
 	char copy[64];
-	int err;
 
 	array_for_each(relation, relations) {
 		if (!starts_with(rest, relation->text))
@@ -83,23 +83,34 @@ int filter_parse(const char *text, struct arg *arg, struct filter *filter)
 					   .text.has_wildcards = *rest == '~' };
 		rest += strlen(relation->text);
 		snprintf(copy, sizeof(copy), "%.*s", (int)len, name);
-		err = arg_parse(copy, arg) ?: read_literal(rest + strspn(rest, SPACES), filter);
-		if (!err && !filter->is_number && arg->type == ARG_AS_NOTED &&
-		    (filter->text.has_wildcards || strpbrk(rest, "\"'")))
-			arg->type = ARG_STR;
-		return err;
+		return arg_parse(copy, arg) ?: read_literal(rest + strspn(rest, SPACES), filter);
 	}
 	return fail_usage(
 		"cannot read the filter '%s'; write ARG OP LITERAL, where OP is one of == != < <= > >= ~",
 		text);
 }
 
-int filter_check(const struct filter *filter, const struct arg *arg, const struct fetch *fetch,
-		 const struct usdt *usdt)
+/* A note does not tell a string from a number, but the literal does, where nothing else has. */
+static struct fetch fetch_for_literal(const struct filter *filter, struct arg arg,
+				      const struct site_args *args)
 {
+	struct fetch fetch = fetch_of_arg(args, &arg);
+
+	if (!filter->is_string || !arg_resolve(&arg, args->usdt) || arg.type != ARG_AS_NOTED ||
+	    fetch.operand.size != sizeof(char *) || fetch.type == ITEM_DOUBLE)
+		return fetch;
+	arg.type = ARG_STR;
+	return fetch_of_arg(args, &arg);
+}
+
+int filter_fetch(const struct filter *filter, const struct arg *arg, const struct site_args *args,
+		 struct fetch *fetch)
+{
+	const struct usdt *usdt = args->usdt;
 	bool is_ordering =
 		filter->outcomes != IS_EQUAL && filter->outcomes != (IS_LESS | IS_GREATER);
 
+	*fetch = fetch_for_literal(filter, *arg, args);
 	if (fetch->operand.kind == OPERAND_UNKNOWN)
 		return fail_usage("%s of %s:%s is missing or cannot be read; see probelist --sites",
 				  arg->name, usdt->provider, usdt->name);

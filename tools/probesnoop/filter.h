@@ -7,6 +7,6 @@
 
 int filter_parse(const char *text, struct arg *arg, struct filter *filter);
 
-/* Fails if the filter could never hold for what @fetch gives at that probe. */
-int filter_check(const struct filter *filter, const struct arg *arg, const struct fetch *fetch,
-		 const struct usdt *usdt);
+/* Says how to fetch the filter's argument at a site. Fails if the filter could never hold there. */
+int filter_fetch(const struct filter *filter, const struct arg *arg, const struct site_args *args,
+		 struct fetch *fetch);

@@ -60,14 +60,15 @@ static struct tool probesnoop;
 
 static int configure(const strings_t *operands)
 {
+	int err;
+
 	if (!operands->len)
 		return fail_usage(
 			"no probe is named; give a pattern such as 'provider:*', or see what probelist finds");
 	if (!counts && !measures)
 		probesnoop.buffer_size = 16 << 20;
-	return check_mode()				?:
-		       args_parse(&args, &options.args) ?:
-							  patterns_parse(operands, &options.patterns);
+	err = check_mode() ?: args_parse(&args, &options.args);
+	return err ?: patterns_parse(operands, &options.patterns);
 }
 
 static struct tool probesnoop = {

@@ -79,9 +79,9 @@ static int describe(struct pick *pick)
 
 	site_args_of_usdt(&args, pick->usdt);
 	for (size_t i = 0; i < options.setup.filter_count; i++) {
-		struct fetch fetch = fetch_of_arg(&args, &options.filtered[i]);
-		int err = filter_check(&options.setup.filters[i], &options.filtered[i], &fetch,
-				       pick->usdt);
+		struct fetch fetch;
+		int err = filter_fetch(&options.setup.filters[i], &options.filtered[i], &args,
+				       &fetch);
 
 		if (err)
 			return err;

@@ -62,6 +62,17 @@ static int tick(u64 horizon __maybe_unused)
 	return tally_tick(aggregate_tally());
 }
 
+static int finish(void)
+{
+	u64 count = skeleton->bss->undecided;
+
+	if (count)
+		log_warn(
+			"left out %llu hit%s that a filter could not judge: its argument was unreadable, or longer than --strsize",
+			count, plural(count));
+	return 0;
+}
+
 static int report(const struct period *period)
 {
 	return prints() ? 0 : aggregate_report(period);
@@ -80,6 +91,7 @@ struct source hit_source = {
 	.pick = pick,
 	.record = on_record,
 	.tick = tick,
+	.finish = finish,
 	.report = report,
 	.stop = stop,
 };
