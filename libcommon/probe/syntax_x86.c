@@ -130,6 +130,7 @@ static bool scan_intel_part(struct scanner *scanner)
 	u8 number;
 
 	scan_take(scanner, "+");
+	scan_take(scanner, "offset "); /* as clang has it before a symbol */
 	after_digits = scanner->at + strspn(scanner->at, " 0123456789");
 	scaled = *after_digits == '*';
 	if (scaled && !(scan_scale(scanner) && scan_take(scanner, "*")))
