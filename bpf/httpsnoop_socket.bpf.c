@@ -14,6 +14,7 @@
 #define STEPS_MAX 4096 /* each takes one iovec or SOCKET_DATA_MAX bytes */
 #define PEEK_SIZE 8
 #define TAIL_SIZE 256
+#define PAGE_SIZE_MIN 4096
 #define NO_DIRECTION 2
 
 enum stage {
@@ -34,10 +35,12 @@ struct stream {
 /* The part of a call's buffers that is still to be copied. */
 struct cursor {
 	struct user_iovec segment;
+	struct user_iovec ahead; /* read along with the one before, if @has_ahead */
 	__u64 next_iovec;
 	__u32 left;
 	__u32 skip;	     /* on user space's advice */
 	bool is_mid_segment; /* its beginning has been copied */
+	bool has_ahead;
 };
 
 struct workspace {
@@ -58,6 +61,8 @@ struct call {
 	__u64 buffer;
 	enum buffer_kind buffer_kind;
 	enum workspace_slot slot;
+	__u32 seqs[2]; /* tcp_seq(), if it is TCP */
+	__u32 pid;
 	__u32 inode;
 	__u32 flags;
 	int result;
@@ -89,7 +94,19 @@ static __always_inline void begin_record(struct socket_record *record, const str
 		.inode = stream->inode,
 		.direction = direction,
 	};
-	record_init(&record->head, event, 0, bpf_ktime_get_ns());
+	record->head.origin.time = bpf_ktime_get_ns();
+	record->head.source = env.source;
+	record->head.kind = event;
+}
+
+/* Loads cost far less than the helpers that record_init() calls. */
+static __always_inline void name_caller(struct origin *origin, const struct call *call)
+{
+	struct task_struct___net *task = (void *)bpf_get_current_task_btf();
+
+	origin->pid = call->pid;
+	origin->tid = current_tid();
+	__builtin_memcpy(origin->comm, (const __u64 *)task->comm, sizeof(origin->comm));
 }
 
 static __noinline int send_end(const struct stream *stream, enum socket_event event, __u8 direction)
@@ -103,15 +120,19 @@ static __noinline int send_end(const struct stream *stream, enum socket_event ev
 }
 
 /* Bytes by which TCP is ahead of us, leaving aside the last @len. */
-static __always_inline __u32 unseen(const struct stream *stream, struct sock *sk, __u8 direction,
-				    __u32 len)
+__verified_once int unseen(const struct stream *stream, const struct call *call, __u8 direction,
+			   __u32 len)
 {
-	__u32 expected = stream->first_seq[direction & 1] + stream->offsets[direction & 1] + len;
+	__u32 expected;
 	__s32 ahead;
 
-	if (!stream->has_seq || tcp_seq(sk, direction) == expected)
+	if (!stream || !call || !stream->has_seq)
 		return 0;
-	ahead = tcp_position(sk, direction) - expected;
+	direction &= 1;
+	expected = stream->first_seq[direction] + stream->offsets[direction] + len;
+	if (call->seqs[direction] == expected)
+		return 0;
+	ahead = tcp_position(call->sk, direction) - expected;
 	return ahead > 0 ? ahead : 0;
 }
 
@@ -129,13 +150,27 @@ static __always_inline void open_cursor(struct cursor *cursor, const struct call
 		cursor->next_iovec = message.iov;
 }
 
+/* Two at a time where that cannot fault, since each read costs the same whatever its size. */
+static __always_inline bool read_iovec(struct cursor *cursor)
+{
+	__u64 size = 2 * sizeof(struct user_iovec);
+
+	if (cursor->has_ahead) {
+		cursor->segment = cursor->ahead;
+		cursor->has_ahead = false;
+		return true;
+	}
+	cursor->has_ahead = cursor->next_iovec % PAGE_SIZE_MIN <= PAGE_SIZE_MIN - size;
+	return !bpf_probe_read_user(&cursor->segment, cursor->has_ahead ? size : size / 2,
+				    (void *)cursor->next_iovec);
+}
+
 /* Moves on to the next iovec if this one is used up. Returns false if there is none. */
 static __always_inline bool refill(struct cursor *cursor)
 {
 	if (cursor->segment.len)
 		return true;
-	if (!cursor->next_iovec || bpf_probe_read_user(&cursor->segment, sizeof(cursor->segment),
-						       (void *)cursor->next_iovec))
+	if (!cursor->next_iovec || !read_iovec(cursor))
 		return false;
 	cursor->next_iovec += sizeof(cursor->segment);
 	cursor->is_mid_segment = false;
@@ -193,14 +228,17 @@ static __always_inline __u64 copy_some(struct workspace *work)
 	return len;
 }
 
-static long copy_step(__u32 step, struct workspace **context)
+/* Returns whether it was the last step. */
+__verified_once int copy_next(struct workspace *work)
 {
-	struct workspace *work = *context;
-	struct cursor *cursor = &work->cursor;
+	struct cursor *cursor;
 	__u64 len;
 
+	if (!work)
+		return true;
+	cursor = &work->cursor;
 	if (!refill(cursor))
-		return 1;
+		return true;
 	len = bytes_to_skip(cursor);
 	work->record.skipped += len;
 	if (cursor->skip)
@@ -212,6 +250,11 @@ static long copy_step(__u32 step, struct workspace **context)
 	cursor->left -= len;
 	cursor->is_mid_segment = true;
 	return cursor->left == 0;
+}
+
+static long copy_step(__u32 step, struct workspace **work)
+{
+	return copy_next(*work) ? 1 : 0;
 }
 
 static __always_inline __u32 advised_skip(const struct stream *stream, __u8 direction)
@@ -228,17 +271,22 @@ static __always_inline __u32 advised_skip(const struct stream *stream, __u8 dire
 	return 0;
 }
 
-static __always_inline void send_data(struct workspace *work, const struct stream *stream,
-				      const struct call *call)
+__verified_once int send_data(struct workspace *work, const struct stream *stream,
+			      const struct call *call)
 {
+	struct workspace *context = work;
+
+	if (!work || !stream || !call)
+		return 0;
 	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
-	work->record.overtook =
-		call->direction == SOCKET_IN && unseen(stream, call->sk, SOCKET_OUT, 0);
+	name_caller(&work->record.head.origin, call);
+	work->record.overtook = call->direction == SOCKET_IN && unseen(stream, call, SOCKET_OUT, 0);
 	open_cursor(&work->cursor, call);
 	work->cursor.skip = advised_skip(stream, call->direction);
-	bpf_loop(STEPS_MAX, copy_step, &work, 0);
+	bpf_loop(STEPS_MAX, copy_step, &context, 0);
 	work->record.skipped += work->cursor.left;
 	flush(&work->record);
+	return 0;
 }
 
 /* A method in capitals and a space, as far as @len bytes tell. */
@@ -253,11 +301,13 @@ static __always_inline bool looks_like_request(const __u8 *text, __u32 len)
 	return true;
 }
 
-static __always_inline bool begins_request(struct cursor *cursor, const struct call *call)
+__verified_once int begins_request(struct cursor *cursor, const struct call *call)
 {
 	__u8 text[PEEK_SIZE] = {};
 	__u64 len;
 
+	if (!cursor || !call)
+		return false;
 	if (call->buffer_kind == BUFFER_UNKNOWN)
 		blind_spots.unknown_call = true;
 	open_cursor(cursor, call);
@@ -274,11 +324,14 @@ static __always_inline bool begins_request(struct cursor *cursor, const struct c
 	return looks_like_request(text, len);
 }
 
-static __always_inline bool announce(struct workspace *work, const struct stream *stream,
-				     const struct call *call)
+__verified_once int announce(struct workspace *work, const struct stream *stream,
+			     const struct call *call)
 {
-	struct socket_opening *opening = (void *)work->data;
+	struct socket_opening *opening;
 
+	if (!work || !stream || !call)
+		return false;
+	opening = (void *)work->data;
 	begin_record(&work->record, stream, SOCKET_OPEN, call->direction);
 	opening->is_turn = stream->latest != NO_DIRECTION;
 	opening->is_first = stream->has_seq && tcp_is_new(call->sk, call->direction, call->result);
@@ -286,11 +339,15 @@ static __always_inline bool announce(struct workspace *work, const struct stream
 	return record_send(&work->record, sizeof(work->record) + sizeof(*opening));
 }
 
-static __always_inline struct stream *add_stream(const struct call *call)
+__verified_once int add_stream(const struct call *call)
 {
-	struct stream stream = { .inode = call->inode, .latest = NO_DIRECTION };
-	__u64 key = (__u64)call->sk;
+	struct stream stream = { .latest = NO_DIRECTION };
+	__u64 key;
 
+	if (!call)
+		return 0;
+	key = (__u64)call->sk;
+	stream.inode = call->inode;
 	stream.has_seq = sock_is_plain_tcp(call->sk);
 	if (stream.has_seq) {
 		__u32 len = call->result, in = call->direction == SOCKET_IN ? len : 0;
@@ -298,8 +355,7 @@ static __always_inline struct stream *add_stream(const struct call *call)
 		stream.first_seq[SOCKET_IN] = tcp_position(call->sk, SOCKET_IN) - in;
 		stream.first_seq[SOCKET_OUT] = tcp_position(call->sk, SOCKET_OUT) - (len - in);
 	}
-	bpf_map_update_elem(&streams, &key, &stream, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&streams, &key);
+	return bpf_map_update_elem(&streams, &key, &stream, BPF_NOEXIST);
 }
 
 static __always_inline struct stream *find_stream(const struct sock *sk)
@@ -329,7 +385,7 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 	    begins_request(&work->cursor, call) && announce(work, stream, call))
 		stream->stage = FOLLOWED;
 	if (stream->stage == FOLLOWED) {
-		stream->offsets[direction] += unseen(stream, call->sk, direction, call->result);
+		stream->offsets[direction] += unseen(stream, call, direction, call->result);
 		send_data(work, stream, call);
 	}
 	stream->offsets[direction] += call->result;
@@ -342,22 +398,27 @@ static __always_inline void on_no_bytes(struct stream *stream, const struct call
 		send_end(stream, SOCKET_ERROR, call->direction);
 	} else if (call->result == 0 && call->direction == SOCKET_IN &&
 		   sock_has_shut(call->sk, RCV_SHUTDOWN)) {
-		stream->offsets[SOCKET_IN] += unseen(stream, call->sk, SOCKET_IN, 0);
+		stream->offsets[SOCKET_IN] += unseen(stream, call, SOCKET_IN, 0);
 		send_end(stream, SOCKET_EOF, SOCKET_IN);
 	}
 }
 
-static __always_inline int on_call(struct call *call)
+__verified_once int on_call(struct call *call)
 {
-	struct stream *stream = find_stream(call->sk);
+	struct stream *stream;
 
+	if (!call)
+		return 0;
+	stream = find_stream(call->sk);
 	/* No hook tells when a unix socket closes; we learn it when its memory is used again. */
 	if (stream && stream->inode != call->inode) {
 		close_stream(stream, call->sk);
 		stream = NULL;
 	}
-	if (!stream && call->result > 0)
-		stream = add_stream(call);
+	if (!stream && call->result > 0) {
+		add_stream(call);
+		stream = find_stream(call->sk);
+	}
 	if (!stream)
 		return 0;
 	if (advice[call->inode % SOCKET_ADVICE_SLOTS].drop == call->inode)
@@ -385,12 +446,21 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 {
 	struct call call = { .sk = sk, .direction = direction, .result = result, .flags = flags };
 	struct pt_regs___call *regs;
+	struct tcp_sock *tcp;
 
-	if (result == -EAGAIN || !is_traced(current_pid()))
+	if (result == -EAGAIN)
+		return 0;
+	call.pid = current_pid();
+	if (!is_traced(call.pid))
 		return 0;
 	call.inode = sk->sk_socket->file->f_inode->i_ino;
 	if (!is_of_interest(&call, sk->__sk_common.skc_family, sk->sk_type))
 		return 0;
+	tcp = bpf_skc_to_tcp_sock(sk);
+	if (tcp) {
+		call.seqs[SOCKET_IN] = tcp->copied_seq;
+		call.seqs[SOCKET_OUT] = tcp->write_seq;
+	}
 	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	if (call_is_running(regs))
 		call.buffer_kind = shape_of_call(call_number(regs)).buffer;
@@ -425,6 +495,9 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	if (!sk)
 		return 0;
 	call.sk = sk;
+	call.pid = current_pid();
+	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
+	call.seqs[SOCKET_OUT] = tcp_seq(sk, SOCKET_OUT);
 	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	call.flags = shape.flags_arg ? call_arg(regs, shape.flags_arg) : 0;
 	call.buffer_kind = shape.buffer;
@@ -454,10 +527,12 @@ SEC("tp_btf/tcp_destroy_sock")
 int BPF_PROG(on_tcp_destroy, struct sock *sk)
 {
 	struct stream *stream = find_stream(sk);
+	struct call call = { .sk = sk };
 
 	if (!stream)
 		return 0;
-	stream->offsets[SOCKET_IN] += unseen(stream, sk, SOCKET_IN, 0);
+	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
+	stream->offsets[SOCKET_IN] += unseen(stream, &call, SOCKET_IN, 0);
 	close_stream(stream, sk);
 	return 0;
 }
