@@ -26,12 +26,19 @@ struct user_msghdr_front {
 	__u64 iov;
 };
 
+struct user_mmsghdr {
+	struct user_msghdr_front front;
+	__u64 rest[4];
+	__u32 len;
+};
+
 enum buffer_kind {
 	BUFFER_UNKNOWN, /* not a call that we know: io_uring, mostly */
 	BUFFER_NONE,	/* the bytes never were in the process's memory */
 	BUFFER_PLAIN,
 	BUFFER_IOVEC,
 	BUFFER_MSGHDR,
+	BUFFER_MMSGHDR,
 };
 
 struct call_shape {
@@ -53,6 +60,8 @@ static __always_inline struct call_shape shape_of_call(long number)
 		return (struct call_shape){ BUFFER_IOVEC, SOCKET_IN };
 	case __NR_recvmsg:
 		return (struct call_shape){ BUFFER_MSGHDR, SOCKET_IN, .flags_arg = 2 };
+	case __NR_recvmmsg:
+		return (struct call_shape){ BUFFER_MMSGHDR, SOCKET_IN, .flags_arg = 3 };
 	case __NR_write:
 	case __NR_sendto:
 		return (struct call_shape){ BUFFER_PLAIN, SOCKET_OUT };
@@ -61,6 +70,8 @@ static __always_inline struct call_shape shape_of_call(long number)
 		return (struct call_shape){ BUFFER_IOVEC, SOCKET_OUT };
 	case __NR_sendmsg:
 		return (struct call_shape){ BUFFER_MSGHDR, SOCKET_OUT };
+	case __NR_sendmmsg:
+		return (struct call_shape){ BUFFER_MMSGHDR, SOCKET_OUT };
 	case __NR_sendfile:
 		return (struct call_shape){ BUFFER_NONE, SOCKET_OUT };
 	case __NR_splice:

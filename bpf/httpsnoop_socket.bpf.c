@@ -6,15 +6,13 @@
  * there it is followed, until user space advises otherwise or it closes. All framing is left to
  * user space, and the hooks run after the operation, when the bytes are in the call's buffers.
  */
-#include "httpsnoop_call.bpf.h"
+#include "httpsnoop_copy.bpf.h"
 #include "httpsnoop_sock.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
 #define STEPS_MAX 4096 /* each takes one iovec or SOCKET_DATA_MAX bytes */
 #define PEEK_SIZE 8
-#define TAIL_SIZE 256
-#define PAGE_SIZE_MIN 4096
 #define NO_DIRECTION 2
 
 enum stage {
@@ -30,23 +28,6 @@ struct stream {
 	__u8 stage;
 	__u8 latest; /* direction */
 	bool has_seq;
-};
-
-/* The part of a call's buffers that is still to be copied. */
-struct cursor {
-	struct user_iovec segment;
-	struct user_iovec ahead; /* read along with the one before, if @has_ahead */
-	__u64 next_iovec;
-	__u32 left;
-	__u32 skip;	     /* on user space's advice */
-	bool is_mid_segment; /* its beginning has been copied */
-	bool has_ahead;
-};
-
-struct workspace {
-	struct cursor cursor;
-	struct socket_record record;
-	char data[2 * SOCKET_DATA_MAX]; /* the verifier adds the bounds of offset and size */
 };
 
 /* A program never runs twice at once on a CPU, but one may interrupt another. */
@@ -140,121 +121,16 @@ static __always_inline void open_cursor(struct cursor *cursor, const struct call
 {
 	struct user_msghdr_front message;
 
-	*cursor = (struct cursor){ .left = call->result };
-	if (call->buffer_kind == BUFFER_PLAIN)
+	*cursor = (struct cursor){ .left = call->result, .message_left = call->result };
+	if (call->buffer_kind == BUFFER_MMSGHDR)
+		*cursor = (struct cursor){ .left = call->result, .next_message = call->buffer };
+	else if (call->buffer_kind == BUFFER_PLAIN)
 		cursor->segment = (struct user_iovec){ call->buffer, call->result };
 	else if (call->buffer_kind == BUFFER_IOVEC)
 		cursor->next_iovec = call->buffer;
 	else if (call->buffer_kind == BUFFER_MSGHDR &&
 		 !bpf_probe_read_user(&message, sizeof(message), (void *)call->buffer))
 		cursor->next_iovec = message.iov;
-}
-
-/* Two at a time where that cannot fault, since each read costs the same whatever its size. */
-static __always_inline bool read_iovec(struct cursor *cursor)
-{
-	__u64 size = 2 * sizeof(struct user_iovec);
-
-	if (cursor->has_ahead) {
-		cursor->segment = cursor->ahead;
-		cursor->has_ahead = false;
-		return true;
-	}
-	cursor->has_ahead = cursor->next_iovec % PAGE_SIZE_MIN <= PAGE_SIZE_MIN - size;
-	return !bpf_probe_read_user(&cursor->segment, cursor->has_ahead ? size : size / 2,
-				    (void *)cursor->next_iovec);
-}
-
-/* Moves on to the next iovec if this one is used up. Returns false if there is none. */
-static __always_inline bool refill(struct cursor *cursor)
-{
-	if (cursor->segment.len)
-		return true;
-	if (!cursor->next_iovec || !read_iovec(cursor))
-		return false;
-	cursor->next_iovec += sizeof(cursor->segment);
-	cursor->is_mid_segment = false;
-	if (cursor->segment.len > cursor->left)
-		cursor->segment.len = cursor->left;
-	return true;
-}
-
-static __always_inline void flush(struct socket_record *record)
-{
-	__u64 copied = record->copied;
-
-	if (copied <= SOCKET_DATA_MAX)
-		record_send(record, sizeof(*record) + copied);
-	record->offsets[record->direction & 1] += record->copied + record->skipped;
-	record->copied = record->skipped = 0;
-}
-
-static __always_inline bool ring_is_half_full(void)
-{
-	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
-	       bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 2;
-}
-
-/*
- * When the ring is half full, the middle of a large buffer is left out. That is content nearly
- * always, where a gap does no harm, while a full ring would lose heads.
- */
-static __always_inline __u64 bytes_to_skip(const struct cursor *cursor)
-{
-	if (cursor->skip)
-		return cursor->skip < cursor->segment.len ? cursor->skip : cursor->segment.len;
-	if (cursor->is_mid_segment && cursor->segment.len > SOCKET_DATA_MAX && ring_is_half_full())
-		return cursor->segment.len - TAIL_SIZE;
-	return 0;
-}
-
-/* Returns how many bytes it took from the segment. */
-static __always_inline __u64 copy_some(struct workspace *work)
-{
-	struct socket_record *record = &work->record;
-	struct user_iovec segment = work->cursor.segment;
-	__u64 at, len;
-
-	if (record->skipped || record->copied >= SOCKET_DATA_MAX)
-		flush(record);
-	at = READ_ONCE(record->copied) & (SOCKET_DATA_MAX - 1);
-	len = segment.len < SOCKET_DATA_MAX - at ? segment.len : SOCKET_DATA_MAX - at;
-	barrier_var(len);
-	if (len > SOCKET_DATA_MAX ||
-	    bpf_probe_read_user(work->data + at, len, (void *)segment.base))
-		record->skipped += len;
-	else
-		record->copied += len;
-	return len;
-}
-
-/* Returns whether it was the last step. */
-__verified_once int copy_next(struct workspace *work)
-{
-	struct cursor *cursor;
-	__u64 len;
-
-	if (!work)
-		return true;
-	cursor = &work->cursor;
-	if (!refill(cursor))
-		return true;
-	len = bytes_to_skip(cursor);
-	work->record.skipped += len;
-	if (cursor->skip)
-		cursor->skip -= len;
-	else if (!len)
-		len = copy_some(work);
-	cursor->segment.base += len;
-	cursor->segment.len -= len;
-	cursor->left -= len;
-	cursor->is_mid_segment = true;
-	return cursor->left == 0;
-}
-
-static long copy_step(__u32 step, struct workspace **work)
-{
-	return copy_next(*work) ? 1 : 0;
 }
 
 static __always_inline __u32 advised_skip(const struct stream *stream, __u8 direction)
@@ -308,8 +184,6 @@ __verified_once int begins_request(struct cursor *cursor, const struct call *cal
 
 	if (!cursor || !call)
 		return false;
-	if (call->buffer_kind == BUFFER_UNKNOWN)
-		blind_spots.unknown_call = true;
 	open_cursor(cursor, call);
 	if (!refill(cursor))
 		return false;
@@ -321,6 +195,9 @@ __verified_once int begins_request(struct cursor *cursor, const struct call *cal
 		return false;
 	if ((text[0] == 0x16 || text[0] == 0x17) && text[1] == 3) /* a TLS record */
 		blind_spots.tls = true;
+	/* The binary PROXY header. The other kind looks like a request. */
+	if (text[0] == '\r' && text[1] == '\n' && text[5] == '\r' && text[7] == 'Q')
+		return true;
 	return looks_like_request(text, len);
 }
 
@@ -381,6 +258,8 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 
 	if (!work)
 		return;
+	if (call->buffer_kind == BUFFER_UNKNOWN)
+		blind_spots.unknown_call = true;
 	if (stream->stage == WATCHED && stream->latest != direction &&
 	    begins_request(&work->cursor, call) && announce(work, stream, call))
 		stream->stage = FOLLOWED;
@@ -464,6 +343,11 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	if (call_is_running(regs))
 		call.buffer_kind = shape_of_call(call_number(regs)).buffer;
+	/* Each message of a batch comes here with the same registers, so we cannot tell which. */
+	if (call.buffer_kind == BUFFER_MMSGHDR) {
+		call.buffer_kind = BUFFER_NONE;
+		blind_spots.batch_call = true;
+	}
 	call.buffer = call_arg(regs, 1);
 	call.slot = direction == SOCKET_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
 	return on_call(&call);
@@ -481,6 +365,25 @@ int BPF_PROG(on_send, struct sock *sk, int result)
 	return on_socket_io(sk, SOCKET_OUT, result, 0);
 }
 
+static long add_message_len(__u32 index, struct call *call)
+{
+	struct user_mmsghdr *batch = (void *)call->buffer;
+	__u32 len;
+
+	bpf_probe_read_user(&len, sizeof(len), &batch[index].len);
+	call->result += len;
+	return 0;
+}
+
+/* The result of sendmmsg() and recvmmsg() is a number of messages. */
+static __always_inline void count_batch_in_bytes(struct call *call)
+{
+	__u32 messages = call->result;
+
+	call->result = 0;
+	bpf_loop(messages, add_message_len, call, 0);
+}
+
 /* In the place of those two before Linux 6.3, at a cost to every system call on the machine. */
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
@@ -489,6 +392,8 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	struct call call = { .direction = shape.direction, .result = result };
 	struct sock *sk;
 
+	if (call_number(regs) == __NR_io_uring_enter && is_traced(current_pid()))
+		blind_spots.io_uring = true;
 	if (shape.buffer == BUFFER_UNKNOWN || result == -EAGAIN || !is_traced(current_pid()))
 		return 0;
 	sk = sock_of_fd(call_arg(regs, shape.fd_arg));
@@ -505,6 +410,8 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	if (!is_of_interest(&call, BPF_CORE_READ(sk, __sk_common.skc_family),
 			    BPF_CORE_READ(sk, sk_type)))
 		return 0;
+	if (shape.buffer == BUFFER_MMSGHDR && result > 0)
+		count_batch_in_bytes(&call);
 	return on_call(&call);
 }
 

@@ -57,4 +57,6 @@ struct socket_advice {
 struct socket_blind_spots {
 	__u8 tls;
 	__u8 unknown_call;
+	__u8 batch_call; /* sendmmsg or recvmmsg */
+	__u8 io_uring;	 /* for sockets or not: the exit of a call does not tell */
 };

@@ -20,9 +20,11 @@ start_nginx() {
 	local port
 
 	port=$(free_port)
-	sed "s/@PORT@/$port/; s/@UPSTREAM@/${PORT:-1}/" "$HTTP/nginx.conf" >"$BATS_TEST_TMPDIR/nginx.conf"
+	sed "s/@PORT@/$port/; s/@UPSTREAM@/${PORT:-1}/; s|@DIRECTORY@|$BATS_TEST_TMPDIR|" \
+		"$HTTP/nginx.conf" >"$BATS_TEST_TMPDIR/nginx.conf"
 	mkdir -p "$BATS_TEST_TMPDIR/files"
 	: >"$BATS_TEST_TMPDIR/access.log"
+	[[ ! ${PID[nginx]:-} ]] || end_group "${PID[nginx]}"
 	start nginx nginx -e stderr -p "$BATS_TEST_TMPDIR" -c nginx.conf
 	await_line nginx.err 'start worker process [0-9]' 2
 	NGINX=${PID[nginx]}

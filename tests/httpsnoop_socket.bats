@@ -88,7 +88,7 @@ every_kind_of_call() {
 	start_node
 	start_client "$PORT"
 	start_tool httpsnoop -p "$CLIENT" --json
-	for call in write send writev sendmsg; do
+	for call; do
 		ask client "via $call"
 		ask client "send GET /chunks/100?$call HTTP/1.1\r\nHost: x\r\n\r\n"
 		expected+="[\"/chunks/100?$call\", 200, $REPLY,"
@@ -101,7 +101,59 @@ every_kind_of_call() {
 }
 
 @test "the kind of system call makes no difference, nor does peeking" {
-	with_each_hook every_kind_of_call
+	with_each_hook every_kind_of_call write send writev sendmsg
+}
+
+@test "sendmmsg and recvmmsg are read at the exit of the call" {
+	PROBEKIT_DISABLE=socket_tracepoints every_kind_of_call sendmmsg write sendmmsg
+}
+
+# unseen_call CALL WARNING
+unseen_call() {
+	start_node
+	start_client "$PORT"
+	ask client has_io_uring
+	[[ $1 != io_uring || $REPLY == True ]] || skip "the kernel refuses io_uring"
+	start_tool httpsnoop -p "$CLIENT" --json
+	get /before
+	ask client "via $1"
+	get /unseen
+	ask client 'via write'
+	get /after
+	stop_tool
+	assert_stderr_matches "$2"
+	assert_requests .url '[["/before"], ["/after"]]'
+}
+
+@test "at the socket tracepoints they get a warning with the remedy" {
+	require_kernel_type btf_trace_sock_send_length
+	unseen_call sendmmsg 'sendmmsg.*PROBEKIT_DISABLE'
+}
+
+@test "io_uring gets a warning, and never another call's bytes" {
+	with_each_hook unseen_call io_uring io_uring
+}
+
+behind_a_balancer() {
+	local header
+
+	start_nginx
+	start_tool httpsnoop -p "$NGINX" --json
+	for header in 'PROXY TCP4 127.0.0.2 127.0.0.1 1 2\r\n' \
+		'\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c\x7f\0\0\2\x7f\0\0\1\0\n\0\2'; do
+		start_client "$BATS_TEST_TMPDIR/proxy.sock"
+		ask client "send $header"
+		get /first
+	done
+	stop_after 2
+	await has_lines access.log first 2
+	assert_json 'of("request") | map({method, url, status, request_bytes, response_bytes})' \
+		"$(jq -s 'map(del(.peer))' "$BATS_TEST_TMPDIR/access.log")"
+	assert_nothing_lost
+}
+
+@test "a PROXY protocol header of either version is no part of the first request" {
+	with_each_hook behind_a_balancer
 }
 
 @test "pipelining, HEAD, 100 Continue, a byte at a time, and nothing after an upgrade" {

@@ -84,6 +84,28 @@ TEST(times_run_from_first_byte_to_last)
 	      "GET /a 200 bytes 19/39 at 2/4/7\n", .describe = describe_fully);
 }
 
+TEST(a_proxy_header_is_passed_over_however_it_is_cut)
+{
+	static const char text[] = "PROXY UNKNOWN\r\n" GET("/a");
+	static const char binary[] = "\r\n\r\n\0\r\nQUIT\n!\x11\0\3\n\0\n" GET("/a");
+	static const char response[] = "HTTP/1.1 204 X\r\n\r\n";
+	const struct slice openings[] = { { text, sizeof(text) - 1 },
+					  { binary, sizeof(binary) - 1 } };
+
+	array_for_each(opening, openings) {
+		for (size_t cut = 1; cut < opening->len; cut++) {
+			struct talk talk = { .role = HTTP_SERVER, .describe = describe_briefly };
+
+			talk_open(&talk, JOIN_AT_START);
+			talk_say(&talk, HTTP_REQUEST, opening->data, cut, 1);
+			talk_say(&talk, HTTP_REQUEST, opening->data + cut, opening->len - cut, 2);
+			talk_say(&talk, HTTP_RESPONSE, response, sizeof(response) - 1, 3);
+			assert_string_equal(buf_str(&talk.heard), "GET /a 204\n");
+			talk_free(&talk);
+		}
+	}
+}
+
 TEST(pipelined_requests_are_answered_in_order)
 {
 	check({ ">" GET("/a") "HEAD /b HTTP/1.1\r\n\r\n" GET("/c"),
@@ -298,6 +320,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(times_run_from_first_byte_to_last),
+		cmocka_unit_test(a_proxy_header_is_passed_over_however_it_is_cut),
 		cmocka_unit_test(pipelined_requests_are_answered_in_order),
 		cmocka_unit_test(some_statuses_have_no_body),
 		cmocka_unit_test(interim_responses_count_towards_the_final_one),

@@ -330,6 +330,7 @@ static void try_for_request(struct http1 *conn, const struct piece *piece)
 	}
 	if (conn->fed)
 		conn->join = JOIN_AT_TURN;
+	conn->messages[HTTP_REQUEST].is_first = !conn->fed;
 	conn->requests = piece->direction;
 	conn->footing = conn->join == JOIN_AT_START ? SURE : IN_DOUBT;
 	follow(conn, *piece);

@@ -17,6 +17,10 @@ _Static_assert(LINE_FRONT >= 2 * HTTP_VALUE_MAX, "a cut line must overflow a kep
 #define VERSION_LEN 8
 #define LENGTH_MAX (1ULL << 62)
 
+/* A binary PROXY header is two empty lines, this, two bytes, and the length of the rest. */
+#define PROXY_MAGIC "\0\r\nQUIT\n"
+#define PROXY_FIXED_LEN (sizeof(PROXY_MAGIC) - 1 + 4)
+
 static struct slice after(struct slice text, size_t count)
 {
 	return (struct slice){ text.data + count, text.len - count };
@@ -122,11 +126,16 @@ static bool may_be_start_line(const struct message *message)
 	       (line.len <= HTTP_METHOD_MAX && token_len(line) == line.len);
 }
 
+static bool is_proxy_line(const struct message *message, struct slice line)
+{
+	return message->is_first && slice_is(split(&line, ' '), "PROXY");
+}
+
 static enum message_event on_start_line(struct message *message, struct slice line,
 					struct message_part *part)
 {
 	/* Empty lines between messages belong to neither (RFC 9112, 2.2). */
-	if (!line.len) {
+	if (!line.len || is_proxy_line(message, line)) {
 		message->bytes = 0;
 		return MESSAGE_HUNGRY;
 	}
@@ -302,6 +311,38 @@ static enum message_event read_line(struct message *message, struct piece *piece
 	return on_line(message, line, wanted, part);
 }
 
+/* Takes a byte of a binary PROXY header, which is no part of the request after it. */
+static enum message_event read_proxy_byte(struct message *message, struct piece *piece)
+{
+	size_t at = message->bytes;
+	u8 byte = piece->data[0];
+
+	consume(message, piece, 1);
+	if (message->state == MESSAGE_PROXY_REST)
+		message->remaining--;
+	else if (at < sizeof(PROXY_MAGIC) - 1 && byte != PROXY_MAGIC[at])
+		return MESSAGE_BROKEN;
+	else if (at >= PROXY_FIXED_LEN - 2)
+		message->remaining = message->remaining << 8 | byte;
+	if (message->bytes >= PROXY_FIXED_LEN)
+		message->state = MESSAGE_PROXY_REST;
+	if (message->state == MESSAGE_PROXY_REST && !message->remaining)
+		message_reset(message, message->side);
+	return MESSAGE_HUNGRY;
+}
+
+static enum message_event read_framing(struct message *message, struct piece *piece,
+				       const strings_t *wanted, struct message_part *part)
+{
+	if (!piece->data)
+		return MESSAGE_BROKEN;
+	if (message->is_first && !message->bytes && !piece->data[0])
+		message->state = MESSAGE_PROXY_FIXED;
+	if (message->state == MESSAGE_PROXY_FIXED || message->state == MESSAGE_PROXY_REST)
+		return read_proxy_byte(message, piece);
+	return read_line(message, piece, wanted, part);
+}
+
 static void skip_content(struct message *message, struct piece *piece)
 {
 	u64 len = min(piece->len, message_skippable(message));
@@ -329,8 +370,7 @@ enum message_event message_read(struct message *message, struct piece *piece,
 		if (message_skippable(message) && piece->len != PIECE_LEN_UNKNOWN)
 			skip_content(message, piece);
 		else
-			event = piece->data ? read_line(message, piece, wanted, part) :
-					      MESSAGE_BROKEN;
+			event = read_framing(message, piece, wanted, part);
 	}
 	return event;
 }

@@ -17,6 +17,8 @@ enum message_state {
 	MESSAGE_CHUNK_DATA,
 	MESSAGE_CHUNK_END,
 	MESSAGE_TRAILERS,
+	MESSAGE_PROXY_FIXED, /* the parts of a binary PROXY header */
+	MESSAGE_PROXY_REST,
 };
 
 /* All zeroes is a reader that expects a request. */
@@ -30,6 +32,7 @@ struct message {
 	u64 last;	    /* and of the latest */
 	u64 bytes;
 	u64 remaining; /* of the body or chunk; in the head, the Content-Length */
+	bool is_first; /* on its connection, so a PROXY protocol header may precede it */
 	bool has_length;
 	bool bad_length;
 	bool has_coding;

@@ -274,7 +274,13 @@ static void warn_of_blind_spots(void)
 		log_warn_once("some connections use TLS, and their requests cannot be seen");
 	if (spots->unknown_call)
 		log_warn_once(
-			"some sockets are used through io_uring, sendmmsg or 32-bit calls, and their requests cannot be seen");
+			"some sockets are used through io_uring or 32-bit calls, and their requests cannot be seen");
+	if (spots->io_uring)
+		log_warn_once(
+			"a process uses io_uring, and any requests through it cannot be seen");
+	if (spots->batch_call)
+		log_warn_once(
+			"some sockets are used through sendmmsg or recvmmsg; to see their requests, set PROBEKIT_DISABLE=socket_tracepoints");
 }
 
 static int tick(u64 horizon)

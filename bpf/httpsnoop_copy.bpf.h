@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+/* Copies the buffers of a system call into records, a step at a time. */
+#pragma once
+
+#include "httpsnoop_call.bpf.h"
+
+#define TAIL_SIZE 256
+#define PAGE_SIZE_MIN 4096
+
+/* The part of a call's buffers that is still to be copied. */
+struct cursor {
+	struct user_iovec segment;
+	struct user_iovec ahead; /* read along with the one before, if @has_ahead */
+	__u64 next_iovec;
+	__u64 next_message; /* of a batch */
+	__u32 left;
+	__u32 message_left;
+	__u32 skip;	     /* on user space's advice */
+	bool is_mid_segment; /* its beginning has been copied */
+	bool has_ahead;
+};
+
+struct workspace {
+	struct cursor cursor;
+	struct socket_record record;
+	char data[2 * SOCKET_DATA_MAX]; /* the verifier adds the bounds of offset and size */
+};
+
+static __always_inline bool read_message(struct cursor *cursor)
+{
+	struct user_mmsghdr message;
+
+	if (bpf_probe_read_user(&message, sizeof(message), (void *)cursor->next_message))
+		return false;
+	cursor->next_message += sizeof(message);
+	cursor->next_iovec = message.front.iov;
+	cursor->message_left = message.len;
+	cursor->has_ahead = false;
+	return true;
+}
+
+/* Two at a time where that cannot fault, since each read costs the same whatever its size. */
+static __always_inline bool read_iovec(struct cursor *cursor)
+{
+	__u64 size = 2 * sizeof(struct user_iovec);
+
+	if (cursor->has_ahead) {
+		cursor->segment = cursor->ahead;
+		cursor->has_ahead = false;
+		return true;
+	}
+	cursor->has_ahead = cursor->next_iovec % PAGE_SIZE_MIN <= PAGE_SIZE_MIN - size;
+	return !bpf_probe_read_user(&cursor->segment, cursor->has_ahead ? size : size / 2,
+				    (void *)cursor->next_iovec);
+}
+
+/* Moves on to the next iovec if this one is used up. Returns false if there is none. */
+__verified_once int refill(struct cursor *cursor)
+{
+	if (!cursor || (!cursor->message_left && !read_message(cursor)))
+		return false;
+	if (cursor->segment.len || !cursor->message_left)
+		return true;
+	if (!cursor->next_iovec || !read_iovec(cursor))
+		return false;
+	cursor->next_iovec += sizeof(cursor->segment);
+	cursor->is_mid_segment = false;
+	if (cursor->segment.len > cursor->message_left)
+		cursor->segment.len = cursor->message_left;
+	return true;
+}
+
+static __always_inline void flush(struct socket_record *record)
+{
+	__u64 copied = record->copied;
+
+	if (copied <= SOCKET_DATA_MAX)
+		record_send(record, sizeof(*record) + copied);
+	record->offsets[record->direction & 1] += record->copied + record->skipped;
+	record->copied = record->skipped = 0;
+}
+
+static __always_inline bool ring_is_half_full(void)
+{
+	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
+	       bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 2;
+}
+
+/*
+ * When the ring is half full, the middle of a large buffer is left out. That is content nearly
+ * always, where a gap does no harm, while a full ring would lose heads.
+ */
+static __always_inline __u64 bytes_to_skip(const struct cursor *cursor)
+{
+	if (cursor->skip)
+		return cursor->skip < cursor->segment.len ? cursor->skip : cursor->segment.len;
+	if (cursor->is_mid_segment && cursor->segment.len > SOCKET_DATA_MAX && ring_is_half_full())
+		return cursor->segment.len - TAIL_SIZE;
+	return 0;
+}
+
+/* Returns how many bytes it took from the segment. */
+static __always_inline __u64 copy_some(struct workspace *work)
+{
+	struct socket_record *record = &work->record;
+	struct user_iovec segment = work->cursor.segment;
+	__u64 at, len;
+
+	if (record->skipped || record->copied >= SOCKET_DATA_MAX)
+		flush(record);
+	at = READ_ONCE(record->copied) & (SOCKET_DATA_MAX - 1);
+	len = segment.len < SOCKET_DATA_MAX - at ? segment.len : SOCKET_DATA_MAX - at;
+	barrier_var(len);
+	if (len > SOCKET_DATA_MAX ||
+	    bpf_probe_read_user(work->data + at, len, (void *)segment.base))
+		record->skipped += len;
+	else
+		record->copied += len;
+	return len;
+}
+
+/* Returns whether it was the last step. */
+__verified_once int copy_next(struct workspace *work)
+{
+	struct cursor *cursor;
+	__u64 len;
+
+	if (!work)
+		return true;
+	cursor = &work->cursor;
+	if (!cursor->segment.len && !refill(cursor))
+		return true;
+	len = bytes_to_skip(cursor);
+	work->record.skipped += len;
+	if (cursor->skip)
+		cursor->skip -= len;
+	else if (!len)
+		len = copy_some(work);
+	cursor->segment.base += len;
+	cursor->segment.len -= len;
+	cursor->left -= len;
+	cursor->message_left -= len;
+	cursor->is_mid_segment = true;
+	return cursor->left == 0;
+}
+
+static long copy_step(__u32 step, struct workspace **work)
+{
+	return copy_next(*work) ? 1 : 0;
+}
