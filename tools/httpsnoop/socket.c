@@ -214,10 +214,13 @@ static void on_record(const struct record *head, size_t size __maybe_unused,
 	if (hold(socket, record))
 		return;
 	if (socket->held.len && head->kind == SOCKET_DATA && record->direction == DIR_OUT) {
+		if (record->offsets[DIR_OUT] == socket->offsets[DIR_OUT]) {
+			feed_data(socket, record, 0); /* its time is that of the thread's return */
+			apply_held(socket);
+			return;
+		}
+		/* What is held overtook a send that we never saw, and not this one. */
 		feed_missed(socket, record, DIR_OUT);
-		feed_data(socket, record, 0); /* its time is that of the thread's return */
-		apply_held(socket);
-		return;
 	}
 	apply_held(socket);
 	apply(socket, record);
