@@ -28,6 +28,7 @@ struct stream {
 	__u8 stage;
 	__u8 latest; /* direction */
 	bool has_seq;
+	bool is_tls;
 };
 
 /* A program never runs twice at once on a CPU, but one may interrupt another. */
@@ -94,9 +95,11 @@ static __noinline int send_end(const struct stream *stream, enum socket_event ev
 {
 	struct socket_record record;
 
-	if (stream->stage == WATCHED || !is_live())
+	if ((stream->stage == WATCHED && event != SOCKET_TLS) || !is_live())
 		return 0;
 	begin_record(&record, stream, event, direction);
+	if (event == SOCKET_TLS)
+		record.head.origin.pid = current_pid();
 	return record_send(&record, sizeof(record));
 }
 
@@ -177,12 +180,13 @@ static __always_inline bool looks_like_request(const __u8 *text, __u32 len)
 	return true;
 }
 
-__verified_once int begins_request(struct cursor *cursor, const struct call *call)
+__verified_once int begins_request(struct cursor *cursor, struct stream *stream,
+				   const struct call *call)
 {
 	__u8 text[PEEK_SIZE] = {};
 	__u64 len;
 
-	if (!cursor || !call)
+	if (!cursor || !stream || !call)
 		return false;
 	open_cursor(cursor, call);
 	if (!refill(cursor))
@@ -193,8 +197,8 @@ __verified_once int begins_request(struct cursor *cursor, const struct call *cal
 	len = cursor->segment.len < PEEK_SIZE ? cursor->segment.len : PEEK_SIZE;
 	if (bpf_probe_read_user(text, len, (void *)cursor->segment.base))
 		return false;
-	if ((text[0] == 0x16 || text[0] == 0x17) && text[1] == 3) /* a TLS record */
-		blind_spots.tls = true;
+	if ((text[0] == 0x16 || text[0] == 0x17) && text[1] == 3 && !stream->is_tls)
+		stream->is_tls = send_end(stream, SOCKET_TLS, call->direction);
 	/* The binary PROXY header. The other kind looks like a request. */
 	if (text[0] == '\r' && text[1] == '\n' && text[5] == '\r' && text[7] == 'Q')
 		return true;
@@ -261,7 +265,7 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 	if (call->buffer_kind == BUFFER_UNKNOWN)
 		blind_spots.unknown_call = true;
 	if (stream->stage == WATCHED && stream->latest != direction &&
-	    begins_request(&work->cursor, call) && announce(work, stream, call))
+	    begins_request(&work->cursor, stream, call) && announce(work, stream, call))
 		stream->stage = FOLLOWED;
 	if (stream->stage == FOLLOWED) {
 		stream->offsets[direction] += unseen(stream, call, direction, call->result);

@@ -21,6 +21,7 @@ enum socket_event {
 	SOCKET_EOF,   /* of one direction */
 	SOCKET_ERROR, /* likewise */
 	SOCKET_CLOSE,
+	SOCKET_TLS, /* it carries TLS records; sent once */
 };
 
 /* Any data follows it. */
@@ -55,7 +56,6 @@ struct socket_advice {
 
 /* Traffic that may well be HTTP, but that cannot be read. */
 struct socket_blind_spots {
-	__u8 tls;
 	__u8 unknown_call;
 	__u8 batch_call; /* sendmmsg or recvmmsg */
 	__u8 io_uring;	 /* for sockets or not: the exit of a call does not tell */

@@ -48,6 +48,7 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
 
 # LIBS_fixtures/NAME holds what a fixture links. For compiler flags, add to its object's CFLAGS.
 LIBS_fixtures/bcc_probes := -lbcc_bpf
+LIBS_fixtures/tls/calls := -lssl -lcrypto
 
 $(FIXTURES): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	$(call link,$(LIBS_$*))

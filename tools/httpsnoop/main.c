@@ -6,10 +6,11 @@
 #include "run/loop.h"
 #include "run/tool.h"
 #include "socket.h"
+#include "tls.h"
 
 /* After "auto", which is all of them, the names are those of the sources. */
-static const char *const source_names[] = { "auto", "usdt", "socket", NULL };
-static struct source *const all_sources[] = { &probes_source, &socket_source };
+static const char *const source_names[] = { "auto", "usdt", "socket", "tls", NULL };
+static struct source *const all_sources[] = { &probes_source, &socket_source, &tls_source };
 static int source_choice;
 
 /* It has no events of its own, and reports on those of the others. */
@@ -34,7 +35,7 @@ static const struct opt options[] = {
 	  OPT_LIST(&request_settings.headers) },
 	{ 0, "columns", "LIST", "The columns of text, such as time,status,ttfb,route",
 	  OPT_STRING(&request_settings.columns) },
-	{ 0, "source", "NAME", "Where to look: auto (the default), usdt or socket",
+	{ 0, "source", "NAME", "Where to look: auto (the default), usdt, socket or tls",
 	  OPT_CHOICE(&source_choice, source_names) },
 	{},
 };
@@ -61,7 +62,8 @@ static int check_found(void)
 {
 	if (is_chosen(&socket_source) || sites_picked())
 		return 0;
-	return fail(ENOENT, "no HTTP probes in %s; leave out --source to read the sockets",
+	return fail(ENOENT, "no %s in %s; leave out --source to read the sockets",
+		    is_chosen(&tls_source) ? "OpenSSL or Go TLS functions" : "HTTP probes",
 		    selection_describe());
 }
 
@@ -84,7 +86,7 @@ static struct tool httpsnoop = {
 	.buffer_size = 8 << 20,
 	.subject = "HTTP requests",
 	.check_found = check_found,
-	.why_silent = "either no requests were made, or they were not HTTP/1 in clear text",
+	.why_silent = "either no requests were made, or they were not HTTP that can be read",
 };
 
 int main(int argc, char **argv)

@@ -9,6 +9,7 @@
 #include "httpsnoop_socket.h"
 #include "process/procfs.h"
 #include "report/totals.h"
+#include "tls.h"
 #include "trace/features.h"
 #include "util/clock.h"
 
@@ -77,6 +78,11 @@ static void set_ip_peer(struct channel *channel, const struct socket_opening *op
 				 ntohs(opening->port));
 }
 
+void socket_set_peer(struct channel *channel, const struct socket_opening *opening)
+{
+	(opening->family == AF_UNIX ? set_unix_peer : set_ip_peer)(channel, opening);
+}
+
 /* A record other than SOCKET_OPEN is of a socket that we had to forget. */
 static struct socket *add_socket(const struct socket_record *record)
 {
@@ -93,7 +99,7 @@ static struct socket *add_socket(const struct socket_record *record)
 	if (record->head.kind != SOCKET_OPEN)
 		return socket;
 	socket->is_unix = opening->family == AF_UNIX;
-	(socket->is_unix ? set_unix_peer : set_ip_peer)(&socket->connection.channel, opening);
+	socket_set_peer(&socket->connection.channel, opening);
 	socket->connection.join = opening->is_first ? JOIN_AT_START :
 				  opening->is_turn  ? JOIN_AT_TURN :
 						      JOIN_ANYWHERE;
@@ -203,6 +209,10 @@ static void on_record(const struct record *head, size_t size __maybe_unused,
 	const struct socket_record *record = (const void *)head;
 	struct socket *socket = connection_find(&sockets, record->inode);
 
+	if (head->kind == SOCKET_TLS) {
+		tls_note_encrypted(&head->origin);
+		return;
+	}
 	if (head->kind == SOCKET_OPEN || (!socket && head->kind == SOCKET_DATA))
 		socket = add_socket(record);
 	if (!socket)
@@ -273,8 +283,6 @@ static void warn_of_blind_spots(void)
 {
 	const volatile struct socket_blind_spots *spots = &skeleton->bss->blind_spots;
 
-	if (spots->tls)
-		log_warn_once("some connections use TLS, and their requests cannot be seen");
 	if (spots->unknown_call)
 		log_warn_once(
 			"some sockets are used through io_uring or 32-bit calls, and their requests cannot be seen");
@@ -291,6 +299,7 @@ static int tick(u64 horizon)
 	static u64 swept_at;
 
 	warn_of_blind_spots();
+	tls_warn_of_unread(horizon);
 	if (horizon - swept_at >= SWEEP_PERIOD) {
 		sweep(swept_at, horizon);
 		swept_at = horizon;
@@ -301,6 +310,7 @@ static int tick(u64 horizon)
 static int finish(void)
 {
 	warn_of_blind_spots();
+	tls_warn_of_unread(~0ULL);
 	sweep(~0ULL, ~0ULL);
 	connections_free(&sockets);
 	return 0;

@@ -4,4 +4,9 @@
 
 #include "trace/source.h"
 
+struct channel;
+struct socket_opening;
+
 extern struct source socket_source;
+
+void socket_set_peer(struct channel *channel, const struct socket_opening *opening);

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+/* The functions of TLS libraries that get sites. */
+#include "httpsnoop_tls.h"
+#include "probe/golang.h"
+#include "tls.h"
+#include "trace/calls.h"
+
+struct hook {
+	const char *name;
+	enum tls_role role;
+	enum tls_style style;
+};
+
+/* SSL_peek() is not among them, because a read will yield the same bytes. */
+static const struct hook hooks[] = {
+	{ "SSL_read", TLS_AT_READ, TLS_PLAIN },
+	{ "SSL_read_ex", TLS_AT_READ, TLS_EX },
+	{ "SSL_write", TLS_AT_WRITE, TLS_PLAIN },
+	{ "SSL_write_ex", TLS_AT_WRITE, TLS_EX },
+	{ "SSL_write_ex2", TLS_AT_WRITE, TLS_EX2 },
+	{ "SSL_sendfile", TLS_AT_WRITE, TLS_SENDFILE },
+	{ "SSL_get_error", TLS_AT_VERDICT, TLS_PLAIN },
+	{ "SSL_set_accept_state", TLS_AT_BEGIN, TLS_PLAIN },
+	{ "SSL_set_connect_state", TLS_AT_BEGIN, TLS_PLAIN },
+	{ "SSL_shutdown", TLS_AT_SHUTDOWN, TLS_PLAIN },
+	{ "SSL_clear", TLS_AT_CLOSE, TLS_PLAIN },
+	{ "SSL_free", TLS_AT_CLOSE, TLS_PLAIN },
+	{ "crypto/tls.(*Conn).Read", TLS_AT_READ, TLS_GO },
+	{ "crypto/tls.(*Conn).Write", TLS_AT_WRITE, TLS_GO },
+	{ "crypto/tls.(*Conn).serverHandshake", TLS_AT_BEGIN, TLS_GO },
+	{ "crypto/tls.(*Conn).clientHandshake", TLS_AT_BEGIN, TLS_GO },
+	{ "crypto/tls.(*Conn).Close", TLS_AT_CLOSE, TLS_GO },
+};
+
+static int add_hook(struct module *module, const struct hook *hook,
+		    const struct wanted_function *function)
+{
+	bool moves_bytes = hook->role == TLS_AT_READ || hook->role == TLS_AT_WRITE;
+	bool is_verdict = hook->role == TLS_AT_VERDICT;
+	struct pick entry = { .program = "on_site", .label = hook->name }, exit;
+	int err;
+
+	entry.spec = (struct site_spec){ .role = hook->role, .tag = hook->style };
+	exit = entry;
+	if (moves_bytes)
+		exit.spec.role = TLS_AT_RETURN;
+	err = call_sites_add(module, &tls_source, function, is_verdict ? NULL : &entry,
+			     moves_bytes || is_verdict ? &exit : NULL);
+	if (err != -ENOEXEC)
+		return err;
+	/* As when SSL_write_ex() only jumps to SSL_write_ex2(), which has its own sites. */
+	log_debug("%s is left out: %s", hook->name, log_reason());
+	return 0;
+}
+
+int tls_pick(struct module *module, struct binary *binary)
+{
+	struct wanted_function functions[ARRAY_SIZE(hooks)] = {};
+	bool has_go = go_version(binary) >= 18; /* older ones pass arguments on the stack */
+	size_t count = 0;
+	int err = 0;
+
+	/* Go's come last. */
+	for (; count < ARRAY_SIZE(hooks) && (has_go || hooks[count].style != TLS_GO); count++)
+		functions[count].name = hooks[count].name;
+	functions_find(binary, functions, count);
+	for (size_t i = 0; !err && i < count; i++) {
+		if (functions[i].address)
+			err = add_hook(module, &hooks[i], &functions[i]);
+	}
+	return err;
+}
