@@ -69,7 +69,7 @@ SOURCE_DIRS := bpf libcommon tools tests examples
 HOST_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES)
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
-LINTERS := format layers shell man javascript python
+LINTERS := format layers shell man javascript python go java
 
 LINT_format := clang-format --dry-run --Werror
 $(BUILD)/lint/format.ok: $(call find,$(SOURCE_DIRS),*.[ch]) .clang-format
@@ -89,6 +89,13 @@ $(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
 
 LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100
 $(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
+
+# Each file is a program of its own.
+LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 sh -ec 'for f; do go vet $$f; done' -
+$(BUILD)/lint/go.ok: $(call find,$(SOURCE_DIRS),*.go)
+
+LINT_java := javac -Xlint:all -Werror -d $(BUILD)/lint/java
+$(BUILD)/lint/java.ok: $(call find,$(SOURCE_DIRS),*.java)
 
 .PHONY: linters
 linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES))

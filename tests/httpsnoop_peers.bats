@@ -61,7 +61,7 @@ check_server() {
 }
 
 @test "Go's net/http" {
-	GOCACHE=$BUILD/go-cache CGO_ENABLED=0 go build -o "$BATS_TEST_TMPDIR/go" "$HTTP/peers/files.go"
+	CGO_ENABLED=0 go build -o "$BATS_TEST_TMPDIR/go" "$HTTP/peers/files.go"
 	check_server "$BATS_TEST_TMPDIR/go" "$PORT" "$FILES"
 }
 

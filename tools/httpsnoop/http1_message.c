@@ -320,7 +320,7 @@ static enum message_event read_proxy_byte(struct message *message, struct piece 
 	consume(message, piece, 1);
 	if (message->state == MESSAGE_PROXY_REST)
 		message->remaining--;
-	else if (at < sizeof(PROXY_MAGIC) - 1 && byte != PROXY_MAGIC[at])
+	else if (at < sizeof(PROXY_MAGIC) - 1 && byte != (u8)PROXY_MAGIC[at])
 		return MESSAGE_BROKEN;
 	else if (at >= PROXY_FIXED_LEN - 2)
 		message->remaining = message->remaining << 8 | byte;
