@@ -168,7 +168,7 @@ static __always_inline void end_errand(const struct key *runner)
 		bpf_map_delete_elem(&errands, runner);
 }
 
-static __always_inline void on_entry(__u8 style, __u8 direction)
+static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
 {
 	struct call call = { .session = argument(style, 0),
 			     .direction = direction,
@@ -188,6 +188,7 @@ static __always_inline void on_entry(__u8 style, __u8 direction)
 	if (style == TLS_GO && direction == SOCKET_OUT)
 		call.before.writes = __sync_fetch_and_add(&session->writes, 1) + 1;
 	key = call_key(style, &stack);
+	key.depth -= frame;
 	call.buffer = argument(style, 1);
 	call.count_at = style == TLS_EX2 ? argument(style, 4) : argument(style, 3);
 	call.stack_top = call.buffer >= stack.bottom && call.buffer < stack.top ? stack.top : 0;
@@ -355,9 +356,10 @@ int on_site(void *ctx)
 	if (!spec)
 		return 0;
 	role = spec->role;
-	style = spec->tag;
+	style = (__u8)spec->tag;
 	if (role == TLS_AT_READ || role == TLS_AT_WRITE)
-		on_entry(style, role == TLS_AT_READ ? SOCKET_IN : SOCKET_OUT);
+		on_entry(style, role == TLS_AT_READ ? SOCKET_IN : SOCKET_OUT,
+			 spec->tag >> TLS_FRAME_SHIFT);
 	else if (role == TLS_AT_RETURN)
 		on_return(style);
 	else if (role == TLS_AT_VERDICT)

@@ -19,6 +19,9 @@ enum tls_role {
 	TLS_AT_CLOSE,
 };
 
+/* Above its style, an entry's tag has the bytes of stack that the function has taken by then. */
+#define TLS_FRAME_SHIFT 8
+
 /* A site's tag: how its function takes a buffer and tells how much of it passed. */
 enum tls_style {
 	TLS_PLAIN,    /* in its result */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The functions of TLS libraries that get sites. */
 #include "httpsnoop_tls.h"
+#include "probe/code.h"
 #include "probe/golang.h"
 #include "tls.h"
 #include "trace/calls.h"
+
+#define PROLOGUE_MAX 8 /* instructions */
 
 struct hook {
 	const char *name;
@@ -32,11 +35,55 @@ static const struct hook hooks[] = {
 	{ "crypto/tls.(*Conn).Close", TLS_AT_CLOSE, TLS_GO },
 };
 
+static bool begins(const struct instruction *instruction, const char *mnemonic,
+		   const char *operands)
+{
+	return streq(instruction->mnemonic, mnemonic) &&
+	       strncmp(instruction->operands, operands, strlen(operands)) == 0;
+}
+
+/* Whether it is one of those that set up a stack protector, which leave the arguments alone. */
+static bool is_harmless(const struct instruction *instruction)
+{
+	return begins(instruction, "endbr64", "") || begins(instruction, "test", "") ||
+	       begins(instruction, "mov", "rax,") || begins(instruction, "xor", "eax,") ||
+	       begins(instruction, "mov", "qword ptr [rsp");
+}
+
+/*
+ * The kernel emulates a push, a call or a branch under a probe, but single-steps anything else,
+ * which in a virtual machine costs several times the trap. So @entry moves to such an instruction
+ * if one comes while the arguments are still in place.
+ */
+static void move_to_cheap_site(const struct binary *binary, struct pick *entry)
+{
+	struct instruction instruction = { .next = entry->address };
+	struct code *code;
+	u32 frame = 0;
+
+	if (code_open(binary, &code))
+		return;
+	for (int i = 0; i < PROLOGUE_MAX && code_decode(code, instruction.next, &instruction);
+	     i++) {
+		if (instruction.target || begins(&instruction, "push", "r")) {
+			entry->address = instruction.address;
+			entry->spec.tag |= frame << TLS_FRAME_SHIFT;
+			break;
+		}
+		if (begins(&instruction, "sub", "rsp, ") && instruction.operands[5] <= '9')
+			frame += strtoul(instruction.operands + 5, NULL, 0);
+		else if (!is_harmless(&instruction))
+			break;
+	}
+	code_close(code);
+}
+
 static int add_hook(struct module *module, const struct hook *hook,
 		    const struct wanted_function *function)
 {
 	bool moves_bytes = hook->role == TLS_AT_READ || hook->role == TLS_AT_WRITE;
 	bool is_verdict = hook->role == TLS_AT_VERDICT;
+	bool is_moved = moves_bytes && hook->style != TLS_GO;
 	struct pick entry = { .program = "on_site", .label = hook->name }, exit;
 	int err;
 
@@ -44,8 +91,13 @@ static int add_hook(struct module *module, const struct hook *hook,
 	exit = entry;
 	if (moves_bytes)
 		exit.spec.role = TLS_AT_RETURN;
-	err = call_sites_add(module, &tls_source, function, is_verdict ? NULL : &entry,
+	err = call_sites_add(module, &tls_source, function, is_verdict || is_moved ? NULL : &entry,
 			     moves_bytes || is_verdict ? &exit : NULL);
+	if (!err && is_moved) {
+		entry.address = function->address;
+		move_to_cheap_site(module->binary, &entry);
+		return site_add(module, &tls_source, &entry);
+	}
 	if (err != -ENOEXEC)
 		return err;
 	/* As when SSL_write_ex() only jumps to SSL_write_ex2(), which has its own sites. */
