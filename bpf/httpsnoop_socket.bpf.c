@@ -7,12 +7,13 @@
  * user space, and the hooks run after the operation, when the bytes are in the call's buffers.
  */
 #include "httpsnoop_copy.bpf.h"
+#include "httpsnoop_frame.h"
 #include "httpsnoop_sock.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
 #define STEPS_MAX 4096 /* each takes one iovec or SOCKET_DATA_MAX bytes */
-#define PEEK_SIZE 8
+#define PEEK_SIZE FRAME_HEADER_SIZE
 #define NO_DIRECTION 2
 
 enum stage {
@@ -202,7 +203,8 @@ __verified_once int begins_request(struct cursor *cursor, struct stream *stream,
 	/* The binary PROXY header. The other kind looks like a request. */
 	if (text[0] == '\r' && text[1] == '\n' && text[5] == '\r' && text[7] == 'Q')
 		return true;
-	return looks_like_request(text, len);
+	return looks_like_request(text, len) ||
+	       (len == FRAME_HEADER_SIZE && frame_is_telling(text));
 }
 
 __verified_once int announce(struct workspace *work, const struct stream *stream,

@@ -15,12 +15,13 @@ start_node() {
 	URL=http://127.0.0.1:$PORT
 }
 
+# start_nginx [LISTEN_OPTION]
 # Sets $NGINX, the master, and $URL. It passes /proxied/ on to $PORT.
 start_nginx() {
 	local port
 
 	port=$(free_port)
-	sed "s/@PORT@/$port/; s/@UPSTREAM@/${PORT:-1}/; s|@DIRECTORY@|$BATS_TEST_TMPDIR|" \
+	sed "s/@PORT@/$port ${1:-}/; s/@UPSTREAM@/${PORT:-1}/; s|@DIRECTORY@|$BATS_TEST_TMPDIR|" \
 		"$HTTP/nginx.conf" >"$BATS_TEST_TMPDIR/nginx.conf"
 	mkdir -p "$BATS_TEST_TMPDIR/files"
 	: >"$BATS_TEST_TMPDIR/access.log"

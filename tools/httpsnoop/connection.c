@@ -5,12 +5,13 @@
 #include "report/totals.h"
 
 /* The first that claims a connection gets it, and the last takes any. */
-static const struct protocol *const protocols[] = { &http1_protocol };
+static const struct protocol *const protocols[] = { &http2_protocol, &http1_protocol };
 
 static void on_ended(void *owner, const struct exchange *exchange)
 {
 	struct connection *connection = owner;
 
+	connection->proven = true;
 	/* A connection keeps its role and its process, so what is unwanted once stays so. */
 	if (probes_cover(exchange) || !requests_wants(exchange->role))
 		connection->spent = true;
@@ -25,6 +26,9 @@ static void pass_on_counts(void)
 	if (listener.breaks)
 		log_warn_once(
 			"lost track of a connection, through bytes that were missed or malformed, and will resume at its next request; if records are lost too, raise --buffer-size");
+	if (listener.cut_blocks)
+		log_warn_once(
+			"some HTTP/2 header blocks are too large or malformed, so some of their connections' fields are unknown");
 	totals.unpaired += listener.unpaired;
 	listener.unpaired = 0;
 }
@@ -79,13 +83,42 @@ static void open_parser(struct connection *connection, const struct piece *first
 	totals.lost += !connection->parser;
 }
 
+/* The first piece of a connection that was joined late may have come from inside a frame. */
+static bool was_mistaken(const struct connection *connection, const struct piece *piece)
+{
+	return connection->protocol != &http2_protocol && connection->join != JOIN_AT_START &&
+	       !connection->proven && !connection_is_busy(connection) &&
+	       http2_protocol.claims(piece);
+}
+
+/* Goes on in HTTP/2 if that is why the parser stopped in @piece. */
+static bool upgrade(struct connection *connection, struct piece piece)
+{
+	const struct protocol *old = connection->protocol;
+	u64 unread;
+	struct exchange *exchange =
+		old->upgraded ? old->upgraded(connection->parser, &unread) : NULL;
+
+	if (!exchange)
+		return false;
+	free_parser(connection);
+	connection->protocol = &http2_protocol;
+	connection->parser = http2_open_upgraded(&listener, connection, exchange);
+	piece.data += piece.len - unread;
+	piece.len = unread;
+	return connection->parser && http2_protocol.feed(connection->parser, &piece);
+}
+
 void connection_feed(struct connection *connection, const struct piece *piece)
 {
 	if (connection->spent || !piece->len)
 		return;
+	if (connection->parser && was_mistaken(connection, piece))
+		free_parser(connection);
 	if (!connection->parser)
 		open_parser(connection, piece);
-	if (!connection->parser || !connection->protocol->feed(connection->parser, piece))
+	if (!connection->parser ||
+	    !(connection->protocol->feed(connection->parser, piece) || upgrade(connection, *piece)))
 		connection->spent = true;
 	if (connection->spent)
 		free_parser(connection);

@@ -17,8 +17,9 @@ struct connection {
 	const struct protocol *protocol;
 	void *parser; /* NULL before the first piece, and once spent */
 	enum join join;
-	u64 ended;  /* when a direction last did */
-	bool spent; /* nothing more is wanted from it */
+	u64 ended;   /* when a direction last did */
+	bool proven; /* its protocol has yielded an exchange */
+	bool spent;  /* nothing more is wanted from it */
 };
 
 struct connections {

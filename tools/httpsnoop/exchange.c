@@ -12,6 +12,14 @@ static bool add_within(struct buf *buf, struct slice text, size_t limit)
 	return text.len <= room && !buf->failed;
 }
 
+void exchange_set_request(struct exchange *exchange, struct slice method, struct slice url)
+{
+	if (method.len)
+		memcpy(exchange->method, method.data, min(method.len, HTTP_METHOD_MAX));
+	exchange->method_cut = method.len > HTTP_METHOD_MAX;
+	exchange->url_cut = !add_within(&exchange->url, url, HTTP_URL_MAX);
+}
+
 struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url)
 {
 	struct exchange *exchange = calloc(1, sizeof(*exchange));
@@ -19,10 +27,7 @@ struct exchange *exchange_new(enum http_role role, struct slice method, struct s
 	if (!exchange)
 		return NULL;
 	exchange->role = role;
-	if (method.len)
-		memcpy(exchange->method, method.data, min(method.len, HTTP_METHOD_MAX));
-	exchange->method_cut = method.len > HTTP_METHOD_MAX;
-	exchange->url_cut = !add_within(&exchange->url, url, HTTP_URL_MAX);
+	exchange_set_request(exchange, method, url);
 	return exchange;
 }
 

@@ -41,12 +41,14 @@ struct exchange {
 	struct buf url;
 	const char *protocol;
 	unsigned int status;
+	unsigned int grpc_status; /* if @has_grpc_status */
 	u64 start;
 	u64 first_byte;
 	u64 end;
 	u64 bytes[2];			  /* by side, heads and framing included */
 	struct http_header (*headers)[2]; /* by place among the wanted names, then by side */
 	size_t header_count;
+	bool has_grpc_status;
 	bool method_cut;
 	bool url_cut;
 };
@@ -76,6 +78,9 @@ static inline bool slice_is(struct slice text, const char *name)
 /* Keeps what fits and marks what does not. Returns NULL when memory runs out. */
 struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url);
 void exchange_free(struct exchange *exchange);
+
+/* For an exchange that was made with an empty method and URL. */
+void exchange_set_request(struct exchange *exchange, struct slice method, struct slice url);
 
 /*
  * Keeps the header if @name is among @wanted, which must be the same on every call. A second

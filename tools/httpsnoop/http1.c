@@ -27,6 +27,8 @@ struct http1 {
 	struct message messages[2]; /* by side */
 	struct exchange *oldest;    /* the one that the next response answers */
 	struct exchange *newest;
+	struct exchange *upgraded; /* its response will come in HTTP/2 */
+	u64 unread;		   /* of the last piece */
 	unsigned int depth;
 	unsigned int tries;
 	enum footing footing;
@@ -68,12 +70,14 @@ static void drop_oldest(struct http1 *conn)
 		conn->newest = NULL;
 		conn->request_open = false;
 	}
-	exchange_free(exchange);
+	if (exchange != conn->upgraded)
+		exchange_free(exchange);
 }
 
 static void report_oldest(struct http1 *conn)
 {
-	conn->listener->ended(conn->owner, conn->oldest);
+	if (conn->oldest != conn->upgraded)
+		conn->listener->ended(conn->owner, conn->oldest);
 	drop_oldest(conn);
 }
 
@@ -250,6 +254,8 @@ static void end_response(struct http1 *conn)
 
 	exchange->bytes[HTTP_RESPONSE] += response->bytes;
 	exchange->end = response->last;
+	if (exchange->status == 101 && response->names_h2c)
+		conn->upgraded = exchange;
 	message_reset(response, HTTP_RESPONSE);
 	if (!opens_tunnel(exchange)) {
 		conn->answered = !conn->interim;
@@ -312,6 +318,7 @@ static void follow(struct http1 *conn, struct piece piece)
 			break;
 		(side == HTTP_REQUEST ? on_request : on_response)(conn, event, &part, &piece);
 	}
+	conn->unread = piece.len;
 }
 
 static void try_for_request(struct http1 *conn, const struct piece *piece)
@@ -393,6 +400,16 @@ static bool http1_busy(const void *parser)
 	return conn->oldest;
 }
 
+static struct exchange *http1_upgraded(void *parser, u64 *unread)
+{
+	struct http1 *conn = parser;
+	struct exchange *exchange = conn->upgraded;
+
+	conn->upgraded = NULL;
+	*unread = conn->unread;
+	return exchange;
+}
+
 static void *http1_open(struct listener *listener, void *owner, enum join join)
 {
 	struct http1 *conn = calloc(1, sizeof(*conn));
@@ -414,6 +431,7 @@ static void http1_free(void *parser)
 		report_oldest(conn);
 	conn->footing = IN_DOUBT;
 	give_up(conn, HTTP_LOST, 0);
+	exchange_free(conn->upgraded);
 	free(conn);
 }
 
@@ -423,5 +441,6 @@ const struct protocol http1_protocol = {
 	.end = http1_end,
 	.skippable = http1_skippable,
 	.busy = http1_busy,
+	.upgraded = http1_upgraded,
 	.free = http1_free,
 };

@@ -181,6 +181,8 @@ static bool note_framing(struct message *message, const struct message_part *fie
 		note_length(message, field->value);
 	else if (slice_is(field->name, "transfer-encoding"))
 		note_codings(message, field->value);
+	else if (slice_is(field->name, "upgrade"))
+		message->names_h2c = slice_is(field->value, "h2c");
 	else
 		return false;
 	return true;

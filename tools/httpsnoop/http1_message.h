@@ -37,6 +37,7 @@ struct message {
 	bool bad_length;
 	bool has_coding;
 	bool chunked;
+	bool names_h2c; /* in Upgrade */
 };
 
 enum message_event {

@@ -39,6 +39,7 @@ struct listener {
 	strings_t headers; /* the names of those to keep */
 	u64 unpaired;	   /* requests and responses that went into no exchange */
 	u64 breaks;	   /* times that a gap or bad framing made a parser lose its place */
+	u64 cut_blocks;	   /* of HTTP/2 header fields, that could not be read to their end */
 };
 
 struct protocol {
@@ -54,8 +55,17 @@ struct protocol {
 	u64 (*skippable)(const void *parser, enum direction direction);
 	/* Whether an exchange is under way. */
 	bool (*busy)(const void *parser);
+	/*
+	 * Once feed() has returned false: gives up the exchange that goes on in HTTP/2, if any, and
+	 * says how many bytes at the end of the last piece are HTTP/2's. May be NULL.
+	 */
+	struct exchange *(*upgraded)(void *parser, u64 *unread);
 	/* Frees the parser. Exchanges under way count as unpaired: end() both directions first. */
 	void (*free)(void *parser);
 };
 
 extern const struct protocol http1_protocol;
+extern const struct protocol http2_protocol;
+
+/* As http2_protocol's open(), after `Upgrade: h2c`. Takes over @exchange, which is stream 1. */
+void *http2_open_upgraded(struct listener *listener, void *owner, struct exchange *exchange);

@@ -20,6 +20,7 @@ static const struct column columns[] = {
 	{ "url", "URL", -20 },
 	{ "route", "ROUTE", -20 },
 	{ "status", "STATUS", 6 },
+	{ "grpc_status", "GRPC", 4 },
 	{ "outcome", "OUTCOME", -8 },
 	{ "latency_ns", "LATENCY", 10 },
 	{ "ttfb_ns", "TTFB", 10 },
@@ -75,6 +76,17 @@ static struct value value_unless_zero(u64 number)
 	return number ? value_uint(number) : value_unknown();
 }
 
+/* A failed gRPC call has the status 200, so text shows both, as in "200/14". */
+static struct value value_status(const struct exchange *exchange)
+{
+	static char both[24];
+
+	if (output.json || !exchange->status || !exchange->has_grpc_status)
+		return value_unless_zero(exchange->status);
+	snprintf(both, sizeof(both), "%u/%u", exchange->status, exchange->grpc_status);
+	return value_text(both);
+}
+
 static struct value value_elapsed(const struct exchange *exchange, u64 time)
 {
 	u64 elapsed;
@@ -113,7 +125,8 @@ static void print(const struct channel *channel, const struct exchange *exchange
 		method,
 		value_unless_empty(exchange->url.data, exchange->url.len, exchange->url_cut),
 		value_unless_empty(route.data, route.len, false),
-		value_unless_zero(exchange->status),
+		value_status(exchange),
+		exchange->has_grpc_status ? value_uint(exchange->grpc_status) : value_unknown(),
 		value_text(http_outcome_name(exchange->outcome)),
 		value_elapsed(exchange, exchange->end),
 		value_elapsed(exchange, exchange->first_byte),
