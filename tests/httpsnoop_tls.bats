@@ -141,3 +141,32 @@ nginx_as_a_proxy() {
 		'{"/cut aborted 21 40043": 2, "/whole complete 23 100043": 14}'
 	assert_nothing_lost
 }
+
+@test "HTTP/2 inside Node's TLS, and inside curl's" {
+	serve server node -e 'const pem = fs.readFileSync(process.argv[1]);
+		const server = http2.createSecureServer({ key: pem, cert: pem }, (request, response) =>
+			response.writeHead(200 + request.url.slice(1) % 4).end("hello"));
+		server.listen(0, "127.0.0.1", () => console.log("ready", server.address().port));'
+	start_tool httpsnoop -p "${PID[server]}" --json
+	run --separate-stderr httpsnoop --json -- \
+		curl -sZ --noproxy '*' --http2 --cacert "$PEM" -o /dev/null "$URL/[1-37]"
+	assert_json 'of("request") | tally("\(.role) \(.protocol[:6])")' '{"client HTTP/2": 37}'
+	assert_json "$PAIRED"
+	stop_after 37
+	assert_json 'of("request") | tally("\(.role) \(.protocol[:6])")' '{"server HTTP/2": 37}'
+	assert_json "$PAIRED"
+	assert_all_read
+}
+
+@test "a session that was open before the run" {
+	serve server node "$TLS/server.js"
+	start client openssl s_client -quiet -CAfile "$PEM" -connect "127.0.0.1:$PORT" -crlf
+	tell client $'GET /1 HTTP/1.1\nHost: x\n'
+	await_line client.out '^0'
+	start_tool httpsnoop -p "${PID[server]}" -p "${PID[client]}" --json
+	tell client $'GET /2 HTTP/1.1\nHost: x\n'
+	stop_after 2
+	assert_json 'of("request") | tally("\(.role) \(.url) \(.status)")' \
+		'{"client /2 202": 1, "server /2 202": 1}'
+	assert_all_read
+}
