@@ -28,5 +28,11 @@ int opt_runtime(const struct opt *opt, const char *text);
 /* Fails, saying what is missing, if no runtime that can be traced has been found. */
 int gc_check_found(void);
 
+/* The tags of gc_source's sites are the numbers below this, one for each runtime. */
+u32 gc_runtime_count(void);
+
+/* When the pause began that now holds up the thread of @origin, or 0 if there is none. */
+u64 gc_paused_since(const struct origin *origin);
+
 /* Prints a `pause` event. */
 void pause_print(const struct pause *pause);

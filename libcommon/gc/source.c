@@ -209,6 +209,24 @@ static void on_record(const struct record *record, size_t size, const struct sit
 		drop(tracked);
 }
 
+u32 gc_runtime_count(void)
+{
+	return ARRAY_SIZE(recipes);
+}
+
+u64 gc_paused_since(const struct origin *origin)
+{
+	map_for_each(struct tracked, tracked, &collectors) {
+		const struct collector_key *key = map_key(tracked, NULL);
+		const struct collector *collector = &tracked->collector;
+
+		if (collector->began_at && key->pid == origin->pid &&
+		    (!collector->pause.stops_one_thread || key->tid == origin->tid))
+			return collector->began_at;
+	}
+	return 0;
+}
+
 static void forget(pid_t pid)
 {
 	map_for_each(struct tracked, tracked, &collectors) {

@@ -232,7 +232,7 @@ static int tick(const struct tool *tool, u64 now)
 	read_signals();
 	tracker_tick(loop.horizon);
 	sources_for_each(source) {
-		if (!err && source->tick && source->skeleton)
+		if (!err && source->tick && source_is_active(source))
 			err = source->tick(loop.horizon);
 	}
 	session_update_totals();
@@ -289,7 +289,7 @@ static int finish(const struct tool *tool)
 	tracker_disarm();
 	take_last_records();
 	sources_for_each(source) {
-		if (!err && source->finish && source->skeleton)
+		if (!err && source->finish && source_is_active(source))
 			err = source->finish();
 	}
 	err = err ?: report(end, true);

@@ -45,7 +45,7 @@ static struct process *find_living(pid_t pid)
 static void reap(struct process *process)
 {
 	sources_for_each(source) {
-		if (source->forget && source->skeleton)
+		if (source->forget && source_is_active(source))
 			source->forget(process->pid);
 	}
 	process_release(process);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A source of events: one BPF skeleton, the sites that it wants, and what it makes of its records.
- * A tool is a list of them. Every callback but open() is optional.
+ * A tool is a list of them. Every callback is optional; one without open() only works on the
+ * events of others.
  */
 #pragma once
 
@@ -92,6 +93,11 @@ struct source *source_at(size_t id);
 
 #define sources_for_each(each) \
 	for (struct source *each = source_at(0); each; each = source_at(each->id + 1))
+
+static inline bool source_is_active(const struct source *source)
+{
+	return source->skeleton || !source->open;
+}
 
 /* Does nothing if it is loaded already. */
 int source_load(struct source *source);

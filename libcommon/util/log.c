@@ -10,6 +10,7 @@
 
 bool log_verbose;
 static char reason[MESSAGE_MAX];
+static u64 printed;
 
 void log_keep_reason(const char *format, ...)
 {
@@ -44,6 +45,12 @@ static __printf(2, 0) void print(bool named, const char *format, va_list args)
 	escape_text(&line, text, strlen(text));
 	fprintf(stderr, "%s\n", line.failed ? "out of memory" : buf_str(&line));
 	buf_free(&line);
+	printed++;
+}
+
+u64 log_count(void)
+{
+	return printed;
 }
 
 void log_line(const char *format, ...)

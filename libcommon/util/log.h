@@ -34,6 +34,9 @@ void log_line(const char *format, ...) __printf(1, 2);
 void log_warn(const char *format, ...) __printf(1, 2);
 void log_debug(const char *format, ...) __printf(1, 2);
 
+/* How many lines those have printed. */
+u64 log_count(void);
+
 #define log_warn_once(...)                     \
 	do {                                   \
 		static bool warned_;           \

@@ -19,7 +19,16 @@ static void on_ended(void *owner, const struct exchange *exchange)
 		requests_add(&connection->channel, exchange);
 }
 
-static struct listener listener = { .ended = on_ended };
+static void on_begun(void *owner, const struct exchange *exchange)
+{
+	const struct connection *connection = owner;
+
+	if (request_settings.starts && requests_wants(exchange->role) &&
+	    !probes_cover_start(exchange))
+		requests_begin(&connection->channel, exchange);
+}
+
+static struct listener listener = { .begun = on_begun, .ended = on_ended };
 
 static void pass_on_counts(void)
 {

@@ -31,6 +31,41 @@ struct exchange *exchange_new(enum http_role role, struct slice method, struct s
 	return exchange;
 }
 
+/* Gives @buf, a copy of another's struct, bytes of its own. */
+static bool detach(struct buf *buf)
+{
+	struct buf shared = *buf;
+
+	*buf = (struct buf){};
+	buf_add(buf, shared.data, shared.len);
+	return !buf->failed;
+}
+
+struct exchange *exchange_copy(const struct exchange *exchange)
+{
+	struct exchange *copy = malloc(sizeof(*copy));
+	size_t count = exchange->header_count;
+	bool is_whole;
+
+	if (!copy)
+		return NULL;
+	*copy = *exchange;
+	copy->next = NULL;
+	copy->headers = count ? calloc(count, sizeof(*copy->headers)) : NULL;
+	copy->header_count = copy->headers ? count : 0;
+	is_whole = detach(&copy->url) && copy->header_count == count;
+	for (size_t i = 0; i < copy->header_count; i++) {
+		for (enum http_side side = HTTP_REQUEST; side <= HTTP_RESPONSE; side++) {
+			copy->headers[i][side] = exchange->headers[i][side];
+			is_whole &= detach(&copy->headers[i][side].value);
+		}
+	}
+	if (is_whole)
+		return copy;
+	exchange_free(copy);
+	return NULL;
+}
+
 void exchange_free(struct exchange *exchange)
 {
 	if (!exchange)

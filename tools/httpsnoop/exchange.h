@@ -77,6 +77,7 @@ static inline bool slice_is(struct slice text, const char *name)
 
 /* Keeps what fits and marks what does not. Returns NULL when memory runs out. */
 struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url);
+struct exchange *exchange_copy(const struct exchange *exchange);
 void exchange_free(struct exchange *exchange);
 
 /* For an exchange that was made with an empty method and URL. */

@@ -22,6 +22,7 @@ struct queue {
 
 struct coverage {
 	u64 last_start[2]; /* by role */
+	u64 announced[2];  /* open requests whose start was reported from their bytes */
 };
 
 /* A hit, decoded. */
@@ -140,16 +141,20 @@ static struct queue *find_queue(const struct sighting *seen)
 	return NULL;
 }
 
+static struct coverage *ensure_coverage(const struct origin *origin)
+{
+	return map_ensure(&coverages, &origin->pid, sizeof(origin->pid), sizeof(struct coverage));
+}
+
 static void note_coverage(const struct origin *origin, enum http_role role)
 {
-	struct coverage *coverage =
-		map_ensure(&coverages, &origin->pid, sizeof(origin->pid), sizeof(*coverage));
+	struct coverage *coverage = ensure_coverage(origin);
 
 	if (coverage)
 		coverage->last_start[role] = origin->time;
 }
 
-bool probes_cover(const struct exchange *exchange)
+static bool is_covered(const struct exchange *exchange)
 {
 	const u32 *pid = &exchange->origin.pid;
 	const struct coverage *coverage = map_find(&coverages, pid, sizeof(*pid));
@@ -158,6 +163,56 @@ bool probes_cover(const struct exchange *exchange)
 	/* A process may have gone on to run a program without probes. */
 	return last && (exchange->start <= last ||
 			process_has_site((pid_t)*pid, &probes_source, exchange->role));
+}
+
+static bool take_announced(const struct exchange *exchange)
+{
+	const u32 *pid = &exchange->origin.pid;
+	struct coverage *coverage = map_find(&coverages, pid, sizeof(*pid));
+
+	if (!coverage || !coverage->announced[exchange->role])
+		return false;
+	coverage->announced[exchange->role]--;
+	return true;
+}
+
+bool probes_cover(const struct exchange *exchange)
+{
+	if (is_covered(exchange))
+		return true;
+	take_announced(exchange);
+	return false;
+}
+
+bool probes_cover_start(const struct exchange *exchange)
+{
+	struct coverage *coverage = NULL;
+
+	if (is_covered(exchange))
+		return true;
+	if (process_has_site((pid_t)exchange->origin.pid, &probes_source, exchange->role))
+		coverage = ensure_coverage(&exchange->origin);
+	if (coverage)
+		coverage->announced[exchange->role]++;
+	return false;
+}
+
+static struct channel channel_of(const struct sighting *seen)
+{
+	struct channel channel = { .source = probes_source.name, .hides_tls = true };
+	unsigned int port = number_of(seen, FIELD_PORT, 65535);
+
+	if (port)
+		channel_set_peer(&channel, text_of(seen, FIELD_HOST), port);
+	return channel;
+}
+
+static void report_start(const struct sighting *seen, const struct exchange *exchange)
+{
+	struct channel channel = channel_of(seen);
+
+	if (!take_announced(exchange))
+		requests_begin(&channel, exchange);
 }
 
 static void on_start(const struct sighting *seen, struct queue *queue)
@@ -178,6 +233,8 @@ static void on_start(const struct sighting *seen, struct queue *queue)
 	exchange->start = origin->time;
 	exchange->method_cut |= seen->fields[FIELD_METHOD].cut;
 	exchange->url_cut |= seen->fields[FIELD_URL].cut;
+	if (request_settings.starts)
+		report_start(seen, exchange);
 	queue->overlapped = queue->oldest;
 	*(queue->oldest ? &queue->newest->next : &queue->oldest) = exchange;
 	queue->newest = exchange;
@@ -189,11 +246,8 @@ static void on_start(const struct sighting *seen, struct queue *queue)
 
 static void report(const struct sighting *seen, struct exchange *exchange)
 {
-	struct channel channel = { .source = probes_source.name, .hides_tls = true };
-	unsigned int port = number_of(seen, FIELD_PORT, 65535);
+	struct channel channel = channel_of(seen);
 
-	if (port)
-		channel_set_peer(&channel, text_of(seen, FIELD_HOST), port);
 	requests_add(&channel, exchange);
 	exchange_free(exchange);
 }

@@ -12,3 +12,9 @@ extern struct source probes_source;
  * its bytes would be a repeat. That holds from their first hit, which comes before the response.
  */
 bool probes_cover(const struct exchange *exchange);
+
+/*
+ * The same for the start of @exchange, which comes before the first hit. If the answer is no, the
+ * caller reports the start, and the probes will not do so again.
+ */
+bool probes_cover_start(const struct exchange *exchange);

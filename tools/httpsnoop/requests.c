@@ -3,14 +3,17 @@
 
 #include <stdio.h>
 
+#include "redact.h"
 #include "report/output.h"
 #include "report/row.h"
 #include "report/totals.h"
-#include "route_hist.h"
+#include "timeline.h"
+#include "top.h"
 #include "util/clock.h"
 
 #define HEADERS_MAX 16
-#define LAYOUT "TIME,PID,ROLE,PEER,STATUS,LATENCY,METHOD,URL"
+#define LAYOUT_WITH(gc) "TIME,PID,ROLE,PEER,STATUS,LATENCY," gc "METHOD,URL"
+#define LAYOUT LAYOUT_WITH("")
 
 struct request_settings request_settings;
 
@@ -31,16 +34,26 @@ static const struct column columns[] = {
 	{ "tls", "TLS", -5 },
 	{ "source", "SOURCE", -6 },
 	{ "headers", "HEADERS", -7 },
+	{ "gc_ns", "GC", 10 },
 };
 
 static struct row_type request_row = ROW_TYPE("request", columns, LAYOUT);
 static struct route_hists hists;
 static struct buf route;
+static struct buf redacted[HEADERS_MAX + 1]; /* each header, and then the URL */
+
+static void on_moment(const struct moment *moment);
+
+static const char *default_layout(void)
+{
+	if (request_settings.headers.len)
+		return request_settings.gc ? LAYOUT_WITH("GC,") ",HEADERS" : LAYOUT ",HEADERS";
+	return request_settings.gc ? LAYOUT_WITH("GC,") : LAYOUT;
+}
 
 int requests_configure(void)
 {
 	const struct request_settings *settings = &request_settings;
-	const char *layout = settings->headers.len ? LAYOUT ",HEADERS" : LAYOUT;
 
 	vec_for_each(template, &settings->routes) {
 		if (**template != '/')
@@ -49,7 +62,11 @@ int requests_configure(void)
 	}
 	if (settings->headers.len > HEADERS_MAX)
 		return fail_usage("too many headers are named; give at most %d", HEADERS_MAX);
-	return row_set_layout(&request_row, settings->columns ?: layout);
+	timeline_on_moment = on_moment;
+	return filter_check(&settings->filter) ?:
+		       settings->top ?
+		       top_configure(settings->columns, settings->gc) :
+		       row_set_layout(&request_row, settings->columns ?: default_layout());
 }
 
 bool requests_wants(enum http_role role)
@@ -95,6 +112,34 @@ static struct value value_elapsed(const struct exchange *exchange, u64 time)
 							    value_unknown();
 }
 
+/* Text that may hold a query. With --redact, it lasts until @room is used again. */
+static struct value value_private(const struct buf *text, bool cut, struct buf *room)
+{
+	if (request_settings.redact) {
+		room->len = 0;
+		redact(room, (struct slice){ text->data, text->len });
+		text = room;
+	}
+	return value_bytes(text->data ?: "", text->len, cut);
+}
+
+static struct value value_url(const struct exchange *exchange)
+{
+	if (!exchange->url.len)
+		return value_unknown();
+	return value_private(&exchange->url, exchange->url_cut, &redacted[HEADERS_MAX]);
+}
+
+static struct value value_method(const struct exchange *exchange)
+{
+	return value_unless_empty(exchange->method, strlen(exchange->method), exchange->method_cut);
+}
+
+static struct value value_peer(const struct channel *channel)
+{
+	return value_unless_empty(channel->peer, strlen(channel->peer), false);
+}
+
 /* The request's header of each name, or else the response's. */
 static struct value value_headers(const struct exchange *exchange, struct value *items)
 {
@@ -105,16 +150,14 @@ static struct value value_headers(const struct exchange *exchange, struct value 
 			exchange_header(exchange, i, HTTP_REQUEST) ?:
 				exchange_header(exchange, i, HTTP_RESPONSE);
 
-		items[i] = header ? value_bytes(header->value.data ?: "", header->value.len,
-						header->cut) :
+		items[i] = header ? value_private(&header->value, header->cut, &redacted[i]) :
 				    value_unknown();
 		items[i].name = names->items[i];
 	}
 	return names->len ? value_dict(items, names->len) : (struct value){};
 }
 
-static void print(const struct channel *channel, const struct exchange *exchange,
-		  struct value method)
+static void print(const struct channel *channel, const struct exchange *exchange, struct value gc)
 {
 	struct value headers[HEADERS_MAX];
 	struct origin origin = exchange->origin;
@@ -122,8 +165,8 @@ static void print(const struct channel *channel, const struct exchange *exchange
 			   !exchange->bytes[HTTP_RESPONSE];
 	const struct value values[ARRAY_SIZE(columns)] = {
 		value_text(http_role_name(exchange->role)),
-		method,
-		value_unless_empty(exchange->url.data, exchange->url.len, exchange->url_cut),
+		value_method(exchange),
+		value_url(exchange),
 		value_unless_empty(route.data, route.len, false),
 		value_status(exchange),
 		exchange->has_grpc_status ? value_uint(exchange->grpc_status) : value_unknown(),
@@ -132,11 +175,12 @@ static void print(const struct channel *channel, const struct exchange *exchange
 		value_elapsed(exchange, exchange->first_byte),
 		value_unless_zero(exchange->bytes[HTTP_REQUEST]),
 		got_nothing ? value_uint(0) : value_unless_zero(exchange->bytes[HTTP_RESPONSE]),
-		value_unless_empty(channel->peer, strlen(channel->peer), false),
+		value_peer(channel),
 		value_text(exchange->protocol),
 		channel->hides_tls ? value_unknown() : value_bool(channel->tls),
 		value_text(channel->source),
 		value_headers(exchange, headers),
+		gc,
 	};
 
 	origin.time = exchange->end ?: clock_now();
@@ -146,39 +190,174 @@ static void print(const struct channel *channel, const struct exchange *exchange
 static bool is_printed(bool is_timed, u64 latency)
 {
 	if (output.slower == SLOWER_UNSET)
-		return !request_settings.hist;
+		return !request_settings.hist && !request_settings.top;
 	return !output.slower || (is_timed && latency >= output.slower);
+}
+
+/* In text, the other events take the request's columns: those that @values name. */
+static void print_in_columns(const struct origin *origin, const struct value *values, size_t count)
+{
+	struct value cells[ARRAY_SIZE(columns)] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+		for (size_t j = 0; j < count; j++) {
+			if (streq(columns[i].name, values[j].name))
+				cells[i] = values[j];
+		}
+	}
+	row_event(&request_row, origin, cells);
+}
+
+static void print_start(const struct moment *moment)
+{
+	static const struct column fields[] = { { "role" },  { "method" }, { "url" },
+						{ "route" }, { "peer" },   { "protocol" },
+						{ "source" } };
+	static struct row_type type = ROW_TYPE("request_start", fields, NULL);
+	const struct exchange *exchange = moment->exchange;
+	const struct value values[] = {
+		value_named("role", value_text(http_role_name(exchange->role))),
+		value_named("method", value_method(exchange)),
+		value_named("url", value_url(exchange)),
+		value_named("route", value_unless_empty(route.data, route.len, false)),
+		value_named("peer", value_peer(&moment->channel)),
+		value_named("protocol", value_text(exchange->protocol)),
+		value_named("source", value_text(moment->channel.source)),
+		value_named("status", value_text("->")),
+	};
+
+	if (output.json)
+		row_event(&type, &moment->origin, values);
+	else
+		print_in_columns(&moment->origin, values, ARRAY_SIZE(values));
+}
+
+static void print_connection(const struct moment *moment)
+{
+	static const struct column fields[] = {
+		{ "event" }, { "role" }, { "peer" }, { "duration_ns" }, { "source" }
+	};
+	static struct row_type type = ROW_TYPE("connection", fields, NULL);
+	bool is_end = moment->kind == MOMENT_HANGUP;
+	struct value duration = value_duration(moment->origin.time - moment->accepted_at);
+	const struct value values[] = {
+		value_named("status", value_text(is_end ? "end" : "accept")),
+		value_named("role", value_text(http_role_name(HTTP_SERVER))),
+		value_named("peer", value_peer(&moment->channel)),
+		value_named("latency_ns", is_end ? duration : (struct value){}),
+		value_named("source", value_text(moment->channel.source)),
+	};
+
+	if (output.json)
+		row_event(&type, &moment->origin, values);
+	else
+		print_in_columns(&moment->origin, values, ARRAY_SIZE(values));
+}
+
+static void print_pause(const struct pause *pause)
+{
+	const struct value values[] = {
+		value_named("role", value_text("gc")),
+		value_named("latency_ns", value_duration(pause->duration)),
+		value_named("method", value_text(pause->runtime)),
+		value_named("url", value_text(pause->kind)),
+		value_named("route", value_text(pause->kind)),
+	};
+
+	if (output.json)
+		pause_print(pause);
+	else
+		print_in_columns(&pause->origin, values, ARRAY_SIZE(values));
+}
+
+/* Sets @route, and returns whether it is a template. */
+static bool find_route(const struct exchange *exchange)
+{
+	route.len = 0;
+	return route_of(&route, (struct slice){ exchange->url.data, exchange->url.len },
+			&request_settings.routes);
+}
+
+static bool is_error(const struct exchange *exchange)
+{
+	return exchange->status >= 500 || exchange->outcome == HTTP_ABORTED ||
+	       (exchange->has_grpc_status && exchange->grpc_status);
+}
+
+static void on_end(const struct channel *channel, const struct exchange *exchange)
+{
+	struct value latency = value_elapsed(exchange, exchange->end);
+	bool is_template = find_route(exchange);
+	const struct route_sample sample = {
+		.role = exchange->role,
+		.method = value_method(exchange),
+		.route = { route.data, route.len },
+		.is_template = is_template,
+		.is_error = is_error(exchange),
+		.latency = exchange->outcome == HTTP_COMPLETE ? latency : value_unknown(),
+		.gc = request_settings.gc ? timeline_paused(exchange) : (struct value){},
+	};
+
+	if (is_printed(latency.kind == VALUE_DURATION, latency.number))
+		print(channel, exchange, sample.gc);
+	if (request_settings.hist || request_settings.top)
+		route_hists_add(&hists, &sample);
+}
+
+static void on_moment(const struct moment *moment)
+{
+	switch (moment->kind) {
+	case MOMENT_START:
+		find_route(moment->exchange);
+		print_start(moment);
+		break;
+	case MOMENT_END:
+		on_end(&moment->channel, moment->exchange);
+		break;
+	case MOMENT_ACCEPT:
+	case MOMENT_HANGUP:
+		print_connection(moment);
+		break;
+	case MOMENT_PAUSE:
+		if (is_printed(true, moment->pause.duration))
+			print_pause(&moment->pause);
+		break;
+	}
+}
+
+static void add_moment(enum moment_kind kind, const struct channel *channel,
+		       const struct exchange *exchange, u64 time)
+{
+	struct moment moment = { kind, exchange->origin, *channel, exchange };
+
+	moment.origin.time = time ?: clock_now();
+	timeline_add(&moment);
+}
+
+void requests_begin(const struct channel *channel, const struct exchange *exchange)
+{
+	if (filter_takes_request(&request_settings.filter, exchange))
+		add_moment(MOMENT_START, channel, exchange, exchange->start);
 }
 
 void requests_add(const struct channel *channel, const struct exchange *exchange)
 {
-	struct slice url = { exchange->url.data, exchange->url.len };
-	struct value method = value_unless_empty(exchange->method, strlen(exchange->method),
-						 exchange->method_cut);
-	u64 latency;
-	bool is_timed = exchange_elapsed(exchange, exchange->end, &latency), is_template;
+	const struct filter *filter = &request_settings.filter;
 
 	totals.events++;
-	route.len = 0;
-	is_template = route_of(&route, url, &request_settings.routes);
-	if (is_printed(is_timed, latency))
-		print(channel, exchange, method);
-	if (!request_settings.hist)
-		return;
-	if (is_timed && exchange->outcome == HTTP_COMPLETE)
-		route_hists_add(&hists, exchange->role, method,
-				(struct slice){ route.data, route.len }, is_template, latency);
-	else
-		hists.left_out++;
+	if (filter_takes_request(filter, exchange) && filter_takes_status(filter, exchange->status))
+		add_moment(MOMENT_END, channel, exchange, exchange->end);
 }
 
 int requests_report(const struct period *period)
 {
-	return route_hists_report(&hists, period);
+	return (request_settings.top ? top_report : route_hists_report)(&hists, period);
 }
 
 void requests_free(void)
 {
 	route_hists_free(&hists);
 	buf_free(&route);
+	array_for_each(text, redacted)
+		buf_free(text);
 }

@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the exchanges of every source end up: as rows, and in histograms by route. */
+/* Where the exchanges of every source end up: as rows, and counted by route. */
 #pragma once
 
 #include "exchange.h"
+#include "filter.h"
 #include "report/series.h"
 
 #define PEER_SIZE 116 /* "unix:" and the longest path */
 
 struct request_settings {
 	bool server, client; /* neither means both */
-	bool hist;
+	bool hist, top;
+	bool starts, connections, gc;
+	bool redact;
+	struct filter filter;
 	strings_t routes;
 	strings_t headers;
 	const char *columns;
@@ -29,6 +33,7 @@ struct channel {
 int requests_configure(void);
 
 bool requests_wants(enum http_role role);
+void requests_begin(const struct channel *channel, const struct exchange *exchange);
 void requests_add(const struct channel *channel, const struct exchange *exchange);
 int requests_report(const struct period *period);
 void requests_free(void);

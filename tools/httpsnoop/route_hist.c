@@ -3,14 +3,10 @@
 
 #include "report/format.h"
 #include "report/layout.h"
+#include "report/output.h"
 #include "report/totals.h"
 
-enum {
-	KEY_ROLE,
-	KEY_METHOD,
-	KEY_ROUTE,
-	KEY_COUNT
-};
+static const struct metric metric_gc = { "gc", "ns" };
 
 static bool value_is(const struct value *value, const char *text)
 {
@@ -30,10 +26,48 @@ static struct value fold(struct route_hists *hists, enum http_role role, struct 
 	return value_bytes(folded->data, folded->len, false);
 }
 
+static struct route_tally *find_tally(const struct route_hists *hists, const struct series *series)
+{
+	return map_find(&hists->tallies, &series, sizeof(void *));
+}
+
+static struct route_tally *ensure_tally(struct route_hists *hists, struct series *series)
+{
+	struct route_tally *tally =
+		map_ensure(&hists->tallies, &series, sizeof(void *), sizeof(*tally));
+
+	if (tally)
+		tally->series = series;
+	return tally;
+}
+
+static void remove_tally(struct route_hists *hists, struct route_tally *tally)
+{
+	hist_clear(&tally->series->hist);
+	hist_clear(&tally->gc);
+	map_remove(&hists->tallies, tally);
+}
+
+static void bequeath(struct route_hists *hists, struct route_tally *tally, struct series *heir)
+{
+	struct route_tally *sum = ensure_tally(hists, heir);
+
+	if (!sum || hist_merge(&heir->hist, &tally->series->hist) ||
+	    hist_merge(&sum->gc, &tally->gc))
+		totals.lost += tally->requests;
+	if (sum) {
+		sum->requests += tally->requests;
+		sum->errors += tally->errors;
+		sum->latency_with_gc += tally->latency_with_gc;
+	}
+	remove_tally(hists, tally);
+}
+
 static void refold_series(struct route_hists *hists, enum http_role role, struct series *series)
 {
 	struct value key[KEY_COUNT];
 	struct slice route = { series->key[KEY_ROUTE].text, series->key[KEY_ROUTE].len };
+	struct route_tally *tally = find_tally(hists, series);
 	struct series *heir;
 
 	memcpy(key, series->key, sizeof(key));
@@ -45,9 +79,8 @@ static void refold_series(struct route_hists *hists, enum http_role role, struct
 	heir = series_get(&hists->set, key, KEY_COUNT, series->metric);
 	if (!heir || heir == series)
 		return;
-	if (hist_merge(&heir->hist, &series->hist))
-		totals.lost += series->hist.count;
-	hist_clear(&series->hist);
+	if (tally)
+		bequeath(hists, tally, heir);
 	map_remove(&hists->set.map, series);
 }
 
@@ -61,45 +94,116 @@ static void refold(struct route_hists *hists, enum http_role role, unsigned int 
 	}
 }
 
-void route_hists_add(struct route_hists *hists, enum http_role role, struct value method,
-		     struct slice route, bool is_template, u64 latency)
+static void tally_add(struct route_tally *tally, const struct route_sample *sample)
 {
-	unsigned int folds = hists->trees[role].folds;
-	const struct value key[KEY_COUNT] = {
-		value_named("role", value_text(http_role_name(role))),
-		value_named("method", method),
-		value_named("route", is_template ? value_bytes(route.data, route.len, false) :
-						   fold(hists, role, route, 1)),
-	};
+	tally->requests++;
+	tally->errors += sample->is_error;
+	if (sample->latency.kind != VALUE_DURATION)
+		return;
+	if (hist_add(&tally->series->hist, sample->latency.number))
+		totals.lost++;
+	else if (sample->gc.kind == VALUE_DURATION && !hist_add(&tally->gc, sample->gc.number))
+		tally->latency_with_gc += sample->latency.number;
+}
 
-	if (is_template)
+void route_hists_add(struct route_hists *hists, const struct route_sample *sample)
+{
+	struct slice route = sample->route;
+	unsigned int folds = hists->trees[sample->role].folds;
+	const struct value key[KEY_COUNT] = {
+		value_named("role", value_text(http_role_name(sample->role))),
+		value_named("method", sample->method),
+		value_named("route", sample->is_template ?
+					     value_bytes(route.data, route.len, false) :
+					     fold(hists, sample->role, route, 1)),
+	};
+	struct series *series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
+	struct route_tally *tally = series ? ensure_tally(hists, series) : NULL;
+
+	if (sample->is_template)
 		map_ensure(&hists->templates, route.data, route.len, 0);
-	series_add(&hists->set, key, KEY_COUNT, latency);
-	refold(hists, role, folds);
+	if (tally)
+		tally_add(tally, sample);
+	else
+		totals.lost++;
+	refold(hists, sample->role, folds);
+}
+
+double route_tally_gc_percent(const struct route_tally *tally)
+{
+	return tally->gc.sum ? 100 * (double)tally->gc.sum / (double)tally->latency_with_gc : 0;
+}
+
+static const struct route_hists *reported;
+
+static void print_gc(struct buf *out, const struct route_tally *tally)
+{
+	buf_puts(out, "in GC pauses: ");
+	format_duration(out, (double)tally->gc.sum);
+	buf_printf(out, ", %.1f%% of the latency of %llu request%s; at most ",
+		   route_tally_gc_percent(tally), tally->gc.count, plural(tally->gc.count));
+	format_duration(out, (double)tally->gc.max);
+	buf_puts(out, " of one\n");
 }
 
 /* The role shows only where it is not the usual one. */
 static void print_text(struct buf *out, const struct series *series)
 {
 	bool is_server = value_is(&series->key[KEY_ROLE], http_role_name(HTTP_SERVER));
+	const struct route_tally *tally = find_tally(reported, series);
 
 	buf_printf(out, "\n@%s[", format_unit_name());
 	series_put_key(out, series, is_server ? KEY_METHOD : KEY_ROLE);
 	buf_puts(out, "]:\n");
 	layout_log2(out, &series->hist, true);
+	if (tally && tally->gc.count)
+		print_gc(out, tally);
+}
+
+static int report_gc_as_json(const struct route_hists *hists, const struct period *period)
+{
+	struct series_set set = { .limit = hists->tallies.len };
+	int err = 0;
+
+	map_for_each(struct route_tally, tally, &hists->tallies) {
+		struct series *series = series_get(&set, tally->series->key, KEY_COUNT, &metric_gc);
+
+		if (!series || hist_merge(&series->hist, &tally->gc))
+			err = fail_memory();
+	}
+	err = err ?: series_report(&set, period, NULL);
+	series_set_free(&set);
+	return err;
 }
 
 int route_hists_report(struct route_hists *hists, const struct period *period)
 {
-	if (hists->left_out)
+	u64 left_out = 0;
+	int err;
+
+	map_for_each(struct route_tally, tally, &hists->tallies)
+		left_out += tally->requests - tally->series->hist.count;
+	if (left_out)
 		log_warn("left out of the histograms: %llu request%s aborted or of unknown latency",
-			 hists->left_out, plural(hists->left_out));
-	hists->left_out = 0;
-	return series_report(&hists->set, period, print_text);
+			 left_out, plural(left_out));
+	reported = hists;
+	err = series_report(&hists->set, period, print_text);
+	if (!err && output.json)
+		err = report_gc_as_json(hists, period);
+	route_hists_clear(hists);
+	return err;
+}
+
+void route_hists_clear(struct route_hists *hists)
+{
+	map_for_each(struct route_tally, tally, &hists->tallies)
+		remove_tally(hists, tally);
 }
 
 void route_hists_free(struct route_hists *hists)
 {
+	route_hists_clear(hists);
+	map_free(&hists->tallies);
 	series_set_free(&hists->set);
 	array_for_each(tree, hists->trees)
 		route_tree_free(tree);

@@ -63,7 +63,7 @@ static void set_unix_peer(struct channel *channel, const struct socket_opening *
 		 opening->address_len - is_abstract, opening->address + is_abstract);
 }
 
-static void set_ip_peer(struct channel *channel, const struct socket_opening *opening)
+void socket_set_ip_peer(struct channel *channel, const struct socket_opening *opening)
 {
 	char host[INET6_ADDRSTRLEN];
 	struct in6_addr address;
@@ -80,7 +80,7 @@ static void set_ip_peer(struct channel *channel, const struct socket_opening *op
 
 void socket_set_peer(struct channel *channel, const struct socket_opening *opening)
 {
-	(opening->family == AF_UNIX ? set_unix_peer : set_ip_peer)(channel, opening);
+	(opening->family == AF_UNIX ? set_unix_peer : socket_set_ip_peer)(channel, opening);
 }
 
 /* A record other than SOCKET_OPEN is of a socket that we had to forget. */

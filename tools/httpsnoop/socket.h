@@ -10,3 +10,9 @@ struct socket_opening;
 extern struct source socket_source;
 
 void socket_set_peer(struct channel *channel, const struct socket_opening *opening);
+
+struct channel;
+struct socket_opening;
+
+/* Leaves the peer unknown if the connection had been reset. */
+void socket_set_ip_peer(struct channel *channel, const struct socket_opening *opening);
