@@ -8,6 +8,7 @@
 
 struct talk {
 	struct listener listener;
+	const struct protocol *protocol; /* HTTP/1 unless set */
 	void *parser;
 	enum http_role role;
 	bool wanted; /* what the last feed() returned */
@@ -26,8 +27,9 @@ static inline void talk_hear(void *owner, const struct exchange *exchange)
 
 static inline void talk_open(struct talk *talk, enum join join)
 {
+	talk->protocol = talk->protocol ?: &http1_protocol;
 	talk->listener.ended = talk_hear;
-	talk->parser = http1_protocol.open(&talk->listener, talk, join);
+	talk->parser = talk->protocol->open(&talk->listener, talk, join);
 	assert_non_null(talk->parser);
 }
 
@@ -43,18 +45,18 @@ static inline void talk_say(struct talk *talk, enum http_side side, const char *
 	char *copy = data ? memcpy(malloc(len), data, len) : NULL;
 	struct piece piece = { talk_direction(talk, side), copy, len, { .time = time } };
 
-	talk->wanted = http1_protocol.feed(talk->parser, &piece);
+	talk->wanted = talk->protocol->feed(talk->parser, &piece);
 	free(copy);
 }
 
 static inline void talk_end(struct talk *talk, enum http_side side, bool clean, u64 time)
 {
-	http1_protocol.end(talk->parser, talk_direction(talk, side), clean, time);
+	talk->protocol->end(talk->parser, talk_direction(talk, side), clean, time);
 }
 
 static inline void talk_free(struct talk *talk)
 {
-	http1_protocol.free(talk->parser);
+	talk->protocol->free(talk->parser);
 	buf_free(&talk->heard);
 }
 
