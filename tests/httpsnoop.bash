@@ -5,6 +5,14 @@
 load helpers
 
 HTTP=$ROOT/tests/fixtures/http
+PEM=$BATS_FILE_TMPDIR/both.pem
+
+# Writes a key and its certificate to $PEM.
+make_certificate() {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+		-addext subjectAltName=IP:127.0.0.1 -keyout "$PEM" -out - 2>/dev/null >"$PEM.cert"
+	cat "$PEM.cert" >>"$PEM"
+}
 
 # start_node [ADDRESS]: sets $NODE, $PORT and $URL.
 start_node() {

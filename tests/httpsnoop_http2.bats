@@ -5,6 +5,10 @@
 
 load httpsnoop
 
+setup_file() {
+	make_certificate
+}
+
 setup() {
 	require_tracing
 }
@@ -145,4 +149,51 @@ concurrent_streams() {
 	assert_requests '.method, .url, .status' \
 		'[["POST", null, 200], ["POST", null, 200], ["POST", "/b", 200], ["POST", "/b", 200]]'
 	assert_nothing_lost
+}
+
+@test "Node over TLS, in both roles" {
+	start_server node "$HTTP/http2.js" server "$PEM"
+	start_ready client node "$HTTP/http2.js" client "https://127.0.0.1:$PORT"
+	start_tool httpsnoop -p "$SERVER,${PID[client]}" --json
+	ask client "$(echo /item/{1..51} /status/500 /big/500009)"
+	stop_after 106
+	assert_json 'of("request") | map({method, url, status}) | sort' \
+		"$(grep -h '^{' "$BATS_TEST_TMPDIR"/{server,client}.out | jq -s sort)"
+	assert_json 'of("request") | map([.protocol, .tls, .outcome]) | unique' \
+		'[["HTTP/2", true, "complete"]]'
+	assert_nothing_lost
+}
+
+@test "nginx over TLS, with curl as the client" {
+	local port
+
+	port=$(free_port)
+	sed "s/@PORT@/$port http2/; s/@UPSTREAM@/1/; s|@PEM@|$PEM|" "$ROOT/tests/fixtures/tls/nginx.conf" \
+		>"$BATS_TEST_TMPDIR/nginx.conf"
+	start nginx nginx -e stderr -p "$BATS_TEST_TMPDIR" -c nginx.conf
+	await_line nginx.err 'start worker process [0-9]' 2
+	start_tool httpsnoop -p "${PID[nginx]}" --json
+	fetch --no-progress-meter --http2 --cacert "$PEM" --parallel "https://127.0.0.1:$port/a/[1-101]"
+	await has_lines access.log . 101
+	stop_after 101
+	assert_json 'of("request") | map({url, status, peer, response_bytes}) | sort' \
+		"$(jq -s 'map(del(.request_bytes)) | sort' "$BATS_TEST_TMPDIR/access.log")"
+	assert_json 'of("request") | map([.protocol, .tls]) | unique' '[["HTTP/2", true]]'
+	assert_nothing_lost
+}
+
+@test "Go over TLS in both roles, joined late" {
+	CGO_ENABLED=0 GOCACHE=$BUILD/go-cache go build -o "$BATS_TEST_TMPDIR/peer" "$HTTP/http2.go"
+	start_target "$BATS_TEST_TMPDIR/peer"
+	ask_target /a
+	start_tool httpsnoop -p "$TARGET" --json
+	# Each side already waits inside Read, where no probe saw its buffer, so one request is missed.
+	ask_target /a
+	ask_target /a
+	ask_target "$(echo /b/{1..53})"
+	stop_after 108
+	assert_json 'of("request") | group_by(.role) | map(map(.url) | sort) | unique' \
+		"$(jq -n '[[null, "/b/\(range(1; 54))"] | sort]')"
+	assert_json 'of("request") | all(.status == 200 + (.url | length) % 2 and .outcome == "complete")'
+	assert_json 'summary | [.lost, .unpaired]' '[0, 2]'
 }

@@ -6,14 +6,11 @@
 load httpsnoop
 
 TLS=$ROOT/tests/fixtures/tls
-PEM=$BATS_FILE_TMPDIR/both.pem
 # The servers choose a status by the number that ends the URL.
 PAIRED='of("request") | all(.status == 200 + (.url | split("/")[-1] | tonumber) % 4)'
 
 setup_file() {
-	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-		-addext subjectAltName=IP:127.0.0.1 -keyout "$PEM" -out - 2>/dev/null >"$PEM.cert"
-	cat "$PEM.cert" >>"$PEM"
+	make_certificate
 }
 
 setup() {
