@@ -197,3 +197,11 @@ concurrent_streams() {
 	assert_json 'of("request") | all(.status == 200 + (.url | length) % 2 and .outcome == "complete")'
 	assert_json 'summary | [.lost, .unpaired]' '[0, 2]'
 }
+
+@test "--top counts a failed gRPC call as an error" {
+	start_grpc
+	start_tool httpsnoop -p "${PID[client]}" --json --top -i 1h
+	ask client "$(echo /pk.Test/{One,Fail5,Fail14,One})"
+	stop_tool
+	assert_json 'of("route") | [(map(.count) | add), (map(.errors) | add)]' '[4, 2]'
+}

@@ -4,8 +4,8 @@
 
 #include "route_hist.h"
 
-/* @columns is NULL for the usual ones. */
-int top_configure(const char *columns, bool shows_gc);
+/* @layout is NULL for the usual ones. */
+int top_configure(const char *layout, bool shows_gc);
 
 /* Prints what @hists has counted during @period, and empties it. */
 int top_report(struct route_hists *hists, const struct period *period);
