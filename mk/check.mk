@@ -12,7 +12,7 @@ UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 # `make test TESTS=tests/gclat.bats` runs one file.
 TESTS ?= $(UNITS) $(wildcard tests/*.bats)
 
-.PHONY: demo test lint demo-programs test-programs
+.PHONY: demo test test-runtimes lint demo-programs test-programs
 
 # The build is a make of its own because it has to start after the packages are there.
 define prepare
@@ -27,6 +27,10 @@ demo: ## Install what is missing, build, and show the tools at work (needs root)
 test: ## Install what is missing, build, and run the tests (those that trace need root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/run-tests $(TESTS)
+
+test-runtimes: ## Test gclat on other releases of each runtime (needs root and micromamba)
+	$(call prepare,demo test,test-programs)
+	$(Q)BUILD=$(BUILD) scripts/test-runtimes
 
 lint: ## Install what is missing, and run the linters
 	$(call prepare,test lint,--keep-going linters)
@@ -69,7 +73,7 @@ SOURCE_DIRS := bpf libcommon tools tests examples
 HOST_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES)
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
-LINTERS := format layers shell man javascript python go java
+LINTERS := format layers shell man javascript python go java ruby php
 
 LINT_format := clang-format --dry-run --Werror
 $(BUILD)/lint/format.ok: $(call find,$(SOURCE_DIRS),*.[ch]) .clang-format
@@ -97,11 +101,17 @@ $(BUILD)/lint/go.ok: $(call find,$(SOURCE_DIRS),*.go)
 LINT_java := javac -Xlint:all -Werror -d $(BUILD)/lint/java
 $(BUILD)/lint/java.ok: $(call find,$(SOURCE_DIRS),*.java)
 
+LINT_ruby := rubocop --cache false --format quiet
+$(BUILD)/lint/ruby.ok: $(call find,$(SOURCE_DIRS),*.rb) .rubocop.yml
+
+LINT_php := sh -ec 'for f; do php -l $$f >/dev/null; done' -
+$(BUILD)/lint/php.ok: $(call find,$(SOURCE_DIRS),*.php)
+
 .PHONY: linters
 linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES))
 	@:
 
-linted = $(filter-out .clang-format .shellcheckrc .eslintrc.json,$^)
+linted = $(filter-out .clang-format .shellcheckrc .eslintrc.json .rubocop.yml,$^)
 
 $(BUILD)/lint/%.ok:
 	$(call say,LINT,$*)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# gclat against each runtime's own account of its pauses.
+# What gclat prints, and when. gclat_runtimes.bats holds it against each runtime's own account.
 
 load helpers
 
@@ -8,47 +8,7 @@ setup() {
 }
 
 start_python() {
-	start_target "$PYTHON" "$ROOT/tests/fixtures/gc_account.py"
-}
-
-# check_against_account RUNTIME YOUNG_KIND OLD_KIND
-# Traces the target while it makes garbage. The counts by kind are the target's own, and the
-# total time is within 10% of it.
-check_against_account() {
-	local runtime=$1 young=$2 old=$3
-
-	start_tool gclat -p "$TARGET" --json
-	ask_target churn
-	stop_tool
-	ask_target account
-
-	assert_json "$REPLY | has(\"$young\") and has(\"$old\")"
-	assert_json 'of("histogram") | map(.key.runtime) | unique' "[\"$runtime\"]"
-	assert_json 'of("histogram") | map({(.key.kind): .count}) | add' \
-		"$(json "$REPLY | map_values(.count)")"
-	assert_json "(of(\"histogram\") | map(.sum) | add) / ($REPLY | map(.sum) | add) |
-		if . > 0.9 and . < 1.1 then true else . end"
-	assert_nothing_lost
-}
-
-@test "on Node with no flags and no probes it agrees with perf_hooks" {
-	start_target node "$ROOT/tests/fixtures/gc_account.js"
-	check_against_account node minor major
-}
-
-@test "on Python it agrees with gc.callbacks" {
-	start_python
-	check_against_account python gen0 gen2
-}
-
-@test "so it does through perf events" {
-	start_python
-	PROBEKIT_DISABLE=uprobe_multi check_against_account python gen0 gen2
-}
-
-@test "the runtime is known by what the process maps, not by its name" {
-	start_target "$(private_copy "$PYTHON")" "$ROOT/tests/fixtures/gc_account.py"
-	check_against_account python gen0 gen2
+	start_target "$PYTHON" "$ROOT/tests/fixtures/gc/account.py"
 }
 
 @test "--slower 0 prints each pause, in order" {
@@ -90,4 +50,84 @@ check_against_account() {
 	start_python
 	assert_error 1 '[Nn]ode' gclat -p "$TARGET" --runtime node
 	assert_error 2 'cobol.*python' gclat -p "$TARGET" --runtime cobol
+}
+
+@test "a pause of 5 s is 5 s" {
+	start_python
+	start_tool gclat -p "$TARGET" --json --slower 1s
+	ask_target "stall 5"
+	stop_tool
+	assert_json "of(\"pause\") | map(.duration_ns | . >= 5e9 and . <= $REPLY)" '[true]'
+}
+
+@test "attaching or leaving in mid-pause gives no record" {
+	start_python
+	tell target block
+	await_line target.out '^blocked'
+	start_tool gclat -p "$TARGET" --json --slower 0
+	ask_target resume
+	ask_target "collect 1"
+	tell target block
+	await_line target.out '^blocked' 2
+	stop_tool
+	assert_json 'of("pause") | map(.kind)' '["gen1"]'
+	assert_json 'summary | [.events, .unpaired]' '[1, 2]'
+}
+
+@test "intervals add up, and each has the pauses that ended in it" {
+	start_python
+	start_tool gclat -p "$TARGET" --json -i 50ms
+	ask_target "collect 0"
+	await_line tool.out histogram
+	ask_target "collect 0"
+	ask_target "collect 0"
+	stop_tool
+	assert_json 'of("histogram") | [.[0].count, (map(.count) | add)]' '[1, 3]'
+}
+
+@test "several processes and runtimes at once, by name" {
+	local name=pk-gc-$$ each ruby
+
+	cp "$PYTHON" "$BATS_TEST_TMPDIR/$name-py"
+	cp "$(command -v ruby)" "$BATS_TEST_TMPDIR/$name-rb"
+	for each in one two; do
+		start $each "$BATS_TEST_TMPDIR/$name-py" "$ROOT/tests/fixtures/gc/account.py"
+		await_line $each.out '^ready'
+	done
+	start_target "$BATS_TEST_TMPDIR/$name-rb" "$ROOT/tests/fixtures/gc/account.rb"
+	start_tool gclat -n "$name-*"
+	ask one "collect 2"
+	ask two "collect 2"
+	ask two "collect 2"
+	ask_target churn
+	stop_tool
+	ruby=$output
+	ask_target account
+	output=$ruby
+	assert_line --regexp '^python gen2: samples 3 '
+	assert_line --regexp "^ruby mark: samples $(jq .count <<<"$REPLY") "
+	assert_line --regexp "^PID ${PID[one]} paused .* in 1 pause:"
+	assert_line --regexp "^PID ${PID[two]} paused .* in 2 pauses:"
+	assert_line --regexp "^  [0-9:.]{15}  PID $TARGET  ruby "
+	assert_stderr_matches '^Not counted for python: .*reference counts'
+}
+
+@test "an old Node's probes give the type and the flags" {
+	start_target "$FIXTURES/gc/old_node"
+	start_tool gclat -p "$TARGET" --json --slower 0
+	ask_target "collect 1"
+	ask_target "collect 4"
+	ask_target "collect 8"
+	ask_target "collect 64"
+	stop_tool
+	assert_json 'of("pause") | map([.runtime, .kind, .flags])' \
+		'[["node", "minor", 4], ["node", "major", 4], ["node", "incremental", 4], ["node", null, 4]]'
+}
+
+@test "a runtime with neither probes nor symbols gets one sentence on how to get them" {
+	local bare=$BATS_TEST_TMPDIR/app
+
+	objcopy -R .note.stapsdt -R .note.gnu.build-id -R .gnu_debuglink "$PYTHON" "$bare"
+	start_target "$bare" "$ROOT/tests/fixtures/gc/account.py"
+	assert_error 1 'neither probes nor symbols; install its debug symbols' gclat -p "$TARGET"
 }

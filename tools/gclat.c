@@ -11,6 +11,7 @@
 
 struct share {
 	u32 pid;
+	u32 tid; /* of a thread that pauses by itself, unless it is the main one; or 0 */
 	u64 pauses;
 	u64 paused;
 };
@@ -22,14 +23,18 @@ static struct pause worst[WORST_SHOWN]; /* longest first */
 
 static void note_share(const struct pause *pause)
 {
+	u32 tid = pause->stops_one_thread && pause->origin.tid != pause->origin.pid ?
+			  pause->origin.tid :
+			  0;
+
 	vec_for_each(share, &shares) {
-		if (share->pid == pause->origin.pid) {
+		if (share->pid == pause->origin.pid && share->tid == tid) {
 			share->pauses++;
 			share->paused += pause->duration;
 			return;
 		}
 	}
-	if (vec_push(&shares, (struct share){ pause->origin.pid, 1, pause->duration }))
+	if (vec_push(&shares, (struct share){ pause->origin.pid, tid, 1, pause->duration }))
 		log_warn_once("%s", log_reason());
 }
 
@@ -99,7 +104,8 @@ static void print_shares(struct buf *out, u64 elapsed)
 	for (size_t i = 0; i < min(shares.len, PROCESSES_SHOWN); i++) {
 		const struct share *share = &shares.items[i];
 
-		buf_printf(out, "PID %u paused ", share->pid);
+		buf_printf(out, "PID %u%s%.0u paused ", share->pid, share->tid ? " thread " : "",
+			   share->tid);
 		format_duration(out, (double)share->paused);
 		buf_printf(out, " in %llu pause%s: %.2f%% of ", share->pauses,
 			   plural(share->pauses), 100.0 * (double)share->paused / (double)elapsed);

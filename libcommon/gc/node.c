@@ -5,47 +5,61 @@
  */
 #include "gc/recipe.h"
 
-#define V8_HEAP "_ZN2v88internal4Heap"
+#define V8 "_ZN2v88internal"
 
 enum role {
 	BEFORE,
 	AFTER
 };
 
+/* V8 10, in Node 18, put a new type of collection in the middle of the old ones. */
+enum variant {
+	CURRENT_TYPES,
+	OLD_TYPES
+};
+
+static const char *const kinds[][5] = {
+	[CURRENT_TYPES] = { "minor", "minor-mark-sweep", "major", "incremental", "weak-callbacks" },
+	[OLD_TYPES] = { "minor", "major", "incremental", "weak-callbacks" },
+};
+
 /* The arguments are the collection's type and its flags. */
 static const struct hook callbacks[] = {
-	{ BEFORE, NULL, V8_HEAP "23CallGCPrologueCallbacksE*", .args = { { "type", 1 } } },
-	{ AFTER, NULL, V8_HEAP "23CallGCEpilogueCallbacksE*",
-	  .args = { { "type", 1 }, { "flags", 2 } } },
+	{ BEFORE, NULL, V8 "4Heap23CallGCPrologueCallbacksE*", { { "type", 1 } } },
+	{ AFTER, NULL, V8 "4Heap23CallGCEpilogueCallbacksE*", { { "type", 1 }, { "flags", 2 } } },
 };
 
 /* Node had these until version 18, if it was built with them. */
 static const struct hook probes[] = {
-	{ BEFORE, "node", "gc__start", .args = { { "type", 0 } } },
-	{ AFTER, "node", "gc__done", .args = { { "type", 0 }, { "flags", 1 } } },
+	{ BEFORE, "node", "gc__start", { { "type", 0 } } },
+	{ AFTER, "node", "gc__done", { { "type", 0 }, { "flags", 1 } } },
 };
 
-static int pick(const struct recipe *recipe, struct module *module)
+static int pick(struct finder *finder)
 {
-	struct wanted_function node = { "node_module_register" };
-	int result = hooks_add(recipe, module, callbacks, ARRAY_SIZE(callbacks));
+	bool is_node = has_function(finder, "node_module_register");
+	int result;
 
-	result = result ?: hooks_add(recipe, module, probes, ARRAY_SIZE(probes));
-	if (!result && functions_find(module->binary, &node, 1))
-		recipe_cannot_trace(
-			module,
-			"is Node stripped of V8's symbols; install its debug symbols (on Debian, the -dbgsym package of libnode), or use an official build");
+	/* A provider that was made at run time reports pauses that Node's own file gives us too. */
+	if (!is_node && starts_with(finder->binary->path, "/memfd:"))
+		return 0;
+	if (is_node && !has_function(finder, V8 "8GCTracer20StartObservablePauseE*") &&
+	    has_function(finder, callbacks[0].name))
+		finder->variant = OLD_TYPES;
+	result = is_node ? hooks_add(finder, callbacks, ARRAY_SIZE(callbacks)) : 0;
+	result = result ?: hooks_add(finder, probes, ARRAY_SIZE(probes));
+	if (!result && is_node)
+		cannot_trace(
+			finder,
+			"is Node stripped of V8's symbols; install its debug symbols (on Debian, libnode's -dbgsym package), or use an official build");
 	return result;
 }
 
-static const char *kind_of(u32 type)
+static const char *kind_of(const struct hook_hit *hit)
 {
-	static const char *const kinds[] = { "minor", "minor-mark-sweep", "major", "incremental",
-					     "weak-callbacks" };
-
-	for (size_t bit = 0; bit < ARRAY_SIZE(kinds); bit++) {
-		if (type == 1U << bit)
-			return kinds[bit];
+	for (size_t bit = 0; bit < ARRAY_SIZE(kinds[0]); bit++) {
+		if ((u32)hit->args[0].number == 1U << bit)
+			return kinds[hit->variant][bit];
 	}
 	return NULL;
 }
@@ -53,7 +67,8 @@ static const char *kind_of(u32 type)
 /* A collection of another type inside a pause is part of that pause, as it is to perf_hooks. */
 static void on_hit(struct collector *collector, const struct hook_hit *hit)
 {
-	const char *kind = kind_of(hit->args[0].number);
+	const struct value *flags = &hit->args[1];
+	const char *kind = kind_of(hit);
 
 	if (collector->began_at && collector->pause.kind != kind)
 		return;
@@ -61,14 +76,14 @@ static void on_hit(struct collector *collector, const struct hook_hit *hit)
 		pause_begin(collector, hit, kind);
 		return;
 	}
-	collector->pause.flags = hit->args[1].kind == VALUE_UNKNOWN ?
-					 hit->args[1] :
-					 value_uint((u32)hit->args[1].number);
+	collector->pause.flags =
+		flags->kind == VALUE_UNKNOWN ? *flags : value_uint((u32)flags->number);
 	pause_end(collector, hit);
 }
 
 const struct recipe node_recipe = {
 	.runtime = "node",
+	.misses = "the short steps of incremental marking, which perf_hooks leaves out too",
 	.stops_one_thread = true,
 	.pick = pick,
 	.on_hit = on_hit,

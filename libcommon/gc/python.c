@@ -1,44 +1,92 @@
 // SPDX-License-Identifier: MIT
-/* CPython's cycle collector. Objects that die by their reference count cause no pause of its. */
+/* CPython's cycle collector: by its probes, or else by the function that holds them. */
 #include "gc/recipe.h"
 
 enum role {
 	START,
-	DONE
+	DONE,
+	ENTRY,
+	RETURN,
+	CALLBACKS
 };
 
 static const struct hook probes[] = {
-	{ START, "python", "gc__start", .args = { { "generation", 0 } } },
+	{ START, "python", "gc__start", { { "generation", 0 } } },
 	{ DONE, "python", "gc__done" },
 };
 
-static int pick(const struct recipe *recipe, struct module *module)
-{
-	struct wanted_function python = { "PyGC_Collect" };
-	int result = hooks_add(recipe, module, probes, ARRAY_SIZE(probes));
+/* Each takes the generation second. A copy that a compiler specialised may not, so none is taken.
+ */
+static const char *const collectors[] = {
+	"gc_collect_main",			       /* from 3.10 */
+	"gc_collect_main.lto_priv.*", "_PyGC_Collect", /* 3.14.0 to 3.14.4 */
+	"collect",				       /* 3.8 and 3.9 */
+};
 
-	if (!result && functions_find(module->binary, &python, 1))
-		recipe_cannot_trace(
-			module,
-			"is Python without probes; use a build configured --with-dtrace, as Debian's is");
+/*
+ * From 3.13 the collector may be left to choose the generation, and then tells only this function.
+ * Compilers do specialise it, so the generation is believed only if the phase is in its place.
+ */
+static const struct hook callbacks = {
+	CALLBACKS,
+	NULL,
+	"invoke_gc_callback*",
+	{ { "phase", 1, ARG_STR }, { "generation", 2 } },
+};
+
+static int pick_function(const struct finder *finder)
+{
+	int result = 0;
+
+	for (size_t i = 0; !result && i < ARRAY_SIZE(collectors); i++) {
+		const struct hook call[] = {
+			{ ENTRY, NULL, collectors[i], { { "generation", 1 } } },
+			{ RETURN, NULL, collectors[i], .at_return = true },
+		};
+
+		result = hooks_add(finder, call, ARRAY_SIZE(call));
+	}
+	if (result > 0 && has_function(finder, "Py_GetConstant")) /* new in 3.13 */
+		return min(hooks_add(finder, &callbacks, 1), 0) ?: 1;
 	return result;
+}
+
+static int pick(struct finder *finder)
+{
+	int result = hooks_add(finder, probes, ARRAY_SIZE(probes));
+
+	if (result || !has_function(finder, "PyGC_Collect"))
+		return result;
+	result = pick_function(finder);
+	if (!result)
+		cannot_trace(
+			finder,
+			"is Python with neither probes nor symbols; install its debug symbols, or use a build configured --with-dtrace, as Debian's is");
+	return result;
+}
+
+static const char *kind_of(const struct value *generation)
+{
+	static const char *const kinds[] = { "gen0", "gen1", "gen2" };
+
+	if (generation->kind == VALUE_UNKNOWN || (u32)generation->number >= ARRAY_SIZE(kinds))
+		return NULL;
+	return kinds[(u32)generation->number];
 }
 
 static void on_hit(struct collector *collector, const struct hook_hit *hit)
 {
-	static const char *const kinds[] = { "gen0", "gen1", "gen2" };
-	u32 generation = hit->args[0].number;
-
-	if (hit->role == DONE)
+	if (hit->role == START || (hit->role == ENTRY && call_begins(collector, hit)))
+		pause_begin(collector, hit, kind_of(&hit->args[0]));
+	else if (hit->role == DONE || (hit->role == RETURN && call_ends(collector, hit)))
 		pause_end(collector, hit);
-	else if (hit->args[0].kind != VALUE_UNKNOWN && generation < ARRAY_SIZE(kinds))
-		pause_begin(collector, hit, kinds[generation]);
-	else
-		pause_begin(collector, hit, NULL);
+	else if (hit->role == CALLBACKS && value_is(&hit->args[0], "start"))
+		collector->pause.kind = kind_of(&hit->args[1]);
 }
 
 const struct recipe python_recipe = {
 	.runtime = "python",
+	.misses = "the freeing of objects by their reference counts",
 	.pick = pick,
 	.on_hit = on_hit,
 };

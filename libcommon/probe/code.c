@@ -98,12 +98,13 @@ static void classify_x86(const cs_insn *decoded, struct instruction *instruction
 		instruction->kind = INSTRUCTION_CALL;
 	else if (is_in_group(decoded, CS_GRP_JUMP))
 		instruction->kind = id == X86_INS_JMP ? INSTRUCTION_JUMP : INSTRUCTION_BRANCH;
-	if (id != X86_INS_CALL && !is_in_group(decoded, CS_GRP_JUMP))
-		return;
-	if (operand->type == X86_OP_IMM)
-		instruction->target = operand->imm;
-	else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
-		instruction->slot = instruction->next + operand->mem.disp;
+	for (u8 i = 0; i < decoded->detail->x86.op_count; i++, operand++) {
+		if (operand->type == X86_OP_IMM && instruction->kind != INSTRUCTION_PLAIN &&
+		    instruction->kind < INSTRUCTION_RETURN)
+			instruction->target = operand->imm;
+		else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
+			instruction->slot = instruction->next + operand->mem.disp;
+	}
 }
 
 static void classify_arm64(const cs_insn *decoded, struct instruction *instruction)

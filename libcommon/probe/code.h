@@ -17,8 +17,8 @@ struct instruction {
 	enum instruction_kind kind;
 	u64 address;
 	u64 next;
-	u64 target; /* of a direct call, branch or jump; or 0 */
-	u64 slot;   /* where an indirect one reads its target, if that is a fixed place; or 0 */
+	u64 target;	      /* of a direct call, branch or jump; or 0 */
+	u64 slot;	      /* on x86: the fixed place in memory that it reads or writes; or 0 */
 	const char *mnemonic; /* these two are valid until the next is decoded */
 	const char *operands;
 };

@@ -86,21 +86,33 @@ static int follow(struct walk *walk, u64 at)
 }
 
 /* The check compares with the goroutine's stack guard, and branches away if there is no room. */
-static u64 skip_stack_check(struct code *code, u64 start)
+static bool find_stack_check(struct code *code, u64 start, struct instruction *instruction)
 {
-	struct instruction instruction = { .next = start };
 	bool read_guard = false;
 
-	for (int i = 0; i < STACK_CHECK_MAX && code_decode(code, instruction.next, &instruction);
+	instruction->next = start;
+	for (int i = 0; i < STACK_CHECK_MAX && code_decode(code, instruction->next, instruction);
 	     i++) {
-		if (read_guard && instruction.kind == INSTRUCTION_BRANCH)
-			return instruction.next;
-		if (instruction.kind != INSTRUCTION_PLAIN && instruction.kind != INSTRUCTION_BRANCH)
+		if (read_guard && instruction->kind == INSTRUCTION_BRANCH)
+			return true;
+		if (instruction->kind != INSTRUCTION_PLAIN &&
+		    instruction->kind != INSTRUCTION_BRANCH)
 			break;
-		read_guard |= strstr(instruction.operands, "[r14 + 0x1") ||
-			      strstr(instruction.operands, "[x28, #0x1");
+		read_guard |= strstr(instruction->operands, "[r14 + 0x1") ||
+			      strstr(instruction->operands, "[x28, #0x1");
 	}
-	return start;
+	return false;
+}
+
+u64 go_stack_check(const struct binary *binary, u64 address)
+{
+	struct instruction branch;
+	struct code *code = NULL;
+
+	if (!code_open(binary, &code) && find_stack_check(code, address, &branch))
+		address = branch.address;
+	code_close(code);
+	return address;
 }
 
 int function_find_edges(struct binary *binary, u64 address, u64 size, struct function_edges *edges)
@@ -109,13 +121,14 @@ int function_find_edges(struct binary *binary, u64 address, u64 size, struct fun
 		.binary = binary, .start = address, .end = address + size, .edges = edges
 	};
 	int err = code_open(binary, &walk.code);
+	struct instruction check;
 
 	*edges = (struct function_edges){ .entry = address };
 	if (!err && size > 16ULL * INSTRUCTIONS_MAX)
 		err = fail(E2BIG, "a function in %s is over %d MB long; choose another",
 			   binary->path, INSTRUCTIONS_MAX >> 16);
-	if (!err && is_go(binary))
-		edges->entry = skip_stack_check(walk.code, address);
+	if (!err && is_go(binary) && find_stack_check(walk.code, address, &check))
+		edges->entry = check.next;
 	err = err ?: size ? sweep(&walk) : vec_push(&walk.pending, address);
 	while (!err && walk.pending.len)
 		err = follow(&walk, walk.pending.items[--walk.pending.len]);

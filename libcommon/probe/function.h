@@ -27,3 +27,10 @@ struct function_edges {
 
 /* @size may be 0 if it is unknown. The caller frees @edges->returns, even after a failure. */
 int function_find_edges(struct binary *binary, u64 address, u64 size, struct function_edges *edges);
+
+/*
+ * The branch with which a Go function checks its stack, or else @address. The arguments are still
+ * in place there, and the kernel emulates a branch where it would single-step the first
+ * instruction, at several times the cost. Both are passed again if the stack has to grow.
+ */
+u64 go_stack_check(const struct binary *binary, u64 address);

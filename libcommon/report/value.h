@@ -63,6 +63,12 @@ static inline struct value value_named(const char *name, struct value value)
 	return value;
 }
 
+static inline bool value_is(const struct value *value, const char *text)
+{
+	return value->kind == VALUE_TEXT && !value->cut && value->len == strlen(text) &&
+	       !memcmp(value->text, text, value->len);
+}
+
 /* Whether @value or anything in it was cut. */
 bool value_is_cut(const struct value *value);
 

@@ -8,12 +8,6 @@
 
 static const struct metric metric_gc = { "gc", "ns" };
 
-static bool value_is(const struct value *value, const char *text)
-{
-	return value->kind == VALUE_TEXT &&
-	       slice_is((struct slice){ value->text, value->len }, text);
-}
-
 /* Valid until the next call. */
 static struct value fold(struct route_hists *hists, enum http_role role, struct slice route,
 			 u64 hits)
