@@ -30,7 +30,6 @@ struct env {
 	__u32 scratch_room;
 	__u32 text_max;
 	__u16 source;
-	__u8 may_sleep;
 	__u8 needs_chosen; /* which sets a process must be in to be traced */
 	__u8 needs_mapper;
 };
@@ -70,6 +69,8 @@ enum change_kind {
 	CHANGE_TRAITS,	    /* its name or its cgroup */
 	CHANGE_MAPS,
 	CHANGE_EXIT,
+	CHANGE_TASK_START, /* these two are of any thread, and only for sources that ask */
+	CHANGE_TASK_EXIT,
 };
 
 struct change {

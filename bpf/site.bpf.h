@@ -6,6 +6,13 @@
 
 #define PAGE_BYTES 4096
 
+/* A program that defines NEVER_SLEEPS goes with a source that sets never_sleeps. */
+#ifdef NEVER_SLEEPS
+#define MAY_SLEEP false
+#else
+#define MAY_SLEEP true
+#endif
+
 static __always_inline __u32 site_id(void *ctx)
 {
 	return bpf_get_attach_cookie(ctx);
@@ -28,7 +35,7 @@ static __always_inline const struct site_spec *site_enter(void *ctx)
 /* A sleepable program also gets the pages that the process has mapped and never touched. */
 static __always_inline long user_read(void *to, __u32 size, __u64 from)
 {
-	if (env.may_sleep)
+	if (MAY_SLEEP)
 		return bpf_copy_from_user(to, size, (void *)from);
 	return bpf_probe_read_user(to, size, (void *)from);
 }
@@ -102,7 +109,7 @@ static __always_inline long string_read(char *to, __u64 limit, __u64 from)
 	char byte;
 
 	/* The kernel has no sleepable string read before 6.12: bring in a page at a time. */
-	for (__u32 i = 0; size < 0 && env.may_sleep && i < env.text_max / PAGE_BYTES + 2; i++) {
+	for (__u32 i = 0; size < 0 && MAY_SLEEP && i < env.text_max / PAGE_BYTES + 2; i++) {
 		if (bpf_copy_from_user(&byte, 1, (void *)page))
 			break;
 		size = bpf_probe_read_user_str(to, limit + 2, (void *)from);

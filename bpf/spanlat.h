@@ -2,10 +2,12 @@
 #pragma once
 
 #include "match.h"
+#include "readings.h"
 #include "tally.h"
 
 #define SPAN_NAME_MAX 128
 #define SPAN_NAMES_MAX 32
+#define SPAN_ARGS_AT_MAX 512 /* a power of two, past a record and its name */
 #define OPEN_SPANS_MAX (1 << 17)
 #define SPAN_DEPTH_MAX (1 << 14) /* past it, the outermost span is forgotten */
 
@@ -17,6 +19,16 @@ enum span_role {
 	SPAN_BY_AT_END = 1 << 3,
 	SPAN_ANY_THREAD = 1 << 4, /* it may end on another thread */
 	SPAN_END = 1 << 5,
+	SPAN_GOROUTINE = 1 << 6, /* the id is one, whose stack can move */
+	SPAN_WHOLE = 1 << 7,	 /* an end with no beginning: FETCH_ID is the duration */
+};
+
+enum span_metric {
+	METRIC_LATENCY,
+	METRIC_COUNTERS, /* two for each: as counted, and as estimated when it was multiplexed */
+	METRIC_WAITING = METRIC_COUNTERS + 2 * COUNTERS_MAX, /* the latency less the task-clock */
+	METRIC_UNCOUNTED,				     /* spans that lack a counter */
+	METRIC_COUNT,
 };
 
 /* A site's fetches. */
@@ -45,8 +57,8 @@ struct open_span {
 	__u32 series;
 	__u32 depth; /* how many are open around it */
 	__u32 args_size;
-	__u32 unused;
-	char args[];
+	__u32 tid;		   /* of the thread that was counted */
+	struct reading readings[]; /* and then the arguments */
 };
 
 /* Its items are the name if the kind has one, the arguments from the start, and those from the end.
@@ -54,12 +66,22 @@ struct open_span {
 struct span_record {
 	struct record record;
 	__u64 duration;
+	struct gains gains;
 	char items[];
+};
+
+/* What is known at an end. */
+struct ending {
+	struct reading readings[COUNTERS_MAX];
+	struct gains gains;
 };
 
 struct span_setup {
 	__u64 slower;
-	__u32 args_size;  /* the most that the start's arguments take */
+	__u32 args_size; /* the most that the start's arguments take */
+	__u32 counter_count;
+	__s32 task_clock; /* its place among the counters, or -1 */
+	__u32 ending_at;  /* where in a scratch slot a struct ending has room */
 	__u32 name_count; /* 0 takes every name */
 	struct glob names[SPAN_NAMES_MAX];
 };

@@ -86,6 +86,12 @@ struct series *series_get(struct series_set *set, const struct value *key, size_
 	return series;
 }
 
+struct series *series_find(struct series_set *set, const struct value *key, size_t key_count,
+			   const struct metric *metric)
+{
+	return find_or_add(set, key, key_count, metric, 0);
+}
+
 void series_add(struct series_set *set, const struct value *key, size_t key_count, u64 latency)
 {
 	struct series *series = series_get(set, key, key_count, &metric_latency);
@@ -189,6 +195,8 @@ static void print_json(struct buf *out, const struct series *series)
 		value_named("key", value_dict(series->key, series->key_count)),
 		value_named("metric", value_text(series->metric->name)),
 		value_named("unit", value_text(series->metric->unit)),
+		value_named("multiplexed",
+			    series->metric->is_multiplexed ? value_bool(true) : (struct value){}),
 		value_named("time", value_time(reported_period->end)),
 		value_named("interval_ns",
 			    value_uint(reported_period->end - reported_period->start)),

@@ -18,8 +18,9 @@ struct period {
 
 struct metric {
 	const char *name;
-	const char *unit; /* "ns" makes it a time */
-	int order;	  /* among the metrics of one key */
+	const char *unit;    /* "ns" makes it a time */
+	int order;	     /* among the metrics of one key */
+	bool is_multiplexed; /* its values are estimates */
 };
 
 extern const struct metric metric_latency;
@@ -42,6 +43,9 @@ struct series_set {
  */
 struct series *series_get(struct series_set *set, const struct value *key, size_t key_count,
 			  const struct metric *metric);
+
+struct series *series_find(struct series_set *set, const struct value *key, size_t key_count,
+			   const struct metric *metric);
 
 /* Adds a value under a key, and counts it as lost if that fails. */
 void series_add(struct series_set *set, const struct value *key, size_t key_count, u64 latency);

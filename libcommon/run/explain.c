@@ -26,10 +26,15 @@ static void log_site(const struct site *site, void *unused __maybe_unused)
 		  site->module->binary->path, site->semaphore_offset ? ", with a semaphore" : "");
 }
 
+static bool needs_no_site(const struct source *source)
+{
+	return !source->is_internal && source->is_wanted && source->is_wanted();
+}
+
 static bool has_siteless_source(void)
 {
 	sources_for_each(source) {
-		if (source->is_wanted && source->is_wanted())
+		if (needs_no_site(source))
 			return true;
 	}
 	return false;
@@ -79,7 +84,7 @@ static void explain_quiet_sites(const struct tool *tool)
 	if (silence.labels.len > LABELS_SHOWN)
 		buf_printf(&silence.list, " and %zu more", silence.labels.len - LABELS_SHOWN);
 	sources_for_each(source) {
-		if (source->is_wanted && source->is_wanted())
+		if (needs_no_site(source))
 			buf_add_item(&silence.list, source->name);
 	}
 	if (silence.conditional)
@@ -160,7 +165,7 @@ int explain_dry_run(const struct tool *tool)
 	sources_for_each(source) {
 		const struct value none = value_unknown();
 
-		if (source->is_wanted && source->is_wanted())
+		if (needs_no_site(source))
 			row_print(&site_row,
 				  (struct value[]){ value_text(source->name), none, none, none });
 	}

@@ -82,6 +82,8 @@ static int enrol(struct process *process, enum process_set set)
 	struct process_stat stat;
 	int err = members_add(set, process->pid);
 
+	if (!err && set == SET_CHOSEN)
+		sources_tell_process(process->pid);
 	if (err || (!proc_stat(process->pid, &stat) && !stat.has_exited))
 		return err;
 	retire(process, clock_now());
@@ -222,7 +224,9 @@ static int on_change(void *unused __maybe_unused, void *data, size_t size __mayb
 
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_THREAD_EXEC))
 		process_note_exec(process, change->kind == CHANGE_THREAD_EXEC);
-	if (change->kind == CHANGE_MAIN_EXIT)
+	if (change->kind >= CHANGE_TASK_START)
+		sources_tell_task(pid, change->kind == CHANGE_TASK_START);
+	else if (change->kind == CHANGE_MAIN_EXIT)
 		process_warn_of_main_exit(pid);
 	else if (change->kind == CHANGE_FORK)
 		on_fork(pid, (pid_t)change->parent);

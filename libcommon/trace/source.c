@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "trace/source.h"
 
+#include "process/procfs.h"
 #include "trace/features.h"
 #include "trace/session.h"
 
@@ -79,10 +80,10 @@ static int prepare_uprobes(struct bpf_object *object, bool may_sleep)
 static int load_skeleton(const struct source *source, struct bpf_object_skeleton *skeleton)
 {
 	struct bpf_object *object = *skeleton->obj;
-	struct env env = { .source = source->id, .may_sleep = !source->never_sleeps };
+	struct env env = { .source = source->id };
 	int err = session_share(object, &env) ?: size_scratch(source, object, &env);
 
-	err = err ?: prepare_uprobes(object, env.may_sleep);
+	err = err ?: prepare_uprobes(object, !source->never_sleeps);
 	err = err ?: skeleton_set_constants(object, ".rodata.env", &env, sizeof(env));
 	err = err ?: bpf_object__load_skeleton(skeleton);
 	return err ?: bpf_object__attach_skeleton(skeleton);
@@ -119,6 +120,32 @@ int source_program_fd(struct source *source, const char *name)
 		return fail(ENOENT, "%s has no loaded program %s; this is a bug", source->name,
 			    name);
 	return bpf_program__fd(program);
+}
+
+static bool takes_tasks(const struct source *source)
+{
+	return source->task && source->skeleton;
+}
+
+void sources_tell_task(pid_t tid, bool is_running)
+{
+	sources_for_each(source) {
+		if (takes_tasks(source))
+			source->task(tid, is_running);
+	}
+}
+
+void sources_tell_process(pid_t pid)
+{
+	pids_t tids = {};
+
+	sources_for_each(source) {
+		if (takes_tasks(source) && !tids.len)
+			proc_list_threads(pid, &tids);
+	}
+	vec_for_each(tid, &tids)
+		sources_tell_task(*tid, true);
+	vec_free(&tids);
 }
 
 void sources_stop(void)

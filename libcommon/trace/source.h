@@ -66,6 +66,9 @@ struct source {
 	/* The process has exited or left the selection, and its records have been delivered. */
 	void (*forget)(pid_t pid);
 
+	/* A thread of a chosen process, there already or reported by the source's own program. */
+	void (*task)(pid_t tid, bool is_running);
+
 	/* No more records will come: account for what is still open. The last report follows. */
 	int (*finish)(void);
 	int (*report)(const struct period *period);
@@ -103,6 +106,10 @@ static inline bool source_is_active(const struct source *source)
 int source_load(struct source *source);
 int source_program_fd(struct source *source, const char *name);
 void sources_stop(void);
+
+/* Call each source's task(): for one thread, and for all that a process has now. */
+void sources_tell_task(pid_t tid, bool is_running);
+void sources_tell_process(pid_t pid);
 
 /* Sets a section of constants, such as ".rodata.env", in a skeleton that is not loaded yet. */
 int skeleton_set_constants(struct bpf_object *object, const char *section, const void *data,

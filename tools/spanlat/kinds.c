@@ -4,9 +4,12 @@
 #include "options.h"
 #include "spanlat.h"
 #include "spans.h"
+#include "trace/calls.h"
+#include "trace/counters.h"
 
 static struct map kinds; /* by qualified name */
 static VEC(struct kind *) by_tag;
+static bool has_traps;
 
 /* Two providers' spans of one stem are different things, so both get their full names. */
 static void label_kind(struct kind *kind, const char *label)
@@ -63,7 +66,8 @@ static bool is_at_end(const struct arg *arg, const struct site_args *start)
 	return !arg_resolve(&resolved, start->usdt) || resolved.index >= start->operands.count;
 }
 
-void kind_settle(struct kind *kind, const struct site_args *start)
+/* Decides which end gives each argument that the user did not place, by what @start has. */
+static void kind_settle(struct kind *kind, const struct site_args *start)
 {
 	if (kind->is_settled)
 		return;
@@ -82,18 +86,20 @@ static void add_fetch(struct span_site *site, enum span_role role, const struct 
 		spec->role |= role;
 }
 
-int span_site_add(struct module *module, struct span_site *site)
+static void describe(struct span_site *site)
 {
 	const struct kind *kind = site->kind;
+	const struct arg *id = &options.ids[site->is_end];
 	struct site_spec *spec = &site->pick.spec;
 	bool has_by = arg_is_given(&options.by) && kind->by_at_end == site->is_end;
 
-	site->pick.program = "span_edge";
-	spec->role = site->is_end ? SPAN_END : 0;
+	has_traps |= !site->is_end;
+	site->pick.program = SPAN_PROGRAM;
 	spec->tag = kind->tag;
-	spec->role |= (kind->by_at_end ? SPAN_BY_AT_END : 0) |
-		      (arg_is_given(&options.id) ? SPAN_ANY_THREAD : 0);
-	add_fetch(site, SPAN_HAS_ID, arg_is_given(&options.id) ? &options.id : site->id);
+	spec->role = site->role | (site->is_end ? SPAN_END : 0) |
+		     (kind->by_at_end ? SPAN_BY_AT_END : 0) |
+		     (arg_is_given(id) ? SPAN_ANY_THREAD : 0);
+	add_fetch(site, SPAN_HAS_ID, arg_is_given(id) ? id : site->id);
 	add_fetch(site, SPAN_HAS_NAME, site->name);
 	spec->fetches[FETCH_NAME].text_limit = SPAN_NAME_MAX;
 	add_fetch(site, SPAN_HAS_BY, has_by ? &options.by : NULL);
@@ -101,14 +107,51 @@ int span_site_add(struct module *module, struct span_site *site)
 		if ((kind->args_at_end >> i & 1) == site->is_end)
 			add_fetch(site, 0, &options.args.items[i]);
 	}
-	return site_add(module, &span_source, &site->pick);
 }
 
 int span_probe_add(struct module *module, const struct usdt *usdt, struct span_site site)
 {
+	const struct site_spec *spec = &site.pick.spec;
+
 	site.pick.usdt = usdt;
 	site_args_of_usdt(&site.args, usdt);
 	if (!site.is_end)
 		kind_settle(site.kind, &site.args);
-	return span_site_add(module, &site);
+	describe(&site);
+	if ((spec->role & SPAN_HAS_ID) && spec->fetches[FETCH_ID].operand.kind == OPERAND_UNKNOWN)
+		return fail(EINVAL,
+			    "the id of %s:%s is missing or cannot be read; see probelist --sites",
+			    usdt->provider, usdt->name);
+	return site_add(module, &span_source, &site.pick) ?:
+							    counters_prepare_site(module, &site.pick);
+}
+
+/* A call is known by its frame: the stack pointer, or in Go the goroutine and the depth in it. */
+int span_call_add(struct module *module, struct kind *kind, const struct wanted_function *function,
+		  enum calling_convention convention)
+{
+	bool is_go = convention == CALL_GO;
+	struct span_site ends[2] = {};
+
+	for (int is_end = 0; is_end <= 1; is_end++) {
+		struct span_site *site = &ends[is_end];
+
+		*site = (struct span_site){ kind, is_end, .pick.label = function->name };
+		site->role = SPAN_HAS_ID | (is_go ? SPAN_GOROUTINE | SPAN_ANY_THREAD : 0);
+		/* Go returns its results where it takes its arguments. */
+		if (is_end && !is_go)
+			site_args_of_result(&site->args);
+		else
+			site_args_of_call(&site->args, convention);
+		kind_settle(kind, &site->args);
+		describe(site);
+		site->pick.spec.fetches[FETCH_ID] =
+			fetch_of_register(is_go ? REGISTER_GOROUTINE : REGISTER_SP);
+	}
+	return call_sites_add(module, &span_source, function, &ends[0].pick, &ends[1].pick);
+}
+
+bool kinds_have_traps(void)
+{
+	return has_traps;
 }

@@ -2,6 +2,7 @@
 /* The kinds of span: which probes begin and end one, and what to fetch at each. */
 #pragma once
 
+#include "probe/symbols.h"
 #include "trace/fetch.h"
 #include "trace/module.h"
 
@@ -28,13 +29,16 @@ struct span_site {
 	bool is_end;
 	struct site_args args;
 	const struct arg *id, *name; /* those that the probes themselves carry, or NULL */
-	struct pick pick;	     /* says where; span_site_add() fills in the rest */
+	u32 role;		     /* enum span_role, beyond what follows from the above */
+	struct pick pick;	     /* says where; the rest is filled in */
 };
 
-/* Decides which end gives each argument that the user did not place, by what @start has. */
-void kind_settle(struct kind *kind, const struct site_args *start);
-
-int span_site_add(struct module *module, struct span_site *site);
-
-/* The same at a probe. The starts of a kind must be added before its ends. */
+/* The starts of a kind must be added before its ends. */
 int span_probe_add(struct module *module, const struct usdt *usdt, struct span_site site);
+
+/* Adds both ends of a function. Fails as call_sites_add() does. */
+int span_call_add(struct module *module, struct kind *kind, const struct wanted_function *function,
+		  enum calling_convention convention);
+
+/* Whether any span is timed between two traps, rather than by the process itself. */
+bool kinds_have_traps(void);

@@ -1,21 +1,42 @@
 // SPDX-License-Identifier: MIT
 /* spanlat: how long a span takes. */
+#include "functions.h"
 #include "options.h"
 #include "probes.h"
 #include "report/output.h"
 #include "run/tool.h"
 #include "spanlat.h"
 #include "spans.h"
+#include "trace/counters.h"
 
 struct options options = { .rows = 10 };
 
 static strings_t starts, ends, args;
 static const char *const scales[] = { [SCALE_LINEAR] = "linear", [SCALE_LOG2] = "log2", NULL };
 
+/* The two probes may have it in different places: --id start.arg2 --id end.arg0. */
+static int opt_id(const struct opt *opt __maybe_unused, const char *text)
+{
+	struct arg id;
+	int err = arg_parse(text, &id);
+
+	if (!err && (id.type == ARG_STR || id.type == ARG_FLOAT))
+		return fail_usage("an id must be an integer or a pointer; write it like arg0");
+	if (id.end != ARG_AT_END)
+		options.ids[0] = id;
+	if (id.end != ARG_AT_START)
+		options.ids[1] = id;
+	return err;
+}
+
 static const struct opt table[] = {
 	{ 0, "start", "PATTERN", "The probes that begin a span", OPT_STRINGS(&starts) },
 	{ 0, "end", "PATTERN", "The probes that end it", OPT_STRINGS(&ends) },
-	{ 0, "id", "ARG", "Pair the ends by this argument, not by thread", OPT_ARG(&options.id) },
+	{ 0, "function", "SYMBOL", "Time each call of a function instead",
+	  OPT_STRINGS(&options.functions) },
+	{ 'e', "counters", "NAME[,NAME...]", "Also count these in each span",
+	  .parse = opt_counters },
+	{ 0, "id", "ARG", "Pair the ends by this argument, not by thread", .parse = opt_id },
 	{ 0, "by", "ARG", "A histogram for each value of this argument", OPT_ARG(&options.by) },
 	{ 'a', "args", "ARG[,ARG...]", "Print these with each span that --slower prints",
 	  OPT_LIST(&args) },
@@ -28,7 +49,7 @@ static const struct opt table[] = {
 
 static int check_names(const strings_t *names)
 {
-	if (names->len > SPAN_NAMES_MAX)
+	if (names->len > SPAN_NAMES_MAX || options.functions.len > SPAN_NAMES_MAX)
 		return fail_usage("over %d names are given; use wildcards", SPAN_NAMES_MAX);
 	vec_for_each(name, names) {
 		if (!**name || strlen(*name) > SPAN_NAME_MAX)
@@ -36,6 +57,9 @@ static int check_names(const strings_t *names)
 				"a name is empty or over %d bytes long; shorten it, and end it with *",
 				SPAN_NAME_MAX);
 	}
+	if (options.functions.len && (names->len || starts.len || arg_is_given(&options.ids[0])))
+		return fail_usage(
+			"--function does not go with names, --start or --id; leave those out");
 	if (!starts.len != !ends.len)
 		return fail_usage("--start and --end go together; give both");
 	if (starts.len && names->len > 1)
@@ -45,9 +69,9 @@ static int check_names(const strings_t *names)
 
 static int check_args(void)
 {
-	if (options.id.type == ARG_STR || options.id.end != ARG_EITHER_END)
+	if (arg_is_given(&options.ids[0]) != arg_is_given(&options.ids[1]))
 		return fail_usage(
-			"--id must be a number that both probes have; write it like arg0");
+			"--id is given for one end only; write it like arg0, or give start.arg1 and end.arg0");
 	if (options.args.len && output.slower == SLOWER_UNSET)
 		return fail_usage(
 			"--args are printed with each slow span; add --slower TIME, or --slower 0 for all");
@@ -66,6 +90,11 @@ static int configure(const strings_t *operands)
 	int err = check_names(operands);
 
 	options.names = *operands;
+	if (options.functions.len) {
+		spanlat.check_found = functions_check_found;
+		spanlat.why_silent =
+			"no call both began and ended; its callers may have it inlined";
+	}
 	if (output.slower != SLOWER_UNSET)
 		spanlat.buffer_size = 1 << 20;
 	err = err ?: patterns_parse(&starts, &options.starts);
@@ -80,16 +109,19 @@ static struct tool spanlat = {
 		.purpose = "how long a span takes",
 		.usage = "-p PID [NAME...]\n"
 			 "BINARY [NAME...]\n"
-			 "-p PID --start PATTERN --end PATTERN [--id ARG] [NAME]",
+			 "-p PID --start PATTERN --end PATTERN [--id ARG] [NAME]\n"
+			 "-p PID --function SYMBOL",
+		.print_more = counters_print_help,
 		.examples = "spanlat -p 4242 matmul\n"
 			    "spanlat -p 4242 postgresql:query --by arg0:str -i 5\n"
-			    "spanlat -p 4242 'db_*' --slower 10ms",
+			    "spanlat -p 4242 'db_*' --slower 10ms -e task-clock,page-faults\n"
+			    "spanlat -p 4242 --function 'Cache::lookup'",
 	},
 	.options = table,
 	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_READ_STRINGS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
 	.takes_operands = true,
 	.configure = configure,
-	.sources = (struct source *[]){ &span_source, NULL },
+	.sources = (struct source *[]){ &counters_source, &span_source, NULL },
 	.subject = "spans",
 	.check_found = probes_check_found,
 	.why_silent = "no such span both began and ended; run without a name, or see which probes fire with probelist --hits",

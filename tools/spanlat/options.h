@@ -13,7 +13,9 @@ enum scale {
 struct options {
 	strings_t names;
 	patterns_t starts, ends; /* of --start and --end */
-	struct arg id, by;	 /* each has a name if it was given */
+	strings_t functions;
+	struct arg ids[2]; /* at the start and at the end */
+	struct arg by;
 	args_t args;
 	u64 rows;
 	int scale;

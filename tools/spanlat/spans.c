@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "functions.h"
 #include "kinds.h"
 #include "open.h"
 #include "options.h"
@@ -11,29 +12,30 @@
 #include "report/output.h"
 #include "report/totals.h"
 #include "spanlat.h"
+#include "trace/counters.h"
 #include "trace/kernel_hist.h"
 #include "trace/session.h"
 #include "util/clock.h"
 
 #include "spanlat.skel.h"
+#include "spanlat_counted.skel.h"
 
 #define SERIES_LIMIT 500
 #define SWEEP_PERIOD NS_PER_SEC
 
-static struct spanlat_bpf *skeleton;
+static struct spanlat_bpf *plain;
+static struct spanlat_counted_bpf *counted;
+static struct bpf_map *open_spans;
 
-static int take_cell(u32 tag, const struct value *items, u8 metric,
-		     const struct cell_count *counted)
+static int take_cell(u32 tag, const struct value *items, u8 metric, const struct cell_count *cell)
 {
 	const struct kind *kind = kind_of_tag(tag);
 	struct value name = kind->label ? value_text(kind->label) : *items++;
 
-	return report_add(&name, items, metric, counted);
+	return report_add(&name, items, metric, cell);
 }
 
-static struct tally tally = { .series_limit = SERIES_LIMIT,
-			      .tag_limit = KINDS_MAX,
-			      .take = take_cell };
+static struct tally tally = { .tag_limit = KINDS_MAX, .take = take_cell };
 
 static void set_names(struct span_setup *setup)
 {
@@ -44,33 +46,57 @@ static void set_names(struct span_setup *setup)
 	}
 }
 
-/* Scratch holds a key twice over, or an open span, or a record with both ends' arguments. */
+/* Scratch holds a key twice over, or an open span, or a record; and after those, an ending. */
 static int size_maps(struct span_setup *setup)
 {
+	bool has_by = arg_is_given(&options.by);
+	u32 open_size = sizeof(struct open_span) + setup->counter_count * sizeof(struct reading);
+
 	vec_for_each(arg, &options.args)
 		setup->args_size += arg_item_size(arg);
-	tally.items_size = ITEM_SIZE(SPAN_NAME_MAX) +
-			   (arg_is_given(&options.by) ? arg_item_size(&options.by) : 0);
-	tally.cell_limit = arg_is_given(&options.by) ? 1 << 17 : 1 << 15;
+	tally.items_size = ITEM_SIZE(SPAN_NAME_MAX) + (has_by ? arg_item_size(&options.by) : 0);
+	tally.series_limit = SERIES_LIMIT / (1 + (setup->counter_count + 1) / 2);
+	tally.cell_limit = has_by || setup->counter_count ? 1 << 17 : 1 << 15;
 	span_source.text_max = max(trace_settings.strsize, SPAN_NAME_MAX);
+	setup->ending_at = max(2 * tally_key_size(&tally), SPAN_ARGS_AT_MAX + setup->args_size);
 	span_source.scratch_room =
-		max(2 * tally_key_size(&tally), 2 * SPAN_NAME_MAX + setup->args_size);
-	return bpf_map__set_value_size(skeleton->maps.open_spans, sizeof(struct open_span) + setup->args_size) ?:
-		       tally_prepare(&tally, skeleton->obj);
+		setup->ending_at + (setup->counter_count ? sizeof(struct ending) : 0);
+	return bpf_map__set_value_size(open_spans, open_size + setup->args_size);
+}
+
+static struct bpf_object_skeleton *open_variant(void)
+{
+	span_source.never_sleeps = counters_count();
+	if (counters_count())
+		counted = spanlat_counted_bpf__open();
+	else
+		plain = spanlat_bpf__open();
+	return counted ? counted->skeleton : plain ? plain->skeleton : NULL;
 }
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
-	struct span_setup *setup;
+	static struct span_setup setup;
+	struct bpf_object_skeleton *skeleton = open_variant();
+	struct bpf_object *object = skeleton ? *skeleton->obj : NULL;
+	int err;
 
-	skeleton = spanlat_bpf__open();
-	if (!skeleton)
+	if (!object)
 		return NULL;
-	setup = &skeleton->rodata->setup;
-	setup->slower = output.slower;
-	set_names(setup);
-	errno = -size_maps(setup);
-	return errno ? NULL : skeleton->skeleton;
+	open_spans = bpf_object__find_map_by_name(object, "open_spans");
+	setup = (struct span_setup){ .slower = output.slower,
+				     .counter_count = counters_count(),
+				     .task_clock = counter_find("task-clock") };
+	set_names(&setup);
+	err = size_maps(&setup) ?: tally_prepare(&tally, object);
+	err = err ?: skeleton_set_constants(object, ".rodata.setup", &setup, sizeof(setup));
+	errno = -(err ?: counted ? counters_share(object) : 0);
+	return errno ? NULL : skeleton;
+}
+
+static int pick(struct module *module, struct binary *binary)
+{
+	return (options.functions.len ? functions_pick : probes_pick)(module, binary);
 }
 
 static void on_record(const struct record *record, size_t size, const struct site *site)
@@ -89,25 +115,25 @@ static void on_record(const struct record *record, size_t size, const struct sit
 				args[i] = value_named(options.args.items[i].name, *next++);
 		}
 	}
-	report_span(&record->origin, &name, span->duration, args);
+	report_span(&record->origin, &name, span->duration, &span->gains, args);
 }
 
 static int tick(u64 horizon __maybe_unused)
 {
-	static u64 swept_at;
+	static u64 swept_at, lost_then;
 	u64 now = clock_now();
 	int err = tally_tick(&tally);
 
-	if (err || (!skeleton->bss->is_full && now - swept_at < SWEEP_PERIOD))
+	if (err || (totals.lost == lost_then && now - swept_at < SWEEP_PERIOD))
 		return err;
 	swept_at = now;
-	skeleton->bss->is_full = false;
-	return open_spans_sweep(skeleton->maps.open_spans);
+	lost_then = totals.lost; /* a full table is one cause */
+	return open_spans_sweep(open_spans);
 }
 
 static int finish(void)
 {
-	return open_spans_abandon(skeleton->maps.open_spans);
+	return open_spans_abandon(open_spans);
 }
 
 static int report(const struct period *period)
@@ -121,13 +147,14 @@ static void stop(void)
 	report_free();
 	probes_free();
 	kinds_free();
-	free(skeleton);
+	free(plain);
+	free(counted);
 }
 
 struct source span_source = {
 	.name = "spans",
 	.open = open_skeleton,
-	.pick = probes_pick,
+	.pick = pick,
 	.record = on_record,
 	.tick = tick,
 	.finish = finish,

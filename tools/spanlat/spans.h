@@ -4,4 +4,6 @@
 
 #include "trace/source.h"
 
+#define SPAN_PROGRAM "span_edge"
+
 extern struct source span_source;

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+#include "trap.h"
+
+#include <unistd.h>
+
+#include "process/maps.h"
+#include "report/hist.h"
+#include "spans.h"
+#include "trace/closer.h"
+#include "trace/features.h"
+#include "trace/uprobe.h"
+#include "util/clock.h"
+
+#define ROUNDS 31
+#define HITS_PER_ROUND 16
+
+extern const char probed_nop[];
+
+static __attribute__((noinline)) void hit(void)
+{
+	__asm__ volatile(".globl probed_nop\n.hidden probed_nop\nprobed_nop: nop");
+}
+
+static int find_nop(const struct mapping *mapping, void *offset)
+{
+	u64 address = (u64)probed_nop;
+
+	*(u64 *)offset = address - mapping->start + mapping->offset;
+	return address >= mapping->start && address < mapping->end;
+}
+
+/* With a cookie that names no site, so that the program returns at once. */
+static int probe_self(void)
+{
+	u64 offset = 0, zero = 0;
+	const struct uprobes own = {
+		.program = source_program_fd(&span_source, SPAN_PROGRAM),
+		.path = "/proc/self/exe",
+		.pid = getpid(),
+		.count = 1,
+		.offsets = &offset,
+		.semaphores = &zero,
+		.cookies = &zero,
+	};
+
+	if (maps_each(getpid(), find_nop, &offset) <= 0)
+		return -ENOENT;
+	return (feature_present(FEATURE_UPROBE_MULTI) ? uprobe_link_all : uprobe_link_first)(&own);
+}
+
+u64 trap_cost(void)
+{
+	static bool is_measured;
+	static u64 cost;
+	struct hist rounds = {};
+	int link = is_measured ? -1 : probe_self();
+
+	is_measured = true;
+	for (int round = 0; link >= 0 && round < ROUNDS; round++) {
+		u64 start = clock_now();
+
+		for (int i = 0; i < HITS_PER_ROUND; i++)
+			hit();
+		if (hist_add(&rounds, (clock_now() - start) / HITS_PER_ROUND))
+			break;
+	}
+	if (rounds.count)
+		cost = hist_percentile(&rounds, 500);
+	if (link >= 0)
+		close_whenever(link);
+	hist_clear(&rounds);
+	return cost;
+}
