@@ -17,7 +17,7 @@ struct pause {
 	struct value flags;    /* on Node */
 };
 
-extern struct source gc_source;
+extern struct source gc_source; /* all its sites have the tag 0 */
 
 /* The tool sets this before the run. Pauses come in the order of their ends. */
 extern void (*gc_on_pause)(const struct pause *pause);
@@ -27,9 +27,6 @@ int opt_runtime(const struct opt *opt, const char *text);
 
 /* Fails, saying what is missing, if no runtime that can be traced has been found. */
 int gc_check_found(void);
-
-/* The tags of gc_source's sites are the numbers below this, one for each runtime. */
-u32 gc_runtime_count(void);
 
 /* When the pause began that now holds up the thread of @origin, or 0 if there is none. */
 u64 gc_paused_since(const struct origin *origin);

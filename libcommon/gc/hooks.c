@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* A hook's site has the recipe as its data, the variant as its tag, and the stack pointer first. */
+/* A hook's site has the recipe as its data, the variant above its role, and the stack pointer
+ * first. */
 #include "gc/hooks.h"
 
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include "trace/calls.h"
 
 #define HOOKS_MAX 8
+#define VARIANT_SHIFT 16
 
 static char obstacle[1024];
 
@@ -34,7 +36,7 @@ static struct pick describe(const struct finder *finder, const struct hook *hook
 		.usdt = usdt,
 		.label = hook->name,
 		.data = finder->recipe,
-		.spec = { .role = hook->role, .tag = finder->variant },
+		.spec = { .role = hook->role | finder->variant << VARIANT_SHIFT },
 	};
 	struct site_args args;
 
@@ -55,7 +57,8 @@ void hook_hit_read(const struct record *record, size_t size, const struct site *
 	struct value values[1 + HOOK_ARGS_MAX];
 
 	hit_read(record, size, values, ARRAY_SIZE(values));
-	*hit = (struct hook_hit){ &record->origin, site->role, site->tag, values[0].number };
+	*hit = (struct hook_hit){ &record->origin, (u16)site->role, site->role >> VARIANT_SHIFT,
+				  values[0].number };
 	memcpy(hit->args, values + 1, sizeof(hit->args));
 }
 

@@ -110,11 +110,6 @@ static void on_record(const struct record *record, size_t size, const struct sit
 		drop(tracked);
 }
 
-u32 gc_runtime_count(void)
-{
-	return ARRAY_SIZE(recipes);
-}
-
 u64 gc_paused_since(const struct origin *origin)
 {
 	map_for_each(struct tracked, tracked, &collectors) {

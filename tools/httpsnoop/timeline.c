@@ -89,22 +89,13 @@ void timeline_follow_pauses(void)
 	moments_wait = true;
 }
 
-static bool has_traced_runtime(pid_t pid)
-{
-	for (u32 tag = 0; tag < gc_runtime_count(); tag++) {
-		if (process_has_site(pid, &gc_source, tag))
-			return true;
-	}
-	return false;
-}
-
 struct value timeline_paused(const struct exchange *exchange)
 {
 	const struct origin *origin = &exchange->origin;
 	u64 latency, paused, since;
 
 	if (!exchange_elapsed(exchange, exchange->end, &latency) ||
-	    !has_traced_runtime((pid_t)origin->pid) ||
+	    !process_has_site((pid_t)origin->pid, &gc_source, 0) ||
 	    !pauses_within(&pauses, origin, exchange->start, exchange->end, &paused))
 		return value_unknown();
 	since = gc_paused_since(origin);
@@ -122,7 +113,7 @@ static int tick(u64 horizon)
 
 static void forget(pid_t pid)
 {
-	if (has_traced_runtime(pid))
+	if (process_has_site(pid, &gc_source, 0))
 		release_until(~0ULL);
 	pauses_forget(&pauses, pid);
 }
