@@ -39,7 +39,12 @@ static __always_inline bool read_message(struct cursor *cursor)
 	return true;
 }
 
-/* Two at a time where that cannot fault, since each read costs the same whatever its size. */
+/* Iovecs are read two at a time where that cannot fault: a read costs the same at any size. */
+static __always_inline bool has_room_for_two(__u64 iovec)
+{
+	return iovec % PAGE_SIZE_MIN <= PAGE_SIZE_MIN - 2 * sizeof(struct user_iovec);
+}
+
 static __always_inline bool read_iovec(struct cursor *cursor)
 {
 	__u64 size = 2 * sizeof(struct user_iovec);
@@ -49,7 +54,7 @@ static __always_inline bool read_iovec(struct cursor *cursor)
 		cursor->has_ahead = false;
 		return true;
 	}
-	cursor->has_ahead = cursor->next_iovec % PAGE_SIZE_MIN <= PAGE_SIZE_MIN - size;
+	cursor->has_ahead = has_room_for_two(cursor->next_iovec);
 	return !bpf_probe_read_user(&cursor->segment, cursor->has_ahead ? size : size / 2,
 				    (void *)cursor->next_iovec);
 }
@@ -147,4 +152,26 @@ __verified_once int copy_next(struct workspace *work)
 static long copy_step(__u32 step, struct workspace **work)
 {
 	return copy_next(*work) ? 1 : 0;
+}
+
+/* Copies @len bytes without a loop, if they lie in a plain buffer or in the first two iovecs. */
+static __always_inline bool copy_at_once(char *to, enum buffer_kind kind, __u64 buffer, __u64 len)
+{
+	struct user_iovec iov[2];
+	__u64 first, rest;
+
+	if (kind == BUFFER_PLAIN)
+		return !bpf_probe_read_user(to, len, (void *)buffer);
+	if (kind != BUFFER_IOVEC || !has_room_for_two(buffer) ||
+	    bpf_probe_read_user(iov, sizeof(iov), (void *)buffer))
+		return false;
+	first = iov[0].len;
+	if (first >= len)
+		return !bpf_probe_read_user(to, len, (void *)iov[0].base);
+	rest = len - first;
+	barrier_var(first);
+	barrier_var(rest);
+	return first <= SOCKET_DATA_MAX && rest <= SOCKET_DATA_MAX && rest <= iov[1].len &&
+	       !bpf_probe_read_user(to, first, (void *)iov[0].base) &&
+	       !bpf_probe_read_user(to + first, rest, (void *)iov[1].base);
 }

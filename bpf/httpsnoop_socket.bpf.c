@@ -319,6 +319,50 @@ __verified_once int on_call(struct call *call)
 	return 0;
 }
 
+static __always_inline bool is_in_step(const struct stream *stream, const struct call *call,
+				       __u8 direction)
+{
+	__u32 len = direction == call->direction ? call->result : 0;
+
+	return call->seqs[direction] ==
+	       (__u32)(stream->first_seq[direction] + stream->offsets[direction] + len);
+}
+
+/* Whether on_call() would do no more than to copy all of the call's bytes into one record. */
+static __always_inline bool is_usual(const struct stream *stream, const struct call *call)
+{
+	const struct socket_advice *advised = &advice[call->inode % SOCKET_ADVICE_SLOTS];
+
+	return stream->inode == call->inode && stream->stage == FOLLOWED &&
+	       !(call->flags & MSG_TRUNC) && advised->drop != call->inode &&
+	       advised->skip_until[call->direction] >> 32 != call->inode &&
+	       (!stream->has_seq ||
+		(is_in_step(stream, call, SOCKET_IN) && is_in_step(stream, call, SOCKET_OUT)));
+}
+
+/* A short cut past on_call(). If it returns false, it has changed nothing. */
+static __always_inline bool send_usual(const struct call *call)
+{
+	struct stream *stream = find_stream(call->sk);
+	__u32 slot = call->slot;
+	__u64 len = call->result;
+	struct workspace *work;
+
+	if (!stream || !is_usual(stream, call))
+		return false;
+	work = bpf_map_lookup_elem(&workspaces, &slot);
+	barrier_var(len);
+	if (!work || !len || len > SOCKET_DATA_MAX ||
+	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len))
+		return false;
+	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
+	name_caller(&work->record.head.origin, call);
+	work->record.copied = len;
+	record_send(&work->record, sizeof(work->record) + len);
+	stream->offsets[call->direction] += len;
+	return true;
+}
+
 /* The kernel's own sockets, as under a write() to NFS, have no inode. */
 static __always_inline bool is_of_interest(const struct call *call, __u16 family, __u16 type)
 {
@@ -356,7 +400,10 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 	}
 	call.buffer = call_arg(regs, 1);
 	call.slot = direction == SOCKET_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
-	return on_call(&call);
+	if (send_usual(&call))
+		return 0;
+	/* By a copy, so that the compiler may keep the fields in registers until here. */
+	return on_call(&(struct call[]){ call }[0]);
 }
 
 SEC("tp_btf/sock_recv_length")
