@@ -409,9 +409,13 @@ static __always_inline void send_peer(struct session *session, struct sock *sk)
 
 static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result)
 {
-	struct pt_regs___call *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct pt_regs___call *regs;
 
-	if (result > 1 && is_traced(current_pid()) && call_is_running(regs))
+	/* Many a server maps OpenSSL and never has a session. */
+	if (!last_id || result <= 1 || !is_traced(current_pid()))
+		return 0;
+	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	if (call_is_running(regs))
 		send_peer(session_behind(regs, direction), sk);
 	return 0;
 }
@@ -435,7 +439,7 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	struct call_shape shape = shape_of_call(call_number(regs));
 	struct session *session;
 
-	if (shape.buffer != BUFFER_PLAIN || result <= 1 || !is_traced(current_pid()))
+	if (!last_id || shape.buffer != BUFFER_PLAIN || result <= 1 || !is_traced(current_pid()))
 		return 0;
 	session = session_behind(regs, shape.direction);
 	if (session)
