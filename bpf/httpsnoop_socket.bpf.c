@@ -66,6 +66,14 @@ struct {
 	__type(value, struct workspace);
 } workspaces SEC(".maps");
 
+/* Another source's program for the same tracepoint: a tail call costs less than a second link. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} after_receive SEC(".maps"), after_send SEC(".maps");
+
 struct socket_advice advice[SOCKET_ADVICE_SLOTS];
 struct socket_blind_spots blind_spots;
 
@@ -409,13 +417,17 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 {
-	return on_socket_io(sk, SOCKET_IN, result, flags);
+	on_socket_io(sk, SOCKET_IN, result, flags);
+	bpf_tail_call(ctx, &after_receive, 0);
+	return 0;
 }
 
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int result)
 {
-	return on_socket_io(sk, SOCKET_OUT, result, 0);
+	on_socket_io(sk, SOCKET_OUT, result, 0);
+	bpf_tail_call(ctx, &after_send, 0);
+	return 0;
 }
 
 static long add_message_len(__u32 index, struct call *call)

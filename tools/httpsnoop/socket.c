@@ -55,6 +55,16 @@ static struct bpf_object_skeleton *open_skeleton(void)
 	return skeleton->skeleton;
 }
 
+bool socket_chain(enum direction direction, const struct bpf_program *program)
+{
+	int fd = bpf_program__fd(program);
+
+	return socket_source.skeleton &&
+	       !bpf_map__update_elem(direction == DIR_IN ? skeleton->maps.after_receive :
+							   skeleton->maps.after_send,
+				     &(u32){ 0 }, sizeof(u32), &fd, sizeof(fd), BPF_ANY);
+}
+
 static void set_unix_peer(struct channel *channel, const struct socket_opening *opening)
 {
 	bool is_abstract = opening->address_len && !opening->address[0];

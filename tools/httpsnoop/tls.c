@@ -7,6 +7,7 @@
 #include "report/totals.h"
 #include "socket.h"
 #include "trace/features.h"
+#include "trace/session.h"
 #include "util/clock.h"
 
 #include "httpsnoop_tls.skel.h"
@@ -48,7 +49,23 @@ static struct bpf_object_skeleton *open_skeleton(void)
 	bpf_program__set_autoload(skeleton->progs.on_receive, has_tracepoints);
 	bpf_program__set_autoload(skeleton->progs.on_send, has_tracepoints);
 	bpf_program__set_autoload(skeleton->progs.on_call_exit, !has_tracepoints);
+	bpf_program__set_autoattach(skeleton->progs.on_receive, false);
+	bpf_program__set_autoattach(skeleton->progs.on_send, false);
 	return skeleton->skeleton;
+}
+
+static int hook(enum direction direction, const struct bpf_program *program, struct bpf_link **link)
+{
+	if (!bpf_program__autoload(program) || socket_chain(direction, program))
+		return 0;
+	*link = bpf_program__attach(program);
+	return *link ? 0 : fail_load(-errno, tls_source.name);
+}
+
+static int loaded(void)
+{
+	return hook(DIR_IN, skeleton->progs.on_receive, &skeleton->links.on_receive) ?:
+		       hook(DIR_OUT, skeleton->progs.on_send, &skeleton->links.on_send);
 }
 
 static struct session *add_session(const struct tls_record *record)
@@ -273,6 +290,7 @@ static void stop(void)
 struct source tls_source = {
 	.name = "tls",
 	.open = open_skeleton,
+	.loaded = loaded,
 	.pick = tls_pick,
 	.record = on_record,
 	.tick = tick,
