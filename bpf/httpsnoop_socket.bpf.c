@@ -8,56 +8,12 @@
  */
 #include "httpsnoop_copy.bpf.h"
 #include "httpsnoop_frame.h"
-#include "httpsnoop_sock.bpf.h"
+#include "httpsnoop_stream.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
 #define STEPS_MAX 4096 /* each takes one iovec or SOCKET_DATA_MAX bytes */
 #define PEEK_SIZE FRAME_HEADER_SIZE
-#define NO_DIRECTION 2
-
-enum stage {
-	WATCHED,
-	FOLLOWED,
-	DROPPED
-};
-
-struct stream {
-	__u64 offsets[2];
-	__u32 first_seq[2]; /* TCP's numbers for offset 0 */
-	__u32 inode;	    /* tells this socket from an earlier one at the same address */
-	__u8 stage;
-	__u8 latest; /* direction */
-	bool has_seq;
-	bool is_tls;
-};
-
-/* A program never runs twice at once on a CPU, but one may interrupt another. */
-enum workspace_slot {
-	WORKSPACE_RECEIVE,
-	WORKSPACE_SEND,
-	WORKSPACE_SLOTS
-};
-
-struct call {
-	struct sock *sk;
-	__u64 buffer;
-	enum buffer_kind buffer_kind;
-	enum workspace_slot slot;
-	__u32 seqs[2]; /* tcp_seq(), if it is TCP */
-	__u32 pid;
-	__u32 inode;
-	__u32 flags;
-	int result;
-	__u8 direction;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, SOCKETS_MAX);
-	__type(key, __u64); /* the address of the struct sock */
-	__type(value, struct stream);
-} streams SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -110,23 +66,6 @@ static __noinline int send_end(const struct stream *stream, enum socket_event ev
 	if (event == SOCKET_TLS)
 		record.head.origin.pid = current_pid();
 	return record_send(&record, sizeof(record));
-}
-
-/* Bytes by which TCP is ahead of us, leaving aside the last @len. */
-__verified_once int unseen(const struct stream *stream, const struct call *call, __u8 direction,
-			   __u32 len)
-{
-	__u32 expected;
-	__s32 ahead;
-
-	if (!stream || !call || !stream->has_seq)
-		return 0;
-	direction &= 1;
-	expected = stream->first_seq[direction] + stream->offsets[direction] + len;
-	if (call->seqs[direction] == expected)
-		return 0;
-	ahead = tcp_position(call->sk, direction) - expected;
-	return ahead > 0 ? ahead : 0;
 }
 
 static __always_inline void open_cursor(struct cursor *cursor, const struct call *call)
@@ -230,32 +169,6 @@ __verified_once int announce(struct workspace *work, const struct stream *stream
 	return record_send(&work->record, sizeof(work->record) + sizeof(*opening));
 }
 
-__verified_once int add_stream(const struct call *call)
-{
-	struct stream stream = { .latest = NO_DIRECTION };
-	__u64 key;
-
-	if (!call)
-		return 0;
-	key = (__u64)call->sk;
-	stream.inode = call->inode;
-	stream.has_seq = sock_is_plain_tcp(call->sk);
-	if (stream.has_seq) {
-		__u32 len = call->result, in = call->direction == SOCKET_IN ? len : 0;
-
-		stream.first_seq[SOCKET_IN] = tcp_position(call->sk, SOCKET_IN) - in;
-		stream.first_seq[SOCKET_OUT] = tcp_position(call->sk, SOCKET_OUT) - (len - in);
-	}
-	return bpf_map_update_elem(&streams, &key, &stream, BPF_NOEXIST);
-}
-
-static __always_inline struct stream *find_stream(const struct sock *sk)
-{
-	__u64 key = (__u64)sk;
-
-	return bpf_map_lookup_elem(&streams, &key);
-}
-
 static __always_inline void close_stream(struct stream *stream, const struct sock *sk)
 {
 	__u64 key = (__u64)sk;
@@ -327,15 +240,6 @@ __verified_once int on_call(struct call *call)
 	return 0;
 }
 
-static __always_inline bool is_in_step(const struct stream *stream, const struct call *call,
-				       __u8 direction)
-{
-	__u32 len = direction == call->direction ? call->result : 0;
-
-	return call->seqs[direction] ==
-	       (__u32)(stream->first_seq[direction] + stream->offsets[direction] + len);
-}
-
 /* Whether on_call() would do no more than to copy all of the call's bytes into one record. */
 static __always_inline bool is_usual(const struct stream *stream, const struct call *call)
 {
@@ -344,8 +248,7 @@ static __always_inline bool is_usual(const struct stream *stream, const struct c
 	return stream->inode == call->inode && stream->stage == FOLLOWED &&
 	       !(call->flags & MSG_TRUNC) && advised->drop != call->inode &&
 	       advised->skip_until[call->direction] >> 32 != call->inode &&
-	       (!stream->has_seq ||
-		(is_in_step(stream, call, SOCKET_IN) && is_in_step(stream, call, SOCKET_OUT)));
+	       is_in_step(stream, call);
 }
 
 /* A short cut past on_call(). If it returns false, it has changed nothing. */
@@ -408,10 +311,7 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 	}
 	call.buffer = call_arg(regs, 1);
 	call.slot = direction == SOCKET_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
-	if (send_usual(&call))
-		return 0;
-	/* By a copy, so that the compiler may keep the fields in registers until here. */
-	return on_call(&(struct call[]){ call }[0]);
+	return send_usual(&call) ? 0 : on_call(&call);
 }
 
 SEC("tp_btf/sock_recv_length")
