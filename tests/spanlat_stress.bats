@@ -118,3 +118,28 @@ another_span_has_faults() {
 	stop_tool
 	assert_json 'of("histogram") | [length > 1, (map(.count) | add)]' '[true, 100000]'
 }
+
+# Bringing in the name's page is no fault of the span's.
+check_untouched_name() {
+	start_target "$FIXTURES/spans"
+	ask_target 'untouched 1'
+	trace --json untouched -e page-faults
+	ask_target 'untouched 53'
+	stop_tool
+	assert_json 'of("histogram") | map([.metric, .count])' '[["latency", 53], ["page-faults", 53]]'
+	assert_json 'of("histogram")[1].p50' 0
+}
+
+@test "with counters, a name is still read from an untouched page" {
+	check_untouched_name
+}
+
+@test "counters work where probes attach by perf events" {
+	export PROBEKIT_DISABLE=uprobe_multi
+	ask_target 'touch 1'
+	trace --json touch -e page-faults
+	ask_target 'touch 64'
+	stop_tool
+	assert_json 'of("histogram")[1] | [.metric, .sum]' '["page-faults", 64]'
+	check_untouched_name
+}
