@@ -20,6 +20,16 @@ struct {
 	__type(value, __u32); /* its place */
 } thread_places SEC(".maps");
 
+/* Set where the kernel lacks bpf_perf_event_read_value(). All counters are then software ones. */
+const volatile bool counts_only SEC(".rodata.counters");
+
+/* Those are never multiplexed, so any equal times will do. */
+static __always_inline void read_count(struct reading *reading, __u64 index)
+{
+	reading->count = bpf_perf_event_read(&perf_events, index);
+	reading->enabled = reading->running = ~reading->count >> 63;
+}
+
 /* A reading that fails has been enabled for no time. */
 static __always_inline void counters_read(struct reading *readings, __u32 count)
 {
@@ -27,9 +37,13 @@ static __always_inline void counters_read(struct reading *readings, __u32 count)
 	const __u32 *place = bpf_map_lookup_elem(&thread_places, &tid);
 	__u64 first = (place ? *place : COUNTED_THREADS_MAX) * COUNTERS_MAX;
 
-	for (__u32 i = 0; i < COUNTERS_MAX && i < count; i++)
-		bpf_perf_event_read_value(&perf_events, first + i, (void *)&readings[i],
-					  sizeof(*readings));
+	for (__u32 i = 0; i < COUNTERS_MAX && i < count; i++) {
+		if (counts_only)
+			read_count(&readings[i], first + i);
+		else
+			bpf_perf_event_read_value(&perf_events, first + i, (void *)&readings[i],
+						  sizeof(*readings));
+	}
 }
 
 /* Without overflow for anything that a counter reaches in years. */

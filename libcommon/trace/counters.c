@@ -114,9 +114,28 @@ static int open_event(const struct counter_type *type, pid_t tid)
 	return fd < 0 ? -errno : fd;
 }
 
+/*
+ * Some builds of Linux 6.12 lack the helper that tells whether a counter was multiplexed. An older
+ * libbpf's own probe does not know the verifier's words for that.
+ */
+static bool reads_counts_only(void)
+{
+	static const struct bpf_insn call[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	char log[1024] = "";
+	LIBBPF_OPTS(bpf_prog_load_opts, opts, .log_buf = log, .log_size = sizeof(log),
+		    .log_level = 1);
+
+	/* It never loads, since the call has no arguments. */
+	bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", call, ARRAY_SIZE(call), &opts);
+	return strstr(log, "cannot use helper");
+}
+
 static bool is_available(const struct counter_type *type)
 {
-	int fd = open_event(type, 0);
+	int fd = type->type == PERF_TYPE_HARDWARE && reads_counts_only() ? -1 : open_event(type, 0);
 
 	if (fd >= 0)
 		close(fd);
@@ -209,7 +228,9 @@ static struct bpf_object_skeleton *open_skeleton(void)
 int counters_share(struct bpf_object *object)
 {
 	static const char *const names[] = { "perf_events", "thread_places" };
-	int err = 0;
+	const bool counts_only = reads_counts_only();
+	int err = skeleton_set_constants(object, ".rodata.counters", &counts_only,
+					 sizeof(counts_only));
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(names); i++) {
 		err = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, names[i]), map_fd(i));
