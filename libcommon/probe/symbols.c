@@ -7,6 +7,8 @@
 
 #define NAMES_CHUNK (128 << 10)
 #define WANTED_NAME_MAX 1024
+#define WINDOW_MIN (1 << 10)
+#define WINDOW_MAX (64 << 10)
 
 typedef int visit_fn(const struct symbol *symbol, void *data);
 
@@ -16,6 +18,7 @@ struct walk {
 	/* If set, only tables that mention one of these names are read. */
 	const struct wanted_function *wanted;
 	size_t count;
+	bool is_frugal;
 };
 
 static bool chunk_mentions(const struct walk *walk, const char *chunk, size_t len)
@@ -51,31 +54,98 @@ static bool names_mention(const struct binary *binary, Elf_Scn *names, const str
 	return false;
 }
 
+/* A section: all of it in @whole, or else the part that was last needed. */
+struct window {
+	Elf_Data *whole;
+	int fd;
+	GElf_Shdr section;
+	u64 start;
+	size_t len;
+	char *bytes; /* WINDOW_MAX of them */
+};
+
+static bool window_open(struct window *window, Elf_Scn *section, const struct walk *walk)
+{
+	if (!gelf_getshdr(section, &window->section) || window->section.sh_size > SECTION_MAX)
+		return false;
+	if (walk->is_frugal)
+		window->bytes = malloc(WINDOW_MAX);
+	else
+		window->whole = section_data(section);
+	return window->bytes || window->whole;
+}
+
+static void window_move(struct window *window, u64 offset, size_t want)
+{
+	u64 left = window->section.sh_size - min(offset, window->section.sh_size);
+	ssize_t len = pread(window->fd, window->bytes, min(want, left),
+			    (off_t)(window->section.sh_offset + offset));
+
+	window->start = offset;
+	window->len = len > 0 ? len : 0;
+}
+
+/* NULL for a name that has no end within reach. */
+static const char *name_at(struct window *names, u64 offset)
+{
+	const char *bytes = names->whole ? names->whole->d_buf : names->bytes;
+	u64 len = names->whole ? names->whole->d_size : names->len, skip = offset - names->start;
+
+	if (skip < len && (!bytes[len - 1] || memchr(bytes + skip, 0, len - skip)))
+		return bytes + skip;
+	for (size_t want = WINDOW_MIN; names->bytes && want <= WINDOW_MAX; want *= 4) {
+		window_move(names, offset, want);
+		if (memchr(names->bytes, 0, names->len))
+			return names->bytes;
+	}
+	return NULL;
+}
+
+static bool next_entry(struct window *table, int index, GElf_Sym *entry)
+{
+	u64 offset = index * sizeof(*entry);
+
+	if (table->whole)
+		return gelf_getsym(table->whole, index, entry);
+	if (offset + sizeof(*entry) > table->start + table->len)
+		window_move(table, offset, WINDOW_MAX);
+	if (table->len < sizeof(*entry))
+		return false;
+	memcpy(entry, table->bytes + (offset - table->start), sizeof(*entry));
+	return true;
+}
+
+static int visit_entries(struct window *table, struct window *names, const struct walk *walk)
+{
+	GElf_Sym entry;
+	int result = 0;
+
+	for (int i = 0; !result && next_entry(table, i, &entry); i++) {
+		int kind = GELF_ST_TYPE(entry.st_info);
+		struct symbol symbol = { NULL, entry.st_value, entry.st_size, kind == STT_FUNC };
+
+		if (entry.st_shndx == SHN_UNDEF || !entry.st_name ||
+		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE))
+			continue;
+		symbol.name = name_at(names, entry.st_name);
+		result = symbol.name ? walk->visit(&symbol, walk->data) : 0;
+	}
+	return result;
+}
+
 static int visit_table(struct binary *binary, u32 type, const struct walk *walk)
 {
 	GElf_Shdr header;
 	Elf_Scn *symbols = binary_section_of_type(binary, type, &header);
 	Elf_Scn *strings = symbols ? elf_getscn(binary->elf, header.sh_link) : NULL;
-	Elf_Data *table =
-		strings && names_mention(binary, strings, walk) ? section_data(symbols) : NULL;
-	Elf_Data *names = table ? section_data(strings) : NULL;
-	GElf_Sym entry;
+	struct window table = { .fd = binary->fd }, names = table;
 	int result = 0;
 
-	if (!names || ((const char *)names->d_buf)[names->d_size - 1])
-		return 0;
-	for (int i = 0; !result && gelf_getsym(table, i, &entry); i++) {
-		int kind = GELF_ST_TYPE(entry.st_info);
-
-		if (entry.st_shndx == SHN_UNDEF || !entry.st_name ||
-		    entry.st_name >= names->d_size ||
-		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE))
-			continue;
-		result = walk->visit(&(struct symbol){ (const char *)names->d_buf + entry.st_name,
-						       entry.st_value, entry.st_size,
-						       kind == STT_FUNC },
-				     walk->data);
-	}
+	if (strings && names_mention(binary, strings, walk) && window_open(&table, symbols, walk) &&
+	    window_open(&names, strings, walk))
+		result = visit_entries(&table, &names, walk);
+	free(table.bytes);
+	free(names.bytes);
 	return result;
 }
 
@@ -103,6 +173,14 @@ static int visit_all(struct binary *binary, const struct walk *walk)
 int symbols_each(struct binary *binary, visit_fn *visit, void *data)
 {
 	return visit_all(binary, &(struct walk){ visit, data });
+}
+
+int symbols_each_frugally(struct binary *binary, visit_fn *visit, void *data)
+{
+	bool is_native = binary->header.e_ident[EI_CLASS] == ELFCLASS64 &&
+			 binary->header.e_ident[EI_DATA] == ELFDATA2LSB;
+
+	return visit_all(binary, &(struct walk){ visit, data, .is_frugal = is_native });
 }
 
 struct unique {

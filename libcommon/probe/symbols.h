@@ -15,6 +15,10 @@ struct symbol {
 int symbols_each(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
 		 void *data);
 
+/* The same at half the speed, without loading ELF's tables. Names over 64 KB are left out. */
+int symbols_each_frugally(struct binary *binary,
+			  int (*visit)(const struct symbol *symbol, void *data), void *data);
+
 /* False also where several files of the program had a static of that name. */
 bool symbol_find_unique(struct binary *binary, const char *name, u64 *address);
 
