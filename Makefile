@@ -26,6 +26,7 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $(patsubst $(BUILD)/%,%,$(2)))
 all: $(TOOLS:%=$(BUILD)/bin/%) ## Build the tools into build/bin (needs no root)
 
 include mk/build.mk
+include mk/sdk.mk
 -include mk/check.mk
 
 install: all ## Install the tools and man pages; honours PREFIX and DESTDIR

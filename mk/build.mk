@@ -2,7 +2,7 @@
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-INCLUDES := -Ilibcommon -Ibpf -isystem $(BUILD)/skel
+INCLUDES := -Ilibcommon -Ibpf -Isdk/include -isystem $(BUILD)/skel
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS) \
 	-pthread -ffunction-sections -fdata-sections
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ilibcommon -Ibpf $(WARNINGS) -Wno-unused-parameter \

@@ -69,8 +69,8 @@ $(UNITS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtools.a $(LIB)
 
 -include $(patsubst %.o,%.d,$(call objects,$(FIXTURE_SOURCES)))
 
-SOURCE_DIRS := bpf libcommon tools tests examples
-HOST_SOURCES := $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES)
+SOURCE_DIRS := bpf libcommon tools sdk tests examples
+HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES)
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
 LINTERS := format layers shell man javascript python go java ruby php

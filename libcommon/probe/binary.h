@@ -45,6 +45,13 @@ void binary_free(struct binary *binary);
 Elf *binary_elf(struct binary *binary);
 void binary_forget(struct binary *binary);
 
+/* Its base name; for a provider made at run time, the name that its memfd was given. */
+static inline const char *binary_name(const struct binary *binary)
+{
+	return starts_with(binary->path, "/memfd:") ? binary->path + strlen("/memfd:") :
+						      base_name(binary->path);
+}
+
 /* Whether this machine runs it as a 64-bit program. */
 bool binary_is_native(const struct binary *binary);
 

@@ -95,7 +95,7 @@ bool probe_name_matches(const char *glob, const char *name)
 /* libruby stands for libruby-3.1.so.3.1.2, and python3 for python3.11. */
 static bool module_matches(const char *glob, const struct binary *binary)
 {
-	const char *name = base_name(binary->path);
+	const char *name = binary_name(binary);
 
 	if (!glob || glob_matches(glob, name))
 		return true;

@@ -55,6 +55,11 @@ static int add_note(struct binary *binary, u64 base, const char *note, size_t le
 
 	if (err)
 		return err;
+	/* lld and mold leave this of a site in code that they discarded. */
+	if (!usdt.address && binary->header.e_type != ET_REL) {
+		free(usdt.provider);
+		return 0;
+	}
 	usdt.binary = binary;
 	usdt.index = binary->usdts.len;
 	err = vec_push(&binary->usdts, usdt);

@@ -119,7 +119,7 @@ static void fill_row(struct value *row, const struct probe *probe)
 	row[PROVIDER] = value_text(first->provider);
 	row[NAME] = value_text(first->name);
 	row[MODULE_PATH] = value_text(first->binary->path);
-	row[MODULE] = value_text(base_name(first->binary->path));
+	row[MODULE] = value_text(binary_name(first->binary));
 	row[FUNCTION] = value_text(function_of(probe));
 	row[HITS] = probe->hits;
 	row[SITES] = (struct value){};

@@ -117,6 +117,8 @@ int span_probe_add(struct module *module, const struct usdt *usdt, struct span_s
 	site_args_of_usdt(&site.args, usdt);
 	if (!site.is_end)
 		kind_settle(site.kind, &site.args);
+	else if (site.role & SPAN_WHOLE)
+		kind_settle(site.kind, &(struct site_args){}); /* which has none of the arguments */
 	describe(&site);
 	if ((spec->role & SPAN_HAS_ID) && spec->fetches[FETCH_ID].operand.kind == OPERAND_UNKNOWN)
 		return fail(EINVAL,

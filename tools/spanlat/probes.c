@@ -6,6 +6,8 @@
 #include "kinds.h"
 #include "options.h"
 #include "probe/known.h"
+#include "spanlat.h"
+#include "trace/counters.h"
 
 #define STEM_MAX 256
 #define PAIRS_LISTED 60
@@ -13,8 +15,10 @@
 /* Providers whose probes carry a span's id and name, under those names in probe/known.c. */
 static const struct named_provider {
 	const char *provider, *start, *end;
+	bool is_self_timed; /* the end has the duration, and may be on another thread */
 } named_providers[] = {
 	{ "perfspan", "enter", "exit" },
+	{ "probekit", "span__begin", "span__end", true },
 };
 
 /* An opener takes the closer in its own row if that is there, and otherwise any. */
@@ -65,26 +69,50 @@ static int add_pair(struct module *module, const struct usdt *start, const struc
 	return err ?: add_probe(module, end, site);
 }
 
+static bool needs_start(const struct arg *arg)
+{
+	return arg->end == ARG_AT_START;
+}
+
+/* Whether the end probe of a span that the process times has all that the user wants. */
+static bool is_end_enough(void)
+{
+	vec_for_each(arg, &options.args) {
+		if (needs_start(arg))
+			return false;
+	}
+	return !counters_count() && !needs_start(&options.by) && !arg_is_given(&options.ids[0]);
+}
+
 static int pick_named(struct module *module, struct binary *binary,
 		      const struct named_provider *named)
 {
-	static const struct arg id = { "id", ARG_BY_NAME }, name = { "name", ARG_BY_NAME };
+	static const struct arg id = { "id", ARG_BY_NAME }, name = { "name", ARG_BY_NAME },
+				duration = { "duration_ns", ARG_BY_NAME };
 	const struct usdt *start = usdt_find(binary, named->provider, named->start);
 	const struct usdt *end = usdt_find(binary, named->provider, named->end);
+	struct span_site site = { .id = &id, .name = &name };
 
 	if (!start || !end || !known_probe(start) || !known_probe(end))
 		return 0;
 	has_named_spans = true;
-	return add_pair(module, start, end,
-			(struct span_site){ .kind = kind_get(named->provider, NULL),
-					    .id = &id,
-					    .name = &name });
+	site.kind = kind_get(named->provider, NULL);
+	if (!named->is_self_timed)
+		return add_pair(module, start, end, site);
+	site.role = SPAN_ANY_THREAD;
+	if (!is_end_enough())
+		return add_pair(module, start, end, site);
+	site.role |= SPAN_WHOLE;
+	site.id = &duration;
+	site.is_end = true;
+	return add_probe(module, end, site);
 }
 
-static bool is_of_named_span(const struct usdt *usdt)
+/* Their other pairs too may end on another thread, and cannot be paired by convention. */
+static bool is_of_named_provider(const struct usdt *usdt)
 {
 	array_for_each(named, named_providers) {
-		if (usdt_is(usdt, named->provider, named->start))
+		if (streq(usdt->provider, named->provider))
 			return known_probe(usdt);
 	}
 	return false;
@@ -132,7 +160,7 @@ static int pick_pair(struct module *module, const struct usdt *start, struct map
 	const struct pattern *name;
 	struct usdt pair = *start;
 
-	if (!end || is_of_named_span(start))
+	if (!end || is_of_named_provider(start))
 		return 0;
 	snprintf(qualified, sizeof(qualified), "%s:%s", start->provider, stem);
 	if (map_find(taken, qualified, strlen(qualified)))

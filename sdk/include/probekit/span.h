@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT-0 */
+/*
+ * Named spans, for spanlat.
+ *
+ *	PK_SPAN("parse");	until the end of the scope
+ *
+ *	struct pk_span span = pk_span_begin(name, length);
+ *	...			on any thread, across any await
+ *	pk_span_end(&span);
+ *
+ * The program times the span itself, so a tracer needs only the probe at its end, and that trap is
+ * no part of the duration. A span that began before the tracer came is not reported.
+ */
+#ifndef PROBEKIT_SPAN_H
+#define PROBEKIT_SPAN_H
+
+#include "internal/timing.h"
+
+/* Both probes have this one, so an untraced span costs one test. */
+#define PK_I_SPANS PK_I_SEMAPHORE(probekit, span)
+
+/* A value: copy it and store it freely, but end it once. */
+struct pk_span {
+	uint64_t start; /* 0 if it is not traced */
+	uint64_t id;
+	const char *name;
+	uint64_t length;
+};
+
+PK_I_TRACED void pk_i_span_begin(struct pk_span *span, const char *name, uint64_t length)
+{
+	span->id = pk_i_next_id();
+	span->name = name;
+	span->length = length;
+	PK_I_FIRE(PK_I_SPANS, probekit, span__begin, span->id, name, length);
+	span->start = pk_i_now();
+}
+
+PK_I_TRACED void pk_i_span_end(struct pk_span *span)
+{
+	uint64_t duration = pk_i_now() - span->start;
+
+	span->start = 0;
+	PK_I_FIRE(PK_I_SPANS, probekit, span__end, span->id, span->name, span->length, duration);
+}
+
+/* @name need not end in NUL, and must stay where it is until the span ends. */
+static inline struct pk_span pk_span_begin(const char *name, size_t length)
+{
+	struct pk_span span = { 0, 0, "", 0 };
+
+	if (PK_I_IS_RAISED(PK_I_SPANS))
+		pk_i_span_begin(&span, name, length);
+	return span;
+}
+
+/* Does nothing to a span that has ended already. */
+static inline void pk_span_end(struct pk_span *span)
+{
+	if (PK_I_ACTIVE && span->start)
+		pk_i_span_end(span);
+}
+
+/* Not 0 while spans are traced. For a binding, which can then test it without calling into C. */
+static inline const volatile uint16_t *pk_span_semaphore(void)
+{
+	return PK_I_SEMAPHORE_AT(PK_I_SPANS);
+}
+
+#if PK_I_ACTIVE
+#define PK_SPAN(literal) PK_I_SCOPED_SPAN("" literal, __COUNTER__)
+#define PK_I_SCOPED_SPAN(literal, number) PK_I_NUMBERED_SPAN(literal, number)
+#define PK_I_NUMBERED_SPAN(literal, number)                                               \
+	struct pk_span pk_i_span_##number __attribute__((cleanup(pk_span_end), unused)) = \
+		pk_span_begin(literal, sizeof(literal) - 1)
+#else
+#define PK_SPAN(literal) (void)sizeof("" literal)
+#endif
+
+#endif
