@@ -206,6 +206,24 @@ stop_tool_with() {
 	collect_tool
 }
 
+# --- bpftrace, as a witness that is not ours
+
+# start_bpftrace PID PROGRAM: returns once it has attached. Name probes as usdt:*:PROVIDER:NAME.
+start_bpftrace() {
+	# "Attaching" and BEGIN both come too early. This is how bpftrace's own tests wait.
+	start bpftrace env __BPFTRACE_NOTIFY_PROBES_ATTACHED=1 bpftrace -B line -p "$1" -e "$2"
+	await_line bpftrace.err '^__BPFTRACE_NOTIFY_PROBES_ATTACHED'
+}
+
+# Sets $output and $lines to what the program printed, and then its maps, as in "@hits: 101".
+stop_bpftrace() {
+	kill -INT "${PID[bpftrace]}"
+	collect bpftrace
+	output=$(grep -avE '^(Attaching [0-9]+ probe|$)' <<<"$output" || true)
+	mapfile -t lines <<<"$output"
+	assert_success
+}
+
 # --- Files, ports and users
 
 free_port() {
