@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT-0
+#include "native.h"
+
+RUBY_FUNC_EXPORTED void Init_native(void);
+
+void Init_native(void)
+{
+	VALUE probekit = rb_define_module("Probekit");
+
+	define_providers(probekit);
+	define_timing(probekit);
+}
