@@ -84,6 +84,8 @@ $(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
 LINT_shell := shellcheck
 $(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats) .ci/run .shellcheckrc
 
+$(BUILD)/lint/shell.ok: tests/bench/sdk/lua tests/bench/sdk/ruby tests/fixtures/sdk_ruby/install
+
 LINT_man := mandoc -Tlint -Wwarning
 $(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
 
@@ -103,6 +105,15 @@ $(BUILD)/lint/java.ok: $(call find,$(SOURCE_DIRS),*.java)
 
 LINT_ruby := rubocop --cache false --format quiet
 $(BUILD)/lint/ruby.ok: $(call find,$(SOURCE_DIRS),*.rb) .rubocop.yml
+
+LINTERS += rbs lua
+
+# Debian has rbs only under the version of its Ruby.
+LINT_rbs := sh -ec 'for f; do ruby -e "load Gem.bin_path(*%w[rbs rbs])" -- -I $$f validate --silent; done' -
+$(BUILD)/lint/rbs.ok: $(call find,sdk,*.rbs)
+
+LINT_lua := luacheck --std luajit --max-line-length 100 --formatter plain
+$(BUILD)/lint/lua.ok: $(call find,$(SOURCE_DIRS),*.lua)
 
 LINT_php := sh -ec 'for f; do php -l $$f >/dev/null; done' -
 $(BUILD)/lint/php.ok: $(call find,$(SOURCE_DIRS),*.php)
