@@ -100,6 +100,8 @@ struct fetch {
 	__u8 type;	       /* enum item_type */
 	__u16 text_limit;
 	__u8 is_counted;
+	__u8 length_offset; /* if not 0, the length is the 64 bits at this offset from @length */
+	__u8 struct_size;   /* if not 0, the 64 bits at the operand must be at least this */
 };
 
 /* A value that was fetched. Items follow one another, each padded to eight bytes. */

@@ -87,10 +87,19 @@ __verified_once int operand_read(const struct operand *operand, __u64 *value)
 	return true;
 }
 
+/* A struct that says its size may be an older one, which ends before the field. */
+static __always_inline bool has_field(const struct fetch *fetch, __u64 address)
+{
+	__u64 size;
+
+	return !fetch->struct_size ||
+	       (number_read(address, sizeof(size), &size) && size >= fetch->struct_size);
+}
+
 /* The number, or for a text its address. */
 static __always_inline bool fetch_number(const struct fetch *fetch, __u64 *value)
 {
-	if (!operand_read(&fetch->operand, value))
+	if (!operand_read(&fetch->operand, value) || !has_field(fetch, *value))
 		return false;
 	*value += fetch->field_offset;
 	if (!fetch->field_size)
@@ -118,6 +127,13 @@ static __always_inline long string_read(char *to, __u64 limit, __u64 from)
 	return size - 1;
 }
 
+static __always_inline bool length_read(const struct fetch *fetch, __u64 *len)
+{
+	return operand_read(&fetch->length, len) &&
+	       (!fetch->length_offset ||
+		number_read(*len + fetch->length_offset, sizeof(*len), len));
+}
+
 static __always_inline void text_read(const struct fetch *fetch, __u64 from, struct item *item)
 {
 	__u64 limit = fetch->text_limit, len = 0, kept;
@@ -127,7 +143,7 @@ static __always_inline void text_read(const struct fetch *fetch, __u64 from, str
 		return;
 	if (!fetch->is_counted)
 		len = string_read(item->data, limit, from);
-	else if (!operand_read(&fetch->length, &len))
+	else if (!length_read(fetch, &len))
 		return;
 	kept = len < limit ? len : limit;
 	barrier_var(kept);

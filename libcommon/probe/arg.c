@@ -122,8 +122,11 @@ bool arg_resolve(struct arg *arg, const struct usdt *usdt)
 		arg->field_size = known->field_size;
 		arg->field_offset = known->field_offset;
 		arg->type = arg->type ?: known->type;
-		if (arg->type == ARG_STR && !arg->length)
+		arg->struct_size = known->struct_size;
+		if (arg->type == ARG_STR && !arg->length) {
 			arg->length = known->length;
+			arg->length_offset = known->length_offset;
+		}
 		return true;
 	}
 	return !by_name;

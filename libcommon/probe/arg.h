@@ -34,6 +34,8 @@ struct arg {
 	/* With either, the argument points to a struct. A field of no size is a string in it. */
 	u8 field_size;
 	u16 field_offset;
+	u8 length_offset; /* if not 0, @length names a struct, which has the length here */
+	u8 struct_size;	  /* if not 0, the struct begins with its size, and needs this much */
 };
 
 typedef VEC(struct arg) args_t;

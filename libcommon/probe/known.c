@@ -23,6 +23,12 @@
 	INT(fork, 0), UINT(block, 1), UINT(tablespace, 2), UINT(database, 3), UINT(relation, 4)
 #define SDK_HTTP \
 	UINT(id, 0), UINT(role, 1), COUNTED(method, 2, 3), COUNTED(url, 4, 5)
+/* Fields of struct pk_http_details. A text is an address and then a length. */
+#define SDK_NUMBER(name, at) \
+	{ #name, 8, ARG_UINT, .field_size = 8, .field_offset = (at), .struct_size = (at) + 8 }
+#define SDK_TEXT(name, at) \
+	{ #name, 8, ARG_STR, .length = 8 + 1, .field_size = 8, .field_offset = (at), \
+	  .length_offset = (at) + 8, .struct_size = (at) + 16 }
 
 static const struct known_probe probes[] = {
 	{ "node", "http__server__request", 7,
@@ -45,7 +51,9 @@ static const struct known_probe probes[] = {
 	{ "probekit", "span__begin", 3, ARGS(UINT(id, 0), COUNTED(name, 1, 2)) },
 	{ "probekit", "span__end", 4, ARGS(UINT(id, 0), COUNTED(name, 1, 2), UINT(duration_ns, 3)) },
 	{ "probekit", "http__begin", 6, ARGS(SDK_HTTP) },
-	{ "probekit", "http__end", 9, ARGS(SDK_HTTP, UINT(duration_ns, 6), UINT(status, 7)) },
+	{ "probekit", "http__end", 9,
+	  ARGS(SDK_HTTP, UINT(duration_ns, 6), UINT(status, 7), SDK_TEXT(route, 8),
+	       SDK_TEXT(peer, 24), SDK_NUMBER(request_bytes, 40), SDK_NUMBER(response_bytes, 48)) },
 
 	{ "python", "function__entry function__return line", 3,
 	  ARGS(STR(file, 0), STR(function, 1), INT(line, 2)) },

@@ -65,6 +65,8 @@ struct fetch fetch_of_arg(const struct site_args *args, const struct arg *arg)
 	fetch.type = item_type_of(resolved.type, &fetch.operand);
 	fetch.field_size = resolved.field_size;
 	fetch.field_offset = resolved.field_offset;
+	fetch.length_offset = resolved.length_offset;
+	fetch.struct_size = resolved.struct_size;
 	fetch.is_counted = resolved.length;
 	if (fetch.is_counted)
 		fetch.length = operand_at(args, resolved.length - 1);

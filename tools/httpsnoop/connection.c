@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "connection.h"
 
-#include "probes.h"
+#include "coverage.h"
 #include "report/totals.h"
 
 /* The first that claims a connection gets it, and the last takes any. */
@@ -13,10 +13,10 @@ static void on_ended(void *owner, const struct exchange *exchange)
 
 	connection->proven = true;
 	/* A connection keeps its role and its process, so what is unwanted once stays so. */
-	if (probes_cover(exchange) || !requests_wants(exchange->role))
+	if (coverage_has_end(exchange) || !requests_wants(exchange->role))
 		connection->spent = true;
 	else
-		requests_add(&connection->channel, exchange);
+		coverage_offer(&connection->channel, exchange);
 }
 
 static void on_begun(void *owner, const struct exchange *exchange)
@@ -24,7 +24,7 @@ static void on_begun(void *owner, const struct exchange *exchange)
 	const struct connection *connection = owner;
 
 	if (request_settings.starts && requests_wants(exchange->role) &&
-	    !probes_cover_start(exchange))
+	    !coverage_has_start(exchange))
 		requests_begin(&connection->channel, exchange);
 }
 

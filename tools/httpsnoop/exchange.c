@@ -54,6 +54,7 @@ struct exchange *exchange_copy(const struct exchange *exchange)
 	copy->headers = count ? calloc(count, sizeof(*copy->headers)) : NULL;
 	copy->header_count = copy->headers ? count : 0;
 	is_whole = detach(&copy->url) && copy->header_count == count;
+	is_whole &= detach(&copy->route);
 	for (size_t i = 0; i < copy->header_count; i++) {
 		for (enum http_side side = HTTP_REQUEST; side <= HTTP_RESPONSE; side++) {
 			copy->headers[i][side] = exchange->headers[i][side];
@@ -76,6 +77,7 @@ void exchange_free(struct exchange *exchange)
 	}
 	free(exchange->headers);
 	buf_free(&exchange->url);
+	buf_free(&exchange->route);
 	free(exchange);
 }
 

@@ -39,6 +39,7 @@ struct exchange {
 	struct origin origin; /* of the request line */
 	char method[HTTP_METHOD_MAX + 1];
 	struct buf url;
+	struct buf route; /* the template that the program itself says matched */
 	const char *protocol;
 	unsigned int status;
 	unsigned int grpc_status; /* if @has_grpc_status */

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "probes.h"
 
+#include <stdio.h>
+
+#include "coverage.h"
 #include "providers.h"
 #include "report/totals.h"
 #include "requests.h"
@@ -20,11 +23,6 @@ struct queue {
 	bool overlapped;
 };
 
-struct coverage {
-	u64 last_start[2]; /* by role */
-	u64 announced[2];  /* open requests whose start was reported from their bytes */
-};
-
 /* A hit, decoded. */
 struct sighting {
 	const struct http_provider *provider;
@@ -34,7 +32,6 @@ struct sighting {
 
 static struct httpsnoop_probes_bpf *skeleton;
 static struct map queues;
-static struct map coverages; /* by PID */
 static size_t open_count;
 static struct buf key;
 
@@ -44,6 +41,13 @@ static struct bpf_object_skeleton *open_skeleton(void)
 	return skeleton ? skeleton->skeleton : NULL;
 }
 
+static bool is_wanted(const struct http_provider *provider, enum probe_action action)
+{
+	if (provider->pairing == PAIR_NEVER)
+		return action == PROBE_END || request_settings.starts;
+	return requests_wants(provider->role);
+}
+
 static int pick_site(struct module *module, const struct usdt *usdt)
 {
 	enum probe_action action;
@@ -51,9 +55,11 @@ static int pick_site(struct module *module, const struct usdt *usdt)
 	struct pick pick = { .program = "on_probe", .usdt = usdt, .data = provider };
 	struct site_args args;
 
-	if (!provider || !requests_wants(provider->role))
+	if (!provider || !is_wanted(provider, action))
 		return 0;
 	pick.spec = (struct site_spec){ .role = action, .tag = provider->role };
+	if (provider->pairing == PAIR_NEVER)
+		pick.spec.tag = TAG_EITHER_ROLE;
 	site_args_of_usdt(&args, usdt);
 	for (enum http_field field = 0; field < FIELD_COUNT; field++) {
 		struct arg arg;
@@ -82,7 +88,7 @@ static struct slice text_of(const struct sighting *seen, enum http_field field)
 }
 
 /* 0 unless it is a number from 1 to @most. */
-static unsigned int number_of(const struct sighting *seen, enum http_field field, u64 most)
+static u64 number_of(const struct sighting *seen, enum http_field field, u64 most)
 {
 	const struct value *value = &seen->fields[field];
 	bool is_number = value->kind == VALUE_INT || value->kind == VALUE_UINT;
@@ -141,67 +147,13 @@ static struct queue *find_queue(const struct sighting *seen)
 	return NULL;
 }
 
-static struct coverage *ensure_coverage(const struct origin *origin)
-{
-	return map_ensure(&coverages, &origin->pid, sizeof(origin->pid), sizeof(struct coverage));
-}
-
-static void note_coverage(const struct origin *origin, enum http_role role)
-{
-	struct coverage *coverage = ensure_coverage(origin);
-
-	if (coverage)
-		coverage->last_start[role] = origin->time;
-}
-
-static bool is_covered(const struct exchange *exchange)
-{
-	const u32 *pid = &exchange->origin.pid;
-	const struct coverage *coverage = map_find(&coverages, pid, sizeof(*pid));
-	u64 last = coverage ? coverage->last_start[exchange->role] : 0;
-
-	/* A process may have gone on to run a program without probes. */
-	return last && (exchange->start <= last ||
-			process_has_site((pid_t)*pid, &probes_source, exchange->role));
-}
-
-static bool take_announced(const struct exchange *exchange)
-{
-	const u32 *pid = &exchange->origin.pid;
-	struct coverage *coverage = map_find(&coverages, pid, sizeof(*pid));
-
-	if (!coverage || !coverage->announced[exchange->role])
-		return false;
-	coverage->announced[exchange->role]--;
-	return true;
-}
-
-bool probes_cover(const struct exchange *exchange)
-{
-	if (is_covered(exchange))
-		return true;
-	take_announced(exchange);
-	return false;
-}
-
-bool probes_cover_start(const struct exchange *exchange)
-{
-	struct coverage *coverage = NULL;
-
-	if (is_covered(exchange))
-		return true;
-	if (process_has_site((pid_t)exchange->origin.pid, &probes_source, exchange->role))
-		coverage = ensure_coverage(&exchange->origin);
-	if (coverage)
-		coverage->announced[exchange->role]++;
-	return false;
-}
-
 static struct channel channel_of(const struct sighting *seen)
 {
 	struct channel channel = { .source = probes_source.name, .hides_tls = true };
 	unsigned int port = number_of(seen, FIELD_PORT, 65535);
+	struct slice peer = text_of(seen, FIELD_PEER);
 
+	snprintf(channel.peer, sizeof(channel.peer), "%.*s", (int)peer.len, peer.data);
 	if (port)
 		channel_set_peer(&channel, text_of(seen, FIELD_HOST), port);
 	return channel;
@@ -211,17 +163,31 @@ static void report_start(const struct sighting *seen, const struct exchange *exc
 {
 	struct channel channel = channel_of(seen);
 
-	if (!take_announced(exchange))
+	if (!coverage_take_start(exchange))
 		requests_begin(&channel, exchange);
+}
+
+/* One that starts at this hit, or NULL. */
+static struct exchange *exchange_of(const struct sighting *seen, enum http_role role)
+{
+	const struct origin *origin = &seen->hit->record.origin;
+	struct exchange *exchange =
+		exchange_new(role, text_of(seen, FIELD_METHOD), text_of(seen, FIELD_URL));
+
+	coverage_note_hit(origin, role);
+	if (!exchange)
+		return NULL;
+	exchange->origin = *origin;
+	exchange->start = origin->time;
+	exchange->method_cut |= seen->fields[FIELD_METHOD].cut;
+	exchange->url_cut |= seen->fields[FIELD_URL].cut;
+	return exchange;
 }
 
 static void on_start(const struct sighting *seen, struct queue *queue)
 {
-	const struct origin *origin = &seen->hit->record.origin;
-	struct exchange *exchange = exchange_new(seen->provider->role, text_of(seen, FIELD_METHOD),
-						 text_of(seen, FIELD_URL));
+	struct exchange *exchange = exchange_of(seen, seen->provider->role);
 
-	note_coverage(origin, seen->provider->role);
 	if (exchange && !queue)
 		queue = map_add(&queues, key.data, key.len, sizeof(*queue));
 	if (!exchange || !queue) {
@@ -229,16 +195,12 @@ static void on_start(const struct sighting *seen, struct queue *queue)
 		totals.lost++;
 		return;
 	}
-	exchange->origin = *origin;
-	exchange->start = origin->time;
-	exchange->method_cut |= seen->fields[FIELD_METHOD].cut;
-	exchange->url_cut |= seen->fields[FIELD_URL].cut;
 	if (request_settings.starts)
 		report_start(seen, exchange);
 	queue->overlapped = queue->oldest;
 	*(queue->oldest ? &queue->newest->next : &queue->oldest) = exchange;
 	queue->newest = exchange;
-	queue->pid = (pid_t)origin->pid;
+	queue->pid = (pid_t)exchange->origin.pid;
 	queue->lost_before = seen->hit->lost_before;
 	if (++open_count > OPEN_MAX)
 		discard(map_oldest(&queues), &totals.evicted);
@@ -281,12 +243,55 @@ static void on_reset(const struct sighting *seen, struct queue *queue)
 	}
 }
 
+static void read_whole_end(const struct sighting *seen, struct exchange *exchange)
+{
+	u64 now = exchange->origin.time, duration = number_of(seen, FIELD_DURATION, ~0ULL);
+	struct slice route = text_of(seen, FIELD_ROUTE);
+
+	exchange->end = now;
+	exchange->start = duration && duration < now ? now - duration : 0;
+	exchange->status = number_of(seen, FIELD_STATUS, 999);
+	if (!number_of(seen, FIELD_STATUS, ~0ULL))
+		exchange->outcome = HTTP_ABORTED;
+	exchange->bytes[HTTP_REQUEST] = number_of(seen, FIELD_REQUEST_BYTES, ~0ULL);
+	exchange->bytes[HTTP_RESPONSE] = number_of(seen, FIELD_RESPONSE_BYTES, ~0ULL);
+	/* What is left of a cut template could be another route. */
+	if (!seen->fields[FIELD_ROUTE].cut)
+		buf_add(&exchange->route, route.data, route.len);
+}
+
+/* A hit that needs no other. */
+static void on_whole(const struct sighting *seen, enum probe_action action)
+{
+	enum http_role role = number_of(seen, FIELD_ROLE, HTTP_CLIENT);
+	struct channel channel = channel_of(seen);
+	struct exchange *exchange;
+
+	if (!requests_wants(role))
+		return;
+	exchange = exchange_of(seen, role);
+	if (!exchange) {
+		totals.lost++;
+	} else if (action == PROBE_START) {
+		report_start(seen, exchange);
+	} else {
+		read_whole_end(seen, exchange);
+		if (!coverage_take_end(exchange))
+			requests_add(&channel, exchange);
+	}
+	exchange_free(exchange);
+}
+
 static void on_record(const struct record *record, size_t size, const struct site *site)
 {
 	struct sighting seen = { .provider = site->data, .hit = (const struct hit *)record };
 	struct queue *queue;
 
 	hit_read(record, size, seen.fields, FIELD_COUNT);
+	if (seen.provider->pairing == PAIR_NEVER) {
+		on_whole(&seen, site->role);
+		return;
+	}
 	queue = find_queue(&seen);
 	if (site->role == PROBE_START)
 		on_start(&seen, queue);
@@ -298,11 +303,8 @@ static void on_record(const struct record *record, size_t size, const struct sit
 
 static void forget(pid_t pid)
 {
-	struct coverage *coverage = map_find(&coverages, &pid, sizeof(pid));
-
-	if (!coverage)
+	if (!coverage_forget(pid))
 		return;
-	map_remove(&coverages, coverage);
 	map_for_each(struct queue, queue, &queues) {
 		if (queue->pid == pid)
 			discard(queue, &totals.unpaired);
@@ -311,6 +313,7 @@ static void forget(pid_t pid)
 
 static int finish(void)
 {
+	coverage_tick(~0ULL);
 	map_for_each(struct queue, queue, &queues)
 		discard(queue, &totals.unpaired);
 	return 0;
@@ -320,7 +323,7 @@ static void stop(void)
 {
 	finish();
 	map_free(&queues);
-	map_free(&coverages);
+	coverage_free();
 	buf_free(&key);
 	free(skeleton);
 }
@@ -330,6 +333,7 @@ struct source probes_source = {
 	.open = open_skeleton,
 	.pick = pick,
 	.record = on_record,
+	.tick = coverage_tick,
 	.forget = forget,
 	.finish = finish,
 	.stop = stop,

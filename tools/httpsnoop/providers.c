@@ -7,6 +7,14 @@
 
 static const struct http_provider providers[] = {
 	{
+		.name = "probekit",
+		.probes = { "http__begin", "http__end" },
+		.fields = { "method", "url", "status", [FIELD_ROLE] = "role", "duration_ns",
+			    "route", "peer", "request_bytes", "response_bytes" },
+		.key = KEY(ROLE),
+		.pairing = PAIR_NEVER,
+	},
+	{
 		.name = "tide",
 		.role = HTTP_SERVER,
 		.probes = { "startroute", "endroute" },

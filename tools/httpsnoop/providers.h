@@ -12,6 +12,12 @@ enum http_field {
 	FIELD_ID,
 	FIELD_HOST,
 	FIELD_PORT,
+	FIELD_ROLE,
+	FIELD_DURATION,
+	FIELD_ROUTE,
+	FIELD_PEER,
+	FIELD_REQUEST_BYTES,
+	FIELD_RESPONSE_BYTES,
 	FIELD_COUNT,
 };
 
@@ -27,6 +33,7 @@ enum pairing {
 	PAIR_UNIQUE,   /* it hardly happens, so a missed hit disturbs no other request */
 	PAIR_IN_ORDER, /* they end in the order in which they started */
 	PAIR_ALONE,    /* nothing tells which of them ends */
+	PAIR_NEVER,    /* the end says everything, the role included, so none is ever open */
 };
 
 struct http_provider {

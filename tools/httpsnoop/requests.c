@@ -274,8 +274,14 @@ static void print_pause(const struct pause *pause)
 static bool find_route(const struct exchange *exchange)
 {
 	route.len = 0;
-	return route_of(&route, (struct slice){ exchange->url.data, exchange->url.len },
-			&request_settings.routes);
+	if (route_of(&route, (struct slice){ exchange->url.data, exchange->url.len },
+		     &request_settings.routes))
+		return true;
+	if (!exchange->route.len)
+		return false;
+	route.len = 0;
+	buf_add(&route, exchange->route.data, exchange->route.len);
+	return true;
 }
 
 static bool is_error(const struct exchange *exchange)
