@@ -96,6 +96,14 @@ $(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
 LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100
 $(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
 
+LINTERS += python-types python-extension
+LINT_python-types := /usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy
+$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py)
+
+LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-caret-diagnostics \
+	$$(pkg-config --cflags python3)' -
+$(BUILD)/lint/python-extension.ok: $(call find,sdk/python,*.c)
+
 # Each file is a program of its own.
 LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 sh -ec 'for f; do go vet $$f; done' -
 $(BUILD)/lint/go.ok: $(call find,$(SOURCE_DIRS),*.go)

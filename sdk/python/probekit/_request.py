@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: MIT-0
+"""What the two middlewares share."""
+
+from urllib.parse import quote
+
+from ._core import encode, native
+
+# An application names its own route under this key of the environ or the scope.
+ROUTE_KEY = "probekit.route"
+ABORTED = 0
+
+
+class Request:
+    """A traced request. Its middleware fills in the response as it goes by."""
+
+    def __init__(self, method: str, url: bytes, peer: bytes, size: int) -> None:
+        self._request = encode(method), url, peer, size
+        self.status = ABORTED
+        self.route = ""
+        self.sent = 0
+        self.is_committed = False  # to its status: it is too late for the server's error page
+        self._handle: tuple[int, int] | None = native.http_begin(*self._request[:2])
+
+    def end(self, status: int) -> None:
+        """Only the first call counts."""
+        handle, self._handle = self._handle, None
+        if handle:
+            native.http_end(handle, self._request, (status, encode(self.route), self.sent))
+
+    def fail(self, error: BaseException | None) -> None:
+        """The application gave up. A server that still can answers that with 500."""
+        is_cancelled = error is not None and not isinstance(error, Exception)
+        self.end(ABORTED if self.is_committed or is_cancelled else 500)
+
+
+def number(text: str | bytes) -> int:
+    """A length or a status, or 0 if it is neither."""
+    return int(text) if len(text) < 20 and text.isascii() and text.isdigit() else 0
+
+
+def join_url(decoded_path: bytes, query: bytes, raw_path: bytes | None = None) -> bytes:
+    path = raw_path or quote(decoded_path, safe="/:@!$&'()*+,;=").encode()
+    return path + b"?" + query if query else path
+
+
+def join_peer(host: str | None, port: object) -> bytes:
+    if not host or not port:
+        return encode(host or "")
+    return encode(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+
+
+def choose_route(own: object, mount: str, matched: object) -> str:
+    """The application's own, or else the template that its framework matched."""
+    if isinstance(own, str):
+        return own
+    return mount + matched if isinstance(matched, str) else ""
