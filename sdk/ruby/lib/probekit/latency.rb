@@ -18,6 +18,8 @@ module Probekit
 
       visibility = %i[private protected].find { @owner.send(:"#{_1}_method_defined?", name) }
       define_method(name) do |*args, &block|
+        next super(*args, &block) unless Probekit.spans_enabled?
+
         Probekit.span(span) { super(*args, &block) }
       end
       ruby2_keywords(name)
