@@ -127,3 +127,16 @@ browse() {
 	assert_equal "${#lines[@]}" 10
 	assert_line '@[/users/7?a=b]: 1'
 }
+
+@test "httpsnoop shows the middleware's requests once each, with their routes" {
+	require_tracing
+	serve
+	start_tool httpsnoop -p "${PID[server]}" --json
+	browse
+	stop_tool
+	assert_json 'of("request") | length' 10
+	assert_json 'of("request")[0] | [.method, .url, .route, .status, .peer]' \
+		'["GET", "/users/1?a=b", "/users/:id", 200, "127.0.0.1"]'
+	assert_json 'of("request") | map(select(.route == "/users/:id")) | length' 7
+	assert_nothing_lost
+}
