@@ -126,6 +126,16 @@ $(BUILD)/lint/lua.ok: $(call find,$(SOURCE_DIRS),*.lua)
 LINT_php := sh -ec 'for f; do php -l $$f >/dev/null; done' -
 $(BUILD)/lint/php.ok: $(call find,$(SOURCE_DIRS),*.php)
 
+$(BUILD)/lint/shell.ok: tests/bench/sdk/rust
+
+LINTERS += rustfmt clippy
+LINT_rustfmt := rustfmt --edition 2021 --check
+$(BUILD)/lint/rustfmt.ok: $(call find,$(SOURCE_DIRS),*.rs)
+
+# Cargo finds the files by itself.
+LINT_clippy := BUILD=$(BUILD) sh -c 'scripts/cargo clippy -q --all-features --bins --examples -- -D warnings'
+$(BUILD)/lint/clippy.ok: $(call find,$(SOURCE_DIRS),*.rs) $(call find,$(SOURCE_DIRS),Cargo.toml)
+
 .PHONY: linters
 linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES))
 	@:

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT-0
+//! Named spans, for spanlat. All that leads to a site is `#[inline]`, so that only a program that
+//! uses spans has their probes.
+
+use crate::timing::{nanoseconds, next_id};
+use std::time::Instant;
+
+/// A span that ends when it is dropped, on any thread and across any await.
+///
+/// ```
+/// let _span = probekit::Span::begin("parse");
+/// ```
+///
+/// One that began before the tracer came is not reported.
+#[derive(Debug)]
+#[must_use = "a span ends when it is dropped"]
+pub struct Span<'a>(Option<Traced<'a>>);
+
+impl<'a> Span<'a> {
+    /// Begins a span, if spans are traced.
+    #[inline]
+    pub fn begin(name: &'a str) -> Self {
+        Self(Self::enabled().then(|| Traced::begin(name)))
+    }
+
+    /// Whether spans are traced.
+    #[inline]
+    pub fn enabled() -> bool {
+        crate::enabled!(probekit, span)
+    }
+}
+
+impl Drop for Span<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(span) = &self.0 {
+            span.end(Instant::now());
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Traced<'a> {
+    id: u64,
+    name: &'a str,
+    start: Instant,
+}
+
+impl<'a> Traced<'a> {
+    #[cold]
+    #[inline]
+    pub fn begin(name: &'a str) -> Self {
+        let id = next_id();
+
+        crate::__fire!(probekit span__begin span, u64(id), str(name));
+        // After the probe, whose trap is no part of the span.
+        let start = Instant::now();
+        Self { id, name, start }
+    }
+
+    #[cold]
+    #[inline]
+    pub fn end(&self, at: Instant) {
+        let duration = nanoseconds(at.saturating_duration_since(self.start));
+
+        crate::__fire!(probekit span__end span, u64(self.id), str(self.name), u64(duration));
+    }
+}
