@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #if defined(__x86_64__) && defined(__LP64__)
@@ -163,8 +164,7 @@ static void put_symbols(struct image *image)
 
 static void put_contents(struct image *image, enum section_number number)
 {
-	/* Nothing is looked up by name, but a loader wants the tables: one bucket, the null symbol.
-	 */
+	/* Nothing is looked up, but a loader wants the tables: one bucket, the null symbol. */
 	if (number == HASH)
 		put(image, (Elf64_Word[]){ 1, 1, 0, 0 }, 4 * sizeof(Elf64_Word));
 	else if (number == DYNSYM)
@@ -230,8 +230,8 @@ static int add_sections(Elf *elf, const struct image *image)
 			.sh_offset = start,
 			.sh_size = size,
 			.sh_link = kind->link,
-			.sh_info = number == DYNSYM ||
-				   number == SYMTAB, /* the first that is not local */
+			/* The first symbol that is not local. */
+			.sh_info = number == DYNSYM || number == SYMTAB,
 			.sh_addralign = number == NOTES ? 4 : 8,
 			.sh_entsize = kind->entry_size,
 		};
@@ -286,6 +286,15 @@ static int write_file(int fd, const struct image *image, size_t page)
 	return err;
 }
 
+/* A write past the limit would end the program with SIGXFSZ. */
+static int check_size(const struct image *image)
+{
+	size_t size = image->size + SECTION_COUNT * sizeof(Elf64_Shdr);
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur ? -EFBIG : 0;
+}
+
 int image_write(int fd, const char *provider, struct pk_probe *const *probes, size_t count,
 		struct image_layout *layout)
 {
@@ -293,6 +302,8 @@ int image_write(int fd, const char *provider, struct pk_probe *const *probes, si
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	int err = MACHINE == EM_NONE ? -ENOTSUP : fill_sections(&image, page);
 
+	if (!err)
+		err = check_size(&image);
 	if (!err)
 		err = write_file(fd, &image, page);
 	*layout = (struct image_layout){ image.starts[TEXT], image.starts[PROBES] };

@@ -112,10 +112,12 @@ struct pk_probe *pk_provider_add(struct pk_provider *provider, const char *funct
 
 static int create_file(struct pk_provider *provider)
 {
+	const unsigned int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+
 	/* Kernels from 6.3 on want to be told that it is code, and older ones refuse to be. */
-	provider->fd = memfd_create(provider->module, MFD_CLOEXEC | MFD_EXEC);
+	provider->fd = memfd_create(provider->module, flags | MFD_EXEC);
 	if (provider->fd < 0 && errno == EINVAL)
-		provider->fd = memfd_create(provider->module, MFD_CLOEXEC);
+		provider->fd = memfd_create(provider->module, flags);
 	return provider->fd < 0 || fstat(provider->fd, &provider->file) ? -errno : 0;
 }
 
@@ -183,6 +185,9 @@ static int load(struct pk_provider *provider)
 				  &layout);
 	if (err)
 		return err;
+	/* In a daemon the descriptor may be number 2, where a message would overwrite the code. */
+	if (fcntl(provider->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW))
+		return -errno;
 	provider->library = open_library(provider->fd);
 	if (!provider->library || dlinfo(provider->library, RTLD_DI_LINKMAP, &map))
 		return -ENOEXEC;

@@ -85,6 +85,7 @@ static inline uint64_t pk_i_double_bits(double value)
 }
 
 #ifdef __cplusplus
+extern "C++" {
 #include <type_traits>
 
 namespace pk_i
@@ -122,6 +123,7 @@ template <typename T> inline uint64_t bits(T value)
 						  static_cast<uint64_t>(value);
 }
 } // namespace pk_i
+}
 
 #define PK_I_SHAPE(x) pk_i::shape<decltype(x)>::value
 #define PK_I_BITS(x) pk_i::bits(x)
