@@ -7,7 +7,7 @@ SDK_HEADERS := $(wildcard sdk/include/probekit/*.h sdk/include/probekit/internal
 SDK_FILES := $(SDK_HEADERS:sdk/%=%) lib/libprobekit.so.0 lib/libprobekit.a \
 	lib/pkgconfig/probekit.pc lib/cmake/probekit/probekit-config.cmake
 
-.PHONY: sdk install-sdk uninstall-sdk
+.PHONY: sdk bench-sdk install-sdk uninstall-sdk
 all: sdk
 install: install-sdk
 uninstall: uninstall-sdk
@@ -49,3 +49,6 @@ install-sdk: sdk ## Install only the SDK; honours PREFIX and DESTDIR
 
 uninstall-sdk:
 	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,$(SDK_FILES) lib/libprobekit.so)
+
+bench-sdk: all ## Measure a probe's cost in each language, or in LANGUAGES (needs root)
+	$(Q)BUILD=$(BUILD) tests/bench/sdk.py $(LANGUAGES)

@@ -1,0 +1,78 @@
+#!/usr/bin/python3
+"""What a probe costs in each language: sdk.py [LANGUAGE...], as root, after `make`.
+
+Each executable in sdk/ prints "ready". It answers "bare N" and "probe N", a loop of N rounds
+without and with the probe bench:tick, with "done NANOSECONDS".
+"""
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from subprocess import PIPE, Popen
+from tempfile import TemporaryFile
+
+TARGETS = Path(__file__).resolve().parent / "sdk"
+BUILD = Path(os.environ.get("BUILD", "build")).resolve()
+LOOP_NS = 20_000_000
+REPEATS = 9
+TRACED_ROUNDS = 10_007
+
+
+def await_line(process: Popen[str], word: str) -> str:
+    """Returns the rest of the next line that starts with the word."""
+    for line in process.stdout or process.stderr or ():
+        if line.startswith(word):
+            return line.removeprefix(word)
+    sys.exit(f"{process.args!r} ended before it printed '{word}'; run it alone to see why")
+
+
+def time_loop(target: Popen[str], loop: str, rounds: int) -> int:
+    print(loop, rounds, file=target.stdin, flush=True)
+    return int(await_line(target, "done"))
+
+
+def best_round(target: Popen[str], loop: str, rounds: int) -> float:
+    """The least, because other work on the machine only ever adds time."""
+    return min(time_loop(target, loop, rounds) for _ in range(REPEATS)) / rounds
+
+
+def untraced_round(target: Popen[str], loop: str) -> float:
+    rounds = 1000
+    while min(time_loop(target, loop, rounds) for _ in range(2)) < LOOP_NS and rounds < 1 << 28:
+        rounds *= 4
+    return best_round(target, loop, rounds)
+
+
+def traced_round(target: Popen[str]) -> float:
+    command = [str(BUILD / "bin/probesnoop"), "-p", str(target.pid), "--json",
+               "--buffer-size", "32M", "bench:tick"]
+    with TemporaryFile() as output:
+        with Popen(command, stdout=output, stderr=PIPE, text=True) as tool:
+            try:
+                await_line(tool, "Tracing")
+                cost = best_round(target, "probe", TRACED_ROUNDS)
+            finally:
+                tool.send_signal(signal.SIGINT)
+            tool.communicate()
+        output.seek(0)
+        summary = json.loads(output.readlines()[-1])
+    if summary["events"] != REPEATS * TRACED_ROUNDS:
+        sys.exit(f"probesnoop did not see each of {REPEATS * TRACED_ROUNDS} hits: {summary}")
+    return cost
+
+
+def main() -> None:
+    os.environ["BUILD"] = str(BUILD)
+    print("| Nanoseconds a round | No probe | Disabled | Traced |\n|---|--:|--:|--:|")
+    for name in sys.argv[1:] or sorted(path.name for path in TARGETS.iterdir()
+                                       if path.is_file() and os.access(path, os.X_OK)):
+        with Popen([TARGETS / name], stdin=PIPE, stdout=PIPE, text=True) as target:
+            await_line(target, "ready")
+            bare, disabled = untraced_round(target, "bare"), untraced_round(target, "probe")
+            traced = traced_round(target)
+        print(f"| {name} | {bare:.2f} | {disabled:.2f} | {traced:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
