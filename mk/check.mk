@@ -53,6 +53,8 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
 # LIBS_fixtures/NAME holds what a fixture links. For compiler flags, add to its object's CFLAGS.
 LIBS_fixtures/bcc_probes := -lbcc_bpf
 LIBS_fixtures/tls/calls := -lssl -lcrypto
+LIBS_fixtures/sdk/provider := -lelf
+$(BUILD)/fixtures/sdk/provider: $(BUILD)/sdk/lib/libprobekit.a
 
 $(FIXTURES): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	$(call link,$(LIBS_$*))
@@ -83,6 +85,7 @@ $(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
 
 LINT_shell := shellcheck
 $(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats) .ci/run .shellcheckrc
+$(BUILD)/lint/shell.ok: tests/bench/sdk/c
 
 $(BUILD)/lint/shell.ok: tests/bench/sdk/lua tests/bench/sdk/ruby tests/fixtures/sdk_ruby/install
 
