@@ -35,13 +35,18 @@ static const struct hook probes[] = {
 	{ AFTER, "node", "gc__done", { { "type", 0 }, { "flags", 1 } } },
 };
 
+/* A preload's probes report pauses that Node's own file gives us too. */
+static bool is_preload(struct binary *binary)
+{
+	return starts_with(binary->path, "/memfd:") || (binary->usdts.len && is_node_addon(binary));
+}
+
 static int pick(struct finder *finder)
 {
 	bool is_node = has_function(finder, "node_module_register");
 	int result;
 
-	/* A provider that was made at run time reports pauses that Node's own file gives us too. */
-	if (!is_node && starts_with(finder->binary->path, "/memfd:"))
+	if (!is_node && is_preload(finder->binary))
 		return 0;
 	if (is_node && !has_function(finder, V8 "8GCTracer20StartObservablePauseE*") &&
 	    has_function(finder, callbacks[0].name))

@@ -252,3 +252,8 @@ size_t functions_find(struct binary *binary, struct wanted_function *wanted, siz
 	visit_all(binary, &(struct walk){ visit_wanted, &search, wanted, count });
 	return search.found;
 }
+
+bool is_node_addon(struct binary *binary)
+{
+	return functions_find(binary, &(struct wanted_function){ "napi_register_module_v1" }, 1);
+}

@@ -33,3 +33,6 @@ size_t functions_find(struct binary *binary, struct wanted_function *wanted, siz
 
 /* The separate debug file by build ID or debug link, or NULL. The caller frees it. */
 struct binary *binary_debug_file(struct binary *binary);
+
+/* Whether it is a Node-API addon. The SDK's stands in for the probes that Node once had. */
+bool is_node_addon(struct binary *binary);

@@ -87,6 +87,8 @@ static int configure(const strings_t *operands __maybe_unused)
 		if (is_chosen(*source))
 			sources[count++] = *source;
 	}
+	if (is_usdt)
+		probes_stand_alone();
 	if (request_settings.connections && !requests_wants(HTTP_SERVER))
 		return fail_usage("--connections shows those that a server accepts; leave out -c");
 	if (request_settings.connections)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "coverage.h"
+#include "probe/symbols.h"
 #include "providers.h"
 #include "report/totals.h"
 #include "requests.h"
@@ -34,6 +35,12 @@ static struct httpsnoop_probes_bpf *skeleton;
 static struct map queues;
 static size_t open_count;
 static struct buf key;
+static bool is_alone;
+
+void probes_stand_alone(void)
+{
+	is_alone = true;
+}
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
@@ -74,6 +81,11 @@ static int pick(struct module *module, struct binary *binary)
 {
 	int err = 0;
 
+	vec_for_each(usdt, &binary->usdts) {
+		if (!is_alone && usdt_is(usdt, "node", "http__server__request") &&
+		    is_node_addon(binary))
+			return 0;
+	}
 	vec_for_each(usdt, &binary->usdts)
 		err = err ?: pick_site(module, usdt);
 	return err;
