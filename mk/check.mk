@@ -96,6 +96,17 @@ $(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
 LINT_javascript := NODE_PATH=/usr/share/nodejs eslint --format unix
 $(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
 
+LINTERS += node-types
+LINT_node-types := tsc --noEmit --strict --allowJs --checkJs --target es2020 --moduleResolution node \
+	--typeRoots sdk/node/src
+$(BUILD)/lint/node-types.ok: $(wildcard sdk/node/*.js sdk/node/*.d.ts)
+
+LINTERS += node-addon
+LINT_node-addon = sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -isystem $(NODE_INCLUDE) \
+	-fno-caret-diagnostics' -
+NODE_INCLUDE = $(shell node -p 'path.resolve(process.execPath, "../../include/node")')
+$(BUILD)/lint/node-addon.ok: $(wildcard sdk/node/src/*.c)
+
 LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100
 $(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
 
