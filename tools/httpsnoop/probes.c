@@ -294,6 +294,12 @@ static void on_whole(const struct sighting *seen, enum probe_action action)
 	exchange_free(exchange);
 }
 
+/* A client sends one request at a time on a real descriptor, so an open one there has failed. */
+static bool supersedes(const struct sighting *seen)
+{
+	return seen->provider->pairing == PAIR_ALONE && number_of(seen, FIELD_ID, INT32_MAX);
+}
+
 static void on_record(const struct record *record, size_t size, const struct site *site)
 {
 	struct sighting seen = { .provider = site->data, .hit = (const struct hit *)record };
@@ -305,6 +311,10 @@ static void on_record(const struct record *record, size_t size, const struct sit
 		return;
 	}
 	queue = find_queue(&seen);
+	if (queue && site->role == PROBE_START && supersedes(&seen)) {
+		discard(queue, &totals.unpaired);
+		queue = NULL;
+	}
 	if (site->role == PROBE_START)
 		on_start(&seen, queue);
 	else if (queue)
