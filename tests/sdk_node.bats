@@ -80,7 +80,7 @@ get() {
 
 @test "twelve arguments of every type" {
 	start_custom
-	start_tool probesnoop -p "$TARGET" --json shop:wide -a "int,uint,double$(printf ,str%.0s {1..9})"
+	start_tool probesnoop -p "$TARGET" --json shop:wide -a "arg0,arg1,arg2$(printf ,arg%d:str {3..11})"
 	ask_target wide
 	stop_tool
 	assert_json 'of("event") | map(.args)' \
@@ -94,7 +94,7 @@ get() {
 	stop_tool
 	assert_json 'of("event") | length' 3
 	end_target
-	assert_equal "$(grep -c 'probe sold is dropping hits: on purpose' <<<"$stderr")" 1
+	assert_equal "$(grep -c 'probe sold is dropping hits: on purpose' "$BATS_TEST_TMPDIR/target.err")" 1
 }
 
 @test "spans end once: on a return, a throw, a settled promise or by hand" {
@@ -149,6 +149,16 @@ requests_from() {
 	start_web
 	requests_from usdt usdt null
 	requests_from auto socket 200
+}
+
+@test "preload: a request that gets no response does not spoil the next on its descriptor" {
+	start_web
+	start_tool httpsnoop -p "$CLIENT" -c --json --source usdt
+	ask client "drop $PORT"
+	get 1
+	stop_tool
+	assert_json 'of("request") | map([.url, .latency_ns > 0])' '[["/item?n=0", true]]'
+	assert_json 'summary.unpaired' 1
 }
 
 @test "preload: forced collections fire the GC probes, in workers too" {

@@ -19,7 +19,10 @@ const TYPES = {
   string: { code: 3, convert: String },
 };
 
-/** Held here, so that the collector takes no probe from under a tracer. @type {Set<Provider>} */
+/**
+ * Held here, so that the collector takes no probe from under a tracer.
+ * @type {Set<Provider>}
+ */
 const loaded = new Set();
 
 /** @param {unknown} name */
@@ -157,9 +160,7 @@ const UNTRACED = Object.freeze({ end() {} });
 function beginSpan(name) {
   if (typeof name !== 'string') throw new TypeError('bad name of a span; give a string');
   if (spanSemaphore[0] === 0 || !addon) return UNTRACED;
-  const handle = addon.beginSpan(name);
-
-  return { end: () => addon.endSpan(handle) };
+  return { end: addon.endSpan.bind(undefined, addon.beginSpan(name)) };
 }
 
 /**
@@ -171,6 +172,7 @@ function beginSpan(name) {
  */
 function span(name, work) {
   const begun = beginSpan(name);
+  /** @type {any} */
   let result;
 
   if (begun === UNTRACED) return work();
@@ -180,7 +182,7 @@ function span(name, work) {
     if (!(result instanceof Promise)) begun.end();
   }
   // A new promise, since a handler on the old one would hide a rejection that nobody handles.
-  return result instanceof Promise ? /** @type {any} */ (result.finally(begun.end)) : result;
+  return result instanceof Promise ? result.finally(begun.end) : result;
 }
 
 module.exports = { Provider, beginSpan, span };

@@ -8,7 +8,10 @@ const { addon, warn } = require('./addon');
 
 /** @typedef {[fd: number, port: number, remote: string]} Identity */
 
-/** A socket that is closing forgets its descriptor. @type {WeakMap<Socket, Identity>} */
+/**
+ * A socket that is closing forgets its descriptor.
+ * @type {WeakMap<Socket, Identity>}
+ */
 const identities = new WeakMap();
 
 /** @param {Socket} socket @returns {Identity} */
@@ -74,10 +77,14 @@ function reportClientResponse(probe, { request }) {
   fire(probe, request.socket);
 }
 
-/** No channel tells of this. @param {NodeProbe} probe */
+/**
+ * No channel tells of this.
+ * @param {NodeProbe} probe
+ */
 function relayStreamEnd(probe) {
   const original = Socket.prototype.end;
 
+  /** @param {unknown[]} args */
   Socket.prototype.end = function end(...args) {
     const result = original.apply(this, args);
 
