@@ -172,6 +172,7 @@ load_servers() {
 	stop_tool
 	assert_json 'of("request") | tally("\(.role) \(.method) \(.route) \(.status)")' \
 		'{"server GET /users/:id 200": 18, "server GET /missing 404": 1}'
+	assert_json 'of("request") | tally(.source)' '{"usdt": 19}'
 	assert_json "of(\"request\") | map(select(.pid == ${PID[one]}).url) == [\"/users/\(range(1; 8))\"]"
 	assert_nothing_lost
 }
