@@ -112,7 +112,7 @@ $(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
 
 LINTERS += python-types python-extension
 LINT_python-types := /usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy
-$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py)
+$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) tests/bench/sdk.py
 
 LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-caret-diagnostics \
 	$$(pkg-config --cflags python3)' -

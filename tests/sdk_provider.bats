@@ -38,7 +38,7 @@ holdings() {
 	assert_line --regexp ' shop +till\.rb +weighed +weighed$'
 	run --separate-stderr readelf --all --wide "$(image)"
 	assert_output --regexp 'Name: sold.*Arguments:( -?[48]@[^@]+){12}'
-	assert_equal "$stderr" ''
+	assert_equal "${stderr?}" ''
 }
 
 @test "probesnoop reads twelve arguments, and raises one semaphore" {

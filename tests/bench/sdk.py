@@ -2,7 +2,8 @@
 """What a probe costs in each language: sdk.py [LANGUAGE...], as root, after `make`.
 
 Each executable in sdk/ prints "ready". It answers "bare N" and "probe N", a loop of N rounds
-without and with the probe bench:tick, with "done NANOSECONDS".
+without and with the probe bench:tick, with "done NANOSECONDS". The fastest loop counts,
+because other work on the machine only ever adds time.
 """
 import json
 import os
@@ -32,16 +33,19 @@ def time_loop(target: Popen[str], loop: str, rounds: int) -> int:
     return int(await_line(target, "done"))
 
 
-def best_round(target: Popen[str], loop: str, rounds: int) -> float:
-    """The least, because other work on the machine only ever adds time."""
-    return min(time_loop(target, loop, rounds) for _ in range(REPEATS)) / rounds
-
-
-def untraced_round(target: Popen[str], loop: str) -> float:
+def rounds_for(target: Popen[str], loop: str) -> int:
     rounds = 1000
     while min(time_loop(target, loop, rounds) for _ in range(2)) < LOOP_NS and rounds < 1 << 28:
         rounds *= 4
-    return best_round(target, loop, rounds)
+    return rounds
+
+
+def untraced_rounds(target: Popen[str]) -> tuple[float, float]:
+    """Without the probe and with it, in turns, so that a busy moment hits both."""
+    loops = [(loop, rounds_for(target, loop)) for loop in ("bare", "probe")]
+    turns = [[time_loop(target, loop, rounds) / rounds for loop, rounds in loops]
+             for _ in range(REPEATS)]
+    return min(turn[0] for turn in turns), min(turn[1] for turn in turns)
 
 
 def traced_round(target: Popen[str]) -> float:
@@ -51,7 +55,7 @@ def traced_round(target: Popen[str]) -> float:
         with Popen(command, stdout=output, stderr=PIPE, text=True) as tool:
             try:
                 await_line(tool, "Tracing")
-                cost = best_round(target, "probe", TRACED_ROUNDS)
+                best = min(time_loop(target, "probe", TRACED_ROUNDS) for _ in range(REPEATS))
             finally:
                 tool.send_signal(signal.SIGINT)
             tool.communicate()
@@ -59,17 +63,19 @@ def traced_round(target: Popen[str]) -> float:
         summary = json.loads(output.readlines()[-1])
     if summary["events"] != REPEATS * TRACED_ROUNDS:
         sys.exit(f"probesnoop did not see each of {REPEATS * TRACED_ROUNDS} hits: {summary}")
-    return cost
+    return best / TRACED_ROUNDS
 
 
 def main() -> None:
     os.environ["BUILD"] = str(BUILD)
+    for name in "MAKEFLAGS", "MFLAGS":  # They name descriptors that the targets do not get.
+        os.environ.pop(name, None)
     print("| Nanoseconds a round | No probe | Disabled | Traced |\n|---|--:|--:|--:|")
     for name in sys.argv[1:] or sorted(path.name for path in TARGETS.iterdir()
                                        if path.is_file() and os.access(path, os.X_OK)):
         with Popen([TARGETS / name], stdin=PIPE, stdout=PIPE, text=True) as target:
             await_line(target, "ready")
-            bare, disabled = untraced_round(target, "bare"), untraced_round(target, "probe")
+            bare, disabled = untraced_rounds(target)
             traced = traced_round(target)
         print(f"| {name} | {bare:.2f} | {disabled:.2f} | {traced:.0f} |", flush=True)
 
