@@ -2,6 +2,7 @@
 /* Filters hits, and then sends, counts or measures them. */
 #include "match.bpf.h"
 #include "probesnoop.h"
+#include "sample.bpf.h"
 #include "site.bpf.h"
 #include "tally.bpf.h"
 
@@ -119,6 +120,15 @@ static __always_inline void aggregate(struct scratch *scratch, const struct site
 		count(COUNTER_LOST);
 }
 
+static __always_inline void print(void *ctx, struct scratch *scratch, const struct site_spec *spec)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	if (env.wants_stacks)
+		stack_send(now);
+	hit_send(ctx, scratch, spec, setup.filter_count, now);
+}
+
 SEC("uprobe")
 int probe_hit(void *ctx)
 {
@@ -132,7 +142,7 @@ int probe_hit(void *ctx)
 	if (filtering.verdict == UNDECIDED)
 		__sync_fetch_and_add(&undecided, 1);
 	else if (filtering.verdict == PASSES && setup.mode == MODE_PRINT)
-		hit_send(ctx, filtering.scratch, spec, setup.filter_count, bpf_ktime_get_ns());
+		print(ctx, filtering.scratch, spec);
 	else if (filtering.verdict == PASSES)
 		aggregate(filtering.scratch, spec);
 	scratch_put(filtering.scratch);

@@ -30,6 +30,8 @@ struct env {
 	__u32 scratch_room;
 	__u32 text_max;
 	__u16 source;
+	__u16 stack_source; /* the one that takes samples, if any wants them */
+	__u8 wants_stacks;
 	__u8 needs_chosen; /* which sets a process must be in to be traced */
 	__u8 needs_mapper;
 };
@@ -121,6 +123,7 @@ struct site_spec {
 	__u32 tag;
 	__u16 fetch_count;
 	__u8 in_named_file;
+	__u8 sends_stack;      /* under --stack, in a program that has only some sites do so */
 	__u8 is_shared_return; /* see trace/calls.h */
 	struct fetch fetches[FETCHES_MAX];
 };

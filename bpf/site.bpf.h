@@ -237,16 +237,21 @@ static __always_inline void hit_send(void *ctx, struct scratch *scratch,
 	scratch_send(scratch, 0);
 }
 
+static __always_inline int forward_hit_at(void *ctx, const struct site_spec *spec, __u64 time)
+{
+	struct scratch *scratch = spec ? scratch_get() : NULL;
+
+	if (scratch) {
+		hit_send(ctx, scratch, spec, 0, time);
+		scratch_put(scratch);
+	}
+	return 0;
+}
+
 /* The whole of a program that leaves it to user space to make sense of hits. */
 static __always_inline int forward_hit(void *ctx)
 {
 	const struct site_spec *spec = site_enter(ctx);
-	__u64 now = bpf_ktime_get_ns();
-	struct scratch *scratch = spec ? scratch_get() : NULL;
 
-	if (scratch) {
-		hit_send(ctx, scratch, spec, 0, now);
-		scratch_put(scratch);
-	}
-	return 0;
+	return forward_hit_at(ctx, spec, bpf_ktime_get_ns());
 }

@@ -8,7 +8,7 @@ C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ilibcommon -Ibpf $(WARNINGS) -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) -idirafter /usr/include/$(TRIPLET)
 LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
-LIBS := -lbpf -lelf -liberty -lz -lm
+LIBS := -lbpf -ldw -lelf -liberty -lz -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 tool_sources = $(wildcard tools/$(1).c tools/$(1)/*.c)
@@ -41,6 +41,8 @@ $(BUILD)/obj/%.o: %.c | $(SKELETONS) $(BUILD)/deps.ok
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/obj/tools/cpuflame/svg.o: tools/cpuflame/flame.js
 
 $(LIB): $(call objects,$(LIB_SOURCES))
 	$(call say,AR,$@)

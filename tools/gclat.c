@@ -5,6 +5,7 @@
 #include "report/layout.h"
 #include "report/output.h"
 #include "run/tool.h"
+#include "stack/stack.h"
 
 #define WORST_SHOWN 5
 #define PROCESSES_SHOWN 10
@@ -60,8 +61,10 @@ static void on_pause(const struct pause *pause)
 	series_add(&histograms, key, ARRAY_SIZE(key), pause->duration);
 	note_share(pause);
 	note_if_worst(pause);
-	if (pause->duration >= output.slower)
-		pause_print(pause);
+	if (pause->duration < output.slower)
+		return;
+	stack_attach(pause->first_tid, pause->origin.time - pause->duration);
+	pause_print(pause);
 }
 
 static void print_kind(struct buf *out, const struct series *series)
@@ -133,6 +136,8 @@ static int report(const struct period *period)
 
 static int configure(const strings_t *operands __maybe_unused)
 {
+	if (stack_settings.is_wanted && output.slower == SLOWER_UNSET)
+		output.slower = 0;
 	if (output.max_events && output.slower == SLOWER_UNSET)
 		return fail_usage(
 			"--max-events counts printed pauses; add --slower TIME, or use --duration");
@@ -143,6 +148,7 @@ static int configure(const strings_t *operands __maybe_unused)
 
 static const struct opt options[] = {
 	{ 0, "runtime", "NAME", "Look for this runtime only", .parse = opt_runtime },
+	OPT_STACK,
 	{},
 };
 
@@ -159,7 +165,7 @@ static struct tool gclat = {
 	.options = options,
 	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
 	.configure = configure,
-	.sources = (struct source *[]){ &gc_source, NULL },
+	.sources = (struct source *[]){ &gc_source, &stack_source, NULL },
 	.buffer_size = 1 << 20,
 	.subject = "garbage collection",
 	.check_found = gc_check_found,

@@ -12,6 +12,7 @@ enum ability {
 	CAN_REPORT_INTERVALS = 1 << 3,
 	CAN_WRITE_ROWS = 1 << 4,
 	CAN_ATTACH_PROBES = 1 << 5,
+	CAN_BUFFER_EVENTS = 1 << 6, /* implied by printing them */
 };
 
 struct opt {

@@ -12,6 +12,7 @@ struct pause {
 	const char *runtime;
 	const char *kind;
 	u64 duration;
+	u32 first_tid;	       /* the thread on which it began */
 	bool stops_one_thread; /* that of @origin; otherwise, all of the process */
 	struct value work;     /* on the JVM: the part after the safepoint was reached */
 	struct value flags;    /* on Node */

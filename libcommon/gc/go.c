@@ -112,6 +112,7 @@ const struct recipe go_recipe = {
 	.misses = "the time that goroutines spend assisting the concurrent collector",
 	.per_process = true,
 	.convention = CALL_GO,
+	.opening_roles = 1 << STOP | 1 << STOP_WITH_REASON,
 	.pick = pick,
 	.on_hit = on_hit,
 };

@@ -44,6 +44,7 @@ static struct pick describe(const struct finder *finder, const struct hook *hook
 		site_args_of_usdt(&args, usdt);
 	else
 		site_args_of_call(&args, finder->recipe->convention);
+	pick.spec.sends_stack = finder->recipe->opening_roles >> hook->role & 1;
 	spec_add(&pick.spec, fetch_of_register(REGISTER_SP));
 	spec_add_args(&pick.spec, &args, hook->args);
 	array_for_each(fetch, pick.spec.fetches)

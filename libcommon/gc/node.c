@@ -90,6 +90,7 @@ const struct recipe node_recipe = {
 	.runtime = "node",
 	.misses = "the short steps of incremental marking, which perf_hooks leaves out too",
 	.stops_one_thread = true,
+	.opening_roles = 1 << BEFORE,
 	.pick = pick,
 	.on_hit = on_hit,
 };

@@ -9,6 +9,7 @@ void pause_begin(struct collector *collector, const struct hook_hit *hit, const 
 {
 	totals.unpaired += collector->began_at != 0;
 	collector->began_at = hit->origin->time;
+	collector->pause.first_tid = hit->origin->tid;
 	collector->pause.kind = kind;
 }
 

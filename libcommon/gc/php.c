@@ -96,6 +96,7 @@ const struct recipe php_recipe = {
 	.runtime = "php",
 	.misses = "the freeing of values by their reference counts",
 	.stops_one_thread = true,
+	.opening_roles = 1 << ENTRY,
 	.pick = pick,
 	.on_hit = on_hit,
 };

@@ -87,6 +87,7 @@ static void on_hit(struct collector *collector, const struct hook_hit *hit)
 const struct recipe python_recipe = {
 	.runtime = "python",
 	.misses = "the freeing of objects by their reference counts",
+	.opening_roles = 1 << START | 1 << ENTRY,
 	.pick = pick,
 	.on_hit = on_hit,
 };

@@ -51,6 +51,7 @@ struct recipe {
 	bool per_process;   /* a pause may end on another thread */
 	bool stops_one_thread;
 	enum calling_convention convention;
+	u32 opening_roles; /* a bit for each that can begin a pause in the program's own thread */
 
 	/* Returns 1 if it added hooks to the file, and 0 if that is not this runtime's. */
 	int (*pick)(struct finder *finder);

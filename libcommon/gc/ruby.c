@@ -142,6 +142,7 @@ static void on_hit(struct collector *collector, const struct hook_hit *hit)
 const struct recipe ruby_recipe = {
 	.runtime = "ruby",
 	.per_process = true,
+	.opening_roles = 1 << CLOCK,
 	.pick = pick,
 	.on_hit = on_hit,
 };

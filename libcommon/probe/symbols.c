@@ -183,6 +183,21 @@ int symbols_each_frugally(struct binary *binary, visit_fn *visit, void *data)
 	return visit_all(binary, &(struct walk){ visit, data, .is_frugal = is_native });
 }
 
+int symbols_each_once(struct binary *binary, visit_fn *visit, void *data)
+{
+	GElf_Shdr header;
+
+	if (binary_section_of_type(binary, SHT_SYMTAB, &header))
+		return visit_table(binary, SHT_SYMTAB, &(struct walk){ visit, data });
+	return symbols_each(binary, visit, data);
+}
+
+int symbols_mentioning(struct binary *binary, const char *word, visit_fn *visit, void *data)
+{
+	return visit_all(binary,
+			 &(struct walk){ visit, data, &(struct wanted_function){ word }, 1 });
+}
+
 struct unique {
 	const char *name;
 	u64 address;

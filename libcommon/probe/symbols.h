@@ -19,6 +19,14 @@ int symbols_each(struct binary *binary, int (*visit)(const struct symbol *symbol
 int symbols_each_frugally(struct binary *binary,
 			  int (*visit)(const struct symbol *symbol, void *data), void *data);
 
+/* The same, but passes over .dynsym where a fuller table has it all again. */
+int symbols_each_once(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
+		      void *data);
+
+/* The same as symbols_each(), but quickly passes over a table in which no name has @word. */
+int symbols_mentioning(struct binary *binary, const char *word,
+		       int (*visit)(const struct symbol *symbol, void *data), void *data);
+
 /* False also where several files of the program had a static of that name. */
 bool symbol_find_unique(struct binary *binary, const char *name, u64 *address);
 

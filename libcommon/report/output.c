@@ -100,6 +100,12 @@ bool output_has_room(void)
 	return pending.len < (is_file ? FILE_BATCH : 4 * PIPE_BUF) || output_flush();
 }
 
+void output_wait_for_room(void)
+{
+	if (!output_has_room())
+		write_pending(-1);
+}
+
 bool output_is_broken(void)
 {
 	struct pollfd state = { .fd = fd };

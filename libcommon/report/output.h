@@ -13,6 +13,7 @@
 struct output_settings {
 	const char *path;
 	bool json;
+	bool is_exclusive; /* as with JSON, nothing else may write where the data goes */
 	bool timestamp;
 	bool milliseconds;
 	u64 slower;	/* nanoseconds, or SLOWER_UNSET */
@@ -33,6 +34,9 @@ bool output_flush(void);
 
 /* Whether to produce more now. Flushes if much is waiting. */
 bool output_has_room(void);
+
+/* For a long report at the end of a run: waits for the reader, rather than hold it all. */
+void output_wait_for_room(void);
 
 /* The reader has gone or a write has failed; output_close() tells which. */
 bool output_is_broken(void);

@@ -21,8 +21,10 @@ struct row {
 	struct row_type *type;
 	struct value origin[ORIGIN_COUNT];
 	const struct value *values;
+	struct value stack;
 };
 
+static struct value next_stack;
 static u64 printed;
 static bool abandoned;
 static struct row_type *last_type;
@@ -150,9 +152,23 @@ static void put_json(struct buf *out, const struct row *row)
 		if (value_is_cut(value_at(row, i)) && cut_count < ARRAY_SIZE(cut))
 			cut[cut_count++] = value_text(name);
 	}
+	value_put_member(out, "stack", &row->stack);
+	if (row->stack.cut && cut_count < ARRAY_SIZE(cut))
+		cut[cut_count++] = value_text("stack");
 	if (cut_count)
 		value_put_member(out, "truncated", &value_list(cut, cut_count));
 	buf_puts(out, "}\n");
+}
+
+static void put_stack(struct buf *out, const struct value *stack)
+{
+	bool is_list = stack->kind == VALUE_LIST;
+
+	for (size_t i = 0; i < (is_list ? stack->len : stack->kind == VALUE_UNKNOWN); i++) {
+		buf_puts(out, "        ");
+		value_put_text(out, is_list ? &stack->items[i] : stack);
+		buf_putc(out, '\n');
+	}
 }
 
 static void put_row(const struct row *row)
@@ -169,11 +185,17 @@ static void put_row(const struct row *row)
 	type->has_header = true;
 	last_type = type;
 	put_text(output_buf(), type, row);
+	put_stack(output_buf(), &row->stack);
 }
 
 void row_print(struct row_type *type, const struct value *values)
 {
 	put_row(&(struct row){ .type = type, .values = values });
+}
+
+void row_attach_stack(struct value stack)
+{
+	next_stack = stack;
 }
 
 void row_event(struct row_type *type, const struct origin *origin, const struct value *values)
@@ -187,8 +209,10 @@ void row_event(struct row_type *type, const struct origin *origin, const struct 
 			value_bytes(origin->comm, strnlen(origin->comm, COMM_SIZE), false),
 		},
 		.values = values,
+		.stack = next_stack,
 	};
 
+	next_stack = (struct value){};
 	if (rows_are_complete())
 		return;
 	if (abandoned) {
@@ -196,7 +220,7 @@ void row_event(struct row_type *type, const struct origin *origin, const struct 
 		return;
 	}
 	printed++;
-	totals.truncated += value_is_cut(&value_list(values, type->count));
+	totals.truncated += row.stack.cut || value_is_cut(&value_list(values, type->count));
 	put_row(&row);
 }
 

@@ -49,6 +49,9 @@ void row_print(struct row_type *type, const struct value *values);
  */
 void row_event(struct row_type *type, const struct origin *origin, const struct value *values);
 
+/* For the next row_event() only: a list of names, innermost first, or an unknown value. */
+void row_attach_stack(struct value stack);
+
 /* Whether --max-events have been printed. */
 bool rows_are_complete(void);
 

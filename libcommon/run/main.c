@@ -15,6 +15,8 @@
 #include "trace/features.h"
 #include "trace/session.h"
 
+#define STACKS_BUFFER_SIZE (8 << 20)
+
 static bool dry_run, check_only;
 
 static const struct opt mode_options[] = {
@@ -77,10 +79,11 @@ static int configure(struct tool *tool, struct cli *cli)
 				  (int)strcspn(example, "\n"), example);
 	err = err ?: tool->configure(&cli->operands);
 	err = err ?: selection_resolve();
-	if (!trace_settings.buffer_size)
-		trace_settings.buffer_size = tool->buffer_size;
 	for (struct source *const *source = tool->sources; !err && *source; source++)
 		err = sources_add(*source);
+	if (!trace_settings.buffer_size)
+		trace_settings.buffer_size =
+			max(tool->buffer_size, sources_stack_taker() ? STACKS_BUFFER_SIZE : 0);
 	return err;
 }
 
@@ -108,7 +111,8 @@ static int trace(const struct tool *tool)
 	int result = 0;
 
 	if (selection.command) {
-		result = command_hold(&command, selection.command, output.json && !output.path);
+		result = command_hold(&command, selection.command,
+				      (output.json || output.is_exclusive) && !output.path);
 		result = result ?: vec_push(&selection.roots, command.pid);
 	}
 	result = result ?: loop_open();
@@ -144,8 +148,8 @@ static int finish(int result)
 	signal(SIGPIPE, SIG_IGN);
 	err = output_close();
 	tracker_stop();
-	modules_free();
 	sources_stop();
+	modules_free();
 	session_close();
 	closer_finish();
 	return err ? log_failure(err) : status;
@@ -165,7 +169,8 @@ int tool_main(struct tool *tool, int argc, char **argv)
 		.manual = &tool->manual,
 		.groups = groups,
 		.group_count = ARRAY_SIZE(groups),
-		.abilities = tool->abilities,
+		.abilities = tool->abilities |
+			     (tool->abilities & CAN_PRINT_EVENTS ? CAN_BUFFER_EVENTS : 0),
 	};
 	int result;
 

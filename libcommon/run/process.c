@@ -85,6 +85,7 @@ int process_inherit(struct process *child, const struct process *parent)
 			armed += result;
 		}
 	}
+	sources_tell_maps(child->pid, parent->pid);
 	return armed;
 }
 
@@ -173,6 +174,7 @@ int process_scan(struct process *process)
 		process->is_stale = scan.is_incomplete;
 		process->unseen_execs = min(process->unseen_execs, 0);
 		drop_unmapped(process);
+		sources_tell_maps(process->pid, 0);
 	}
 	return err ?: scan.armed;
 }

@@ -22,7 +22,7 @@ const struct opt trace_options[] = {
 	{ 0, "strsize", "N", "Read at most N bytes of a string (default 256)",
 	  OPT_UINT(&trace_settings.strsize, 1, STRSIZE_MAX), .needs = CAN_READ_STRINGS },
 	{ 0, "buffer-size", "SIZE", "Size of the kernel's buffer for events, such as 32M",
-	  OPT_SIZE(&trace_settings.buffer_size, 4096, BUFFER_MAX), .needs = CAN_PRINT_EVENTS },
+	  OPT_SIZE(&trace_settings.buffer_size, 4096, BUFFER_MAX), .needs = CAN_BUFFER_EVENTS },
 	{},
 };
 

@@ -77,10 +77,22 @@ static int prepare_uprobes(struct bpf_object *object, bool may_sleep)
 	return err;
 }
 
+const struct source *sources_stack_taker(void)
+{
+	sources_for_each(source) {
+		if (source->takes_stacks && source->takes_stacks())
+			return source;
+	}
+	return NULL;
+}
+
 static int load_skeleton(const struct source *source, struct bpf_object_skeleton *skeleton)
 {
 	struct bpf_object *object = *skeleton->obj;
-	struct env env = { .source = source->id };
+	const struct source *taker = sources_stack_taker();
+	struct env env = { .source = source->id,
+			   .stack_source = taker ? taker->id : 0,
+			   .wants_stacks = taker != NULL };
 	int err = session_share(object, &env) ?: size_scratch(source, object, &env);
 
 	err = err ?: prepare_uprobes(object, !source->never_sleeps);
@@ -146,6 +158,14 @@ void sources_tell_process(pid_t pid)
 	vec_for_each(tid, &tids)
 		sources_tell_task(*tid, true);
 	vec_free(&tids);
+}
+
+void sources_tell_maps(pid_t pid, pid_t parent)
+{
+	sources_for_each(source) {
+		if (source->maps)
+			source->maps(pid, parent);
+	}
 }
 
 void sources_stop(void)

@@ -66,6 +66,12 @@ struct source {
 	/* The process has exited or left the selection, and its records have been delivered. */
 	void (*forget)(pid_t pid);
 
+	/* A process may map other code than before; or it is new, and maps what @parent does. */
+	void (*maps)(pid_t pid, pid_t parent);
+
+	/* Whether the stacks that other sources' programs can send are wanted, as its records. */
+	bool (*takes_stacks)(void);
+
 	/* A thread of a chosen process, there already or reported by the source's own program. */
 	void (*task)(pid_t tid, bool is_running);
 
@@ -110,6 +116,11 @@ void sources_stop(void);
 /* Call each source's task(): for one thread, and for all that a process has now. */
 void sources_tell_task(pid_t tid, bool is_running);
 void sources_tell_process(pid_t pid);
+
+void sources_tell_maps(pid_t pid, pid_t parent);
+
+/* The source that takes stacks, or NULL. */
+const struct source *sources_stack_taker(void);
 
 /* Sets a section of constants, such as ".rodata.env", in a skeleton that is not loaded yet. */
 int skeleton_set_constants(struct bpf_object *object, const char *section, const void *data,

@@ -7,6 +7,7 @@
 #include "run/loop.h"
 #include "run/tool.h"
 #include "source.h"
+#include "stack/stack.h"
 
 struct options options;
 
@@ -27,6 +28,7 @@ static const struct opt table[] = {
 	  OPT_LIST(&args) },
 	{ 0, "filter", "'ARG OP LITERAL'",
 	  "Only hits where this holds; OP is one of == != < <= > >= ~", .parse = opt_filter },
+	OPT_STACK,
 	{ 0, "count", NULL, "Count hits instead of printing them", OPT_FLAG(&counts) },
 	{ 0, "hist", NULL, "A histogram of --value instead", OPT_FLAG(&measures) },
 	{ 0, "value", "ARG", "The integer that --hist measures", OPT_ARG(&options.value) },
@@ -48,9 +50,10 @@ static int check_mode(void)
 	    (arg_is_given(&options.by) || loop_settings.interval || output.timestamp))
 		return fail_usage(
 			"--by, --interval and --timestamp are for reports; add --count or --hist");
-	if (aggregates && (args.len || output.max_events))
-		return fail_usage("--args and --max-events are for printed hits; leave out --%s",
-				  counts ? "count" : "hist");
+	if (aggregates && (args.len || output.max_events || stack_settings.is_wanted))
+		return fail_usage(
+			"--args, --stack and --max-events are for printed hits; leave out --%s",
+			counts ? "count" : "hist");
 	options.setup.mode = counts ? MODE_COUNT : measures ? MODE_HIST : MODE_PRINT;
 	options.setup.has_by = arg_is_given(&options.by);
 	return 0;
@@ -88,7 +91,7 @@ static struct tool probesnoop = {
 	.abilities = CAN_PRINT_EVENTS | CAN_READ_STRINGS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
 	.takes_operands = true,
 	.configure = configure,
-	.sources = (struct source *[]){ &hit_source, NULL },
+	.sources = (struct source *[]){ &hit_source, &stack_source, NULL },
 	.subject = "probes",
 	.check_found = probes_check_found,
 	.why_silent = "the program did not reach them, or no hit passed the filters; probelist --hits shows which do fire",

@@ -6,6 +6,7 @@
 #include "probes.h"
 #include "report/row.h"
 #include "report/totals.h"
+#include "stack/stack.h"
 #include "trace/fetch.h"
 
 #include "probesnoop.skel.h"
@@ -51,6 +52,7 @@ static void on_record(const struct record *record, size_t size, const struct sit
 		names[i] = value_text(named[i].name);
 	}
 	totals.events++;
+	stack_attach(record->origin.tid, record->origin.time);
 	row_event(&type, &record->origin,
 		  (struct value[]){ value_text(probe->provider), value_text(probe->name),
 				    value_text(probe->label), value_list(args, count),

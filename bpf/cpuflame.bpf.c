@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+/* Runs on each CPU's clock, and takes the stack of a traced thread that it finds there. */
+#include "sample.bpf.h"
+
+SEC("perf_event")
+int on_tick(void *ctx)
+{
+	struct sample *sample;
+	long size;
+
+	if (!is_traced(current_pid()))
+		return 0;
+	sample = sample_take(bpf_ktime_get_ns());
+	if (!sample) {
+		count(COUNTER_LOST);
+		return 0;
+	}
+	size = bpf_get_stack(ctx, sample->kernel, sizeof(sample->kernel), 0);
+	sample->kernel_depth = size > 0 ? size / sizeof(__u64) : 0;
+	bpf_ringbuf_submit(sample, wakeup_flags());
+	return 0;
+}

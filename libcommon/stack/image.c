@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "stack/image.h"
+
+#include "probe/demangle.h"
+#include "probe/symbols.h"
+
+static struct map images; /* by struct file_id */
+
+struct image *image_of(const struct mapping *mapping)
+{
+	struct image *image = map_find(&images, &mapping->file, sizeof(mapping->file));
+	struct module *module;
+
+	if (!image) {
+		if (module_of_mapping(mapping, &module))
+			return NULL;
+		image = module->binary ? map_add(&images, &mapping->file, sizeof(mapping->file),
+						 sizeof(*image)) :
+					 NULL;
+		if (!image) {
+			module_put(module);
+			return NULL;
+		}
+		*image = (struct image){ .module = module, .binary = module->binary };
+	}
+	image->users++;
+	return image;
+}
+
+void image_put(struct image *image)
+{
+	if (!image || --image->users)
+		return;
+	table_free(&image->functions);
+	if (image->cfi)
+		dwarf_cfi_end(image->cfi);
+	elf_end(image->elf);
+	free(image->v8);
+	module_put(image->module);
+	map_remove(&images, image);
+	if (!images.len)
+		map_free(&images);
+}
+
+u64 image_address(const struct image *image, u64 offset)
+{
+	vec_for_each(segment, &image->binary->segments) {
+		if ((segment->p_flags & PF_X) && offset - segment->p_offset < segment->p_filesz)
+			return offset - segment->p_offset + segment->p_vaddr;
+	}
+	return 0;
+}
+
+/* One of no size would lend its name to the stripped functions after it. */
+static int add_function(const struct symbol *symbol, void *table)
+{
+	if (!symbol->is_function || !symbol->size)
+		return 0;
+	return table_add(table, symbol->address, symbol->size, symbol->name);
+}
+
+static const struct table_entry *find_function(struct image *image, u64 address)
+{
+	if (!image->has_functions) {
+		image->has_functions = true;
+		symbols_each_once(image->binary, add_function, &image->functions);
+		binary_forget(image->binary);
+		table_sort(&image->functions);
+	}
+	return table_find(&image->functions, address);
+}
+
+u64 image_function(struct image *image, u64 address)
+{
+	const struct table_entry *entry = find_function(image, address);
+
+	return entry ? entry->address : 0;
+}
+
+const struct frame *image_frame(struct image *image, u64 address)
+{
+	const struct table_entry *entry = find_function(image, address);
+
+	if (!entry)
+		return frame_get(FRAME_UNKNOWN, "[%s]", binary_name(image->binary));
+	return frame_get(FRAME_NATIVE, "%s", demangle(table_name(&image->functions, entry), false));
+}
+
+Dwarf_Frame *image_rules(struct image *image, u64 address)
+{
+	Dwarf_Frame *rules;
+	GElf_Shdr header;
+
+	if (!image->has_cfi) {
+		bool is_huge = binary_section(image->binary, ".eh_frame", &header) &&
+			       header.sh_size > SECTION_MAX;
+
+		image->has_cfi = true;
+		/* A handle of its own, since the binary's is dropped after each use. */
+		image->elf = is_huge ? NULL : elf_begin(image->binary->fd, ELF_C_READ, NULL);
+		image->cfi = image->elf ? dwarf_getcfi_elf(image->elf) : NULL;
+	}
+	return image->cfi && !dwarf_cfi_addrframe(image->cfi, address, &rules) ? rules : NULL;
+}
+
+const struct v8_layout *image_v8(struct image *image)
+{
+	if (!image->has_v8)
+		image->v8 = v8_layout_read(image->binary);
+	image->has_v8 = true;
+	return image->v8;
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+#include "stack/table.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define LINE_MAX_LEN 4096
+#define FILE_BYTES_MAX (4ULL * TABLE_BYTES_MAX)
+
+int table_add(struct table *table, u64 address, u64 size, const char *name)
+{
+	size_t at = table->names.len;
+
+	if (at + table->entries.len * sizeof(struct table_entry) > TABLE_BYTES_MAX) {
+		log_warn_once("a table of symbols is over %d MB; the rest of it is left out",
+			      TABLE_BYTES_MAX >> 20);
+		return -E2BIG;
+	}
+	buf_add(&table->names, name, strnlen(name, LINE_MAX_LEN));
+	buf_putc(&table->names, '\0');
+	if (table->names.failed)
+		return fail_memory();
+	return vec_push(&table->entries, (struct table_entry){ address, min(size, ~0U), at });
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+	const struct table_entry *a = first, *b = second;
+
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return (a->name_at > b->name_at) - (a->name_at < b->name_at);
+}
+
+void table_sort(struct table *table)
+{
+	vec_sort(&table->entries, compare_entries);
+}
+
+const struct table_entry *table_find(const struct table *table, u64 address)
+{
+	size_t low = 0, high = table->entries.len;
+	const struct table_entry *entry;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (table->entries.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	entry = low ? &table->entries.items[low - 1] : NULL;
+	return entry && (!entry->size || address - entry->address < entry->size) ? entry : NULL;
+}
+
+int table_read(struct table *table, int fd, int (*parse)(struct table *table, char *line))
+{
+	FILE *file = fdopen(fd, "r");
+	char line[LINE_MAX_LEN];
+	bool is_start = true;
+	int err = 0;
+
+	if (!file) {
+		close(fd);
+		return fail_memory();
+	}
+	/* A line with no end is too long, or is still being written. */
+	for (u64 bytes = 0; !err && bytes < FILE_BYTES_MAX && fgets(line, sizeof(line), file);) {
+		char *end = strchr(line, '\n');
+
+		bytes += end ? (size_t)(end - line) + 1 : sizeof(line);
+		if (end && is_start) {
+			*end = '\0';
+			err = parse(table, line);
+		}
+		is_start = end;
+	}
+	fclose(file);
+	table_sort(table);
+	return err;
+}
+
+void table_free(struct table *table)
+{
+	vec_free(&table->entries);
+	buf_free(&table->names);
+}
