@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Pairs the two ends of each span, and counts its duration in the kernel. */
 #include "match.bpf.h"
+#include "sample.bpf.h"
 #include "spanlat_open.bpf.h"
 #include "tally.bpf.h"
 
@@ -156,6 +157,8 @@ static __always_inline void send(void *ctx, const struct site_spec *spec, struct
 {
 	struct span_record *record = (struct span_record *)scratch->data;
 
+	if (env.wants_stacks)
+		stack_send(now);
 	record_init(&record->record, 0, site_id(ctx), now);
 	record->duration = duration;
 	if (COUNTERS)

@@ -28,7 +28,7 @@ test: ## Install what is missing, build, and run the tests (those that trace nee
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/run-tests $(TESTS)
 
-test-runtimes: ## Test gclat on other releases of each runtime (needs root and micromamba)
+test-runtimes: ## Test gclat and cpuflame on other releases of each runtime (needs root and micromamba)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/test-runtimes
 

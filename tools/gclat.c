@@ -137,7 +137,7 @@ static int report(const struct period *period)
 static int configure(const strings_t *operands __maybe_unused)
 {
 	if (stack_settings.is_wanted && output.slower == SLOWER_UNSET)
-		output.slower = 0;
+		output.slower = 0; /* there would be nothing to print them with */
 	if (output.max_events && output.slower == SLOWER_UNSET)
 		return fail_usage(
 			"--max-events counts printed pauses; add --slower TIME, or use --duration");

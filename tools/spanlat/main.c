@@ -7,6 +7,7 @@
 #include "run/tool.h"
 #include "spanlat.h"
 #include "spans.h"
+#include "stack/stack.h"
 #include "trace/counters.h"
 
 struct options options = { .rows = 10 };
@@ -40,6 +41,7 @@ static const struct opt table[] = {
 	{ 0, "by", "ARG", "A histogram for each value of this argument", OPT_ARG(&options.by) },
 	{ 'a', "args", "ARG[,ARG...]", "Print these with each span that --slower prints",
 	  OPT_LIST(&args) },
+	OPT_STACK,
 	{ 0, "rows", "N", "Rows from the minimum to p99 (default 10)",
 	  OPT_UINT(&options.rows, 1, 1000) },
 	{ 0, "scale", "linear|log2", "The rows' steps (default linear)",
@@ -90,6 +92,8 @@ static int configure(const strings_t *operands)
 	int err = check_names(operands);
 
 	options.names = *operands;
+	if (stack_settings.is_wanted && output.slower == SLOWER_UNSET)
+		output.slower = 0;
 	if (options.functions.len) {
 		spanlat.check_found = functions_check_found;
 		spanlat.why_silent =
@@ -121,7 +125,7 @@ static struct tool spanlat = {
 	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_READ_STRINGS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
 	.takes_operands = true,
 	.configure = configure,
-	.sources = (struct source *[]){ &counters_source, &span_source, NULL },
+	.sources = (struct source *[]){ &counters_source, &span_source, &stack_source, NULL },
 	.subject = "spans",
 	.check_found = probes_check_found,
 	.why_silent = "no such span both began and ended; run without a name, or see which probes fire with probelist --hits",

@@ -12,6 +12,7 @@
 #include "report/output.h"
 #include "report/totals.h"
 #include "spanlat.h"
+#include "stack/stack.h"
 #include "trace/counters.h"
 #include "trace/kernel_hist.h"
 #include "trace/session.h"
@@ -115,6 +116,7 @@ static void on_record(const struct record *record, size_t size, const struct sit
 				args[i] = value_named(options.args.items[i].name, *next++);
 		}
 	}
+	stack_attach(record->origin.tid, record->origin.time);
 	report_span(&record->origin, &name, span->duration, &span->gains, args);
 }
 
