@@ -130,7 +130,7 @@ assert_roots_reached() {
 @test "kernel frames stand on the user's" {
 	start_target "$FIXTURES/stacks/work"
 	profile "kernel 500"
-	assert_share ';in_kernel;[^;]*m(un)?map[^;]*;.*sys_m(un)?map[a-z_]*_\[k\]' . 80 100
+	assert_share ';in_kernel;[^;]*m(un)?map[^;]*;.*(do_syscall_64|el0_svc)_\[k\]' . 80 100
 }
 
 @test "a stack past --stack-depth is marked and counted" {

@@ -5,8 +5,8 @@
 #include "util/base.h"
 
 /* Past either limit, new names all become one "[other]". */
-#define FRAMES_MAX 100000
-#define FRAME_NAMES_BYTES (8 << 20)
+#define FRAMES_MAX 30000
+#define FRAME_NAMES_BYTES (3 << 20)
 #define FRAME_NAME_MAX 512
 
 enum frame_kind {

@@ -80,10 +80,13 @@ u64 image_function(struct image *image, u64 address)
 const struct frame *image_frame(struct image *image, u64 address)
 {
 	const struct table_entry *entry = find_function(image, address);
+	const char *name;
 
 	if (!entry)
 		return frame_get(FRAME_UNKNOWN, "[%s]", binary_name(image->binary));
-	return frame_get(FRAME_NATIVE, "%s", demangle(table_name(&image->functions, entry), false));
+	name = demangle(table_name(&image->functions, entry), false);
+	/* In a full symbol table, a name may have its version after an @. */
+	return frame_get(FRAME_NATIVE, "%.*s", (int)strcspn(name, "@"), name);
 }
 
 Dwarf_Frame *image_rules(struct image *image, u64 address)

@@ -101,27 +101,43 @@ static bool put_characters(const struct reader *reader, struct buf *out, u64 add
 	return true;
 }
 
+/* @length characters from @start on, of a string that has them in one piece. */
+static bool put_flat(const struct reader *reader, struct buf *out, u64 string, u32 start,
+		     u32 length)
+{
+	const struct v8_layout *v8 = reader->layout;
+	int type = type_of(reader, string), shape = type & v8->representation_mask;
+	bool is_one_byte = type & v8->one_byte_tag;
+	u64 characters = string - 1 + v8->string_chars;
+
+	if (!is_string(reader, type) || (shape && shape != v8->external_tag))
+		return false;
+	/* After the pointer to its resource, an external one keeps one to the characters. */
+	if (shape)
+		characters = word_at(reader, string, v8->external_resource + (s64)sizeof(u64));
+	return put_characters(reader, out, characters + (u64)start * (2 - is_one_byte), length,
+			      is_one_byte);
+}
+
 static bool put_string(struct reader *reader, struct buf *out, u64 string)
 {
 	const struct v8_layout *v8 = reader->layout;
 	int type = type_of(reader, string), shape = type & v8->representation_mask;
-	u64 characters = string - 1 + v8->string_chars;
 	u32 length;
 
-	if (!is_string(reader, type) || ++reader->parts > STRING_PARTS_MAX)
+	if (!is_string(reader, type) || ++reader->parts > STRING_PARTS_MAX ||
+	    !read_field(reader, string, v8->string_length, &length, sizeof(length)))
 		return false;
 	if (shape == v8->thin_tag)
 		return put_string(reader, out, word_at(reader, string, v8->thin_actual));
 	if (shape == v8->cons_tag)
 		return put_string(reader, out, word_at(reader, string, v8->cons_first)) &&
 		       put_string(reader, out, word_at(reader, string, v8->cons_second));
-	/* After the pointer to its resource, it keeps one to the characters. */
-	if (shape == v8->external_tag)
-		characters = word_at(reader, string, v8->external_resource + (s64)sizeof(u64));
-	else if (shape)
-		return false;
-	return read_field(reader, string, v8->string_length, &length, sizeof(length)) &&
-	       put_characters(reader, out, characters, length, type & v8->one_byte_tag);
+	/* A slice has its parent where a concatenation has its first part, and then its offset. */
+	if (shape == v8->sliced_tag)
+		return put_flat(reader, out, word_at(reader, string, v8->cons_first),
+				word_at(reader, string, v8->cons_second) >> 32, length);
+	return put_flat(reader, out, string, 0, length);
 }
 
 /*

@@ -16,7 +16,7 @@ struct v8_layout {
 	s32 string_length, string_chars, cons_first, cons_second, thin_actual, external_resource;
 	s32 scope_locals;
 	s32 shared_type, scope_type, script_type, first_nonstring_type;
-	s32 representation_mask, cons_tag, thin_tag, external_tag, one_byte_tag;
+	s32 representation_mask, cons_tag, thin_tag, sliced_tag, external_tag, one_byte_tag;
 };
 
 /* One process's heap. All zeroes, but for @pid, is one that nothing was read from. */

@@ -32,6 +32,7 @@ static const struct constant {
 	CONSTANT(representation_mask, "StringRepresentationMask"),
 	CONSTANT(cons_tag, "ConsStringTag"),
 	CONSTANT(thin_tag, "ThinStringTag"),
+	CONSTANT(sliced_tag, "SlicedStringTag"),
 	CONSTANT(external_tag, "ExternalStringTag"),
 	CONSTANT(one_byte_tag, "OneByteStringTag"),
 };

@@ -5,7 +5,7 @@
 #include "stack/stack.h"
 
 /* Past this many, the part of a stack that is new becomes one "[other]". */
-#define NODES_MAX 150000
+#define NODES_MAX 60000
 
 struct node {
 	const struct frame *frame; /* NULL at the root */
