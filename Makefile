@@ -29,13 +29,20 @@ include mk/build.mk
 include mk/sdk.mk
 -include mk/check.mk
 
-install: all ## Install the tools and man pages; honours PREFIX and DESTDIR
+COMPLETIONS := $(TOOLS:%=bash-completion/completions/%) $(TOOLS:%=zsh/site-functions/_%)
+
+install: all ## Install the tools, man pages, completions and SDK; honours PREFIX and DESTDIR
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(TOOLS:%=$(BUILD)/bin/%)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(wildcard man/*.8)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man7 $(wildcard man/*.7)
+	install -d $(sort $(dir $(COMPLETIONS:%=$(DESTDIR)$(PREFIX)/share/%)))
+	$(Q)cd $(DESTDIR)$(PREFIX)/share && for tool in $(TOOLS); do \
+		$(abspath $(BUILD))/bin/$$tool --completions bash >bash-completion/completions/$$tool && \
+		$(abspath $(BUILD))/bin/$$tool --completions zsh >zsh/site-functions/_$$tool || exit; \
+	done
 
 uninstall: ## Remove what `make install` installed
-	rm -f $(TOOLS:%=$(DESTDIR)$(PREFIX)/bin/%)
+	rm -f $(TOOLS:%=$(DESTDIR)$(PREFIX)/bin/%) $(COMPLETIONS:%=$(DESTDIR)$(PREFIX)/share/%)
 	rm -f $(patsubst man/%,$(DESTDIR)$(PREFIX)/share/man/man8/%,$(wildcard man/*.8))
 	rm -f $(patsubst man/%,$(DESTDIR)$(PREFIX)/share/man/man7/%,$(wildcard man/*.7))
 

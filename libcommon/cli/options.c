@@ -11,11 +11,14 @@
 typedef VEC(const struct opt *) opts_t;
 
 static bool want_help, want_version;
+static int shell = -1;
 
 const struct opt basic_options[] = {
 	{ 'v', "verbose", NULL, "Say what is attached, and how", OPT_FLAG(&log_verbose) },
 	{ 'h', "help", NULL, "Show this help", OPT_FLAG(&want_help) },
 	{ 'V', "version", NULL, "Show the version", OPT_FLAG(&want_version) },
+	{ 0, "completions", "bash|zsh", "Print completions for that shell",
+	  OPT_CHOICE(&shell, completion_shells) },
 	{},
 };
 
@@ -124,6 +127,8 @@ static int answer(const struct cli *cli)
 {
 	if (want_help)
 		help_print(cli);
+	else if (shell >= 0)
+		completion_print(cli, completion_shells[shell]);
 	else
 		printf("%s (probekit) %s\n", cli->manual->name, PROBEKIT_VERSION);
 	if (fflush(stdout) || ferror(stdout))
@@ -143,7 +148,7 @@ int cli_parse(struct cli *cli, int argc, char **argv)
 	vec_free(&opts);
 	if (err)
 		return err;
-	if (want_help || want_version)
+	if (want_help || want_version || shell >= 0)
 		return answer(cli);
 	if (cli->command && !cli->command[0])
 		return fail_usage("nothing follows --; give the command to start");

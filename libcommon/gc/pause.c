@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A pause from its beginning to its row. */
 #include "gc/recipe.h"
+#include "report/metrics.h"
+#include "report/perfetto.h"
 #include "report/totals.h"
 
 void (*gc_on_pause)(const struct pause *pause);
@@ -13,6 +15,23 @@ void pause_begin(struct collector *collector, const struct hook_hit *hit, const 
 	collector->pause.kind = kind;
 }
 
+/* Every tool that follows pauses puts them in these two. */
+static void export_pause(const struct pause *pause)
+{
+	const struct value key[] = { value_named("runtime", value_text(pause->runtime)),
+				     value_named("kind", value_text(pause->kind)) };
+
+	metrics_add(FAMILY_PAUSES, key, ARRAY_SIZE(key), pause->duration);
+	perfetto_add(&(struct slice_of_time){
+		.category = "gc",
+		.name = { value_text("GC"), key[1] },
+		.origin = &pause->origin,
+		.start = pause->origin.time - pause->duration,
+		.duration = pause->duration,
+		.details = value_dict(key, ARRAY_SIZE(key)),
+	});
+}
+
 void pause_end(struct collector *collector, const struct hook_hit *hit)
 {
 	struct pause *pause = &collector->pause;
@@ -21,6 +40,7 @@ void pause_end(struct collector *collector, const struct hook_hit *hit)
 		pause->origin = *hit->origin;
 		pause->duration = hit->origin->time - collector->began_at;
 		totals.events++;
+		export_pause(pause);
 		gc_on_pause(pause);
 	} else {
 		totals.unpaired++;

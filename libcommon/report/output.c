@@ -36,6 +36,10 @@ const struct opt output_options[] = {
 	{ 0, "json", NULL, "Write JSON Lines instead of text", OPT_FLAG(&output.json),
 	  .needs = CAN_WRITE_ROWS },
 	{ 'o', "output", "FILE", "Write to FILE instead of stdout", OPT_STRING(&output.path) },
+	{ 0, "metrics", "FILE", "Keep FILE current in Prometheus's text format",
+	  OPT_STRING(&output.metrics), .needs = CAN_TIME_EVENTS },
+	{ 0, "timeline", "FILE", "Write each event to FILE, for Perfetto",
+	  OPT_STRING(&output.timeline), .needs = CAN_TIME_EVENTS },
 	{},
 };
 

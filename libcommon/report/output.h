@@ -12,6 +12,7 @@
 
 struct output_settings {
 	const char *path;
+	const char *metrics, *timeline; /* the paths of two more outputs, or NULL */
 	bool json;
 	bool is_exclusive; /* as with JSON, nothing else may write where the data goes */
 	bool timestamp;

@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "report/format.h"
+#include "report/metrics.h"
 #include "report/output.h"
+#include "report/perfetto.h"
 #include "report/row.h"
 #include "report/totals.h"
 #include "run/explain.h"
@@ -19,6 +21,7 @@
 
 #define TICK (25 * NS_PER_MS)
 #define RECORDS_PER_TURN 512
+#define METRICS_PERIOD NS_PER_SEC
 #define SILENCE (10 * NS_PER_SEC)
 #define PATIENCE (400 * NS_PER_MS) /* with a slow reader, after a signal */
 
@@ -79,6 +82,8 @@ static void read_signals(void)
 void loop_close(void)
 {
 	ring_buffer__free(loop.events);
+	metrics_free();
+	perfetto_close();
 	if (loop.wakeups >= 0)
 		close(loop.wakeups);
 	if (loop.signals >= 0) {
@@ -224,6 +229,22 @@ static void explain_if_silent(const struct tool *tool)
 	loop.has_explained = true;
 }
 
+/* A service's metrics outlast a full disk: the last good file stays until there is room again. */
+static void write_metrics_when_due(u64 now)
+{
+	static u64 written_at;
+	static bool was_failing;
+	bool fails;
+
+	if (now - written_at < METRICS_PERIOD)
+		return;
+	written_at = now;
+	fails = metrics_write();
+	if (fails && !was_failing)
+		log_warn("%s", log_reason());
+	was_failing = fails;
+}
+
 static int tick(const struct tool *tool, u64 now)
 {
 	int err = 0;
@@ -242,7 +263,8 @@ static int tick(const struct tool *tool, u64 now)
 	if (now - loop.started_at > SILENCE)
 		explain_if_silent(tool);
 	output_flush();
-	return err ?: output_is_broken();
+	write_metrics_when_due(now);
+	return err ?: perfetto_flush() ?: output_is_broken();
 }
 
 /* Returns 0 when the run ends in one of the ordinary ways. */
@@ -294,6 +316,7 @@ static int finish(const struct tool *tool)
 	}
 	err = err ?: report(end, true);
 	session_update_totals();
+	err = err ?: metrics_write();
 	output_flush();
 	if (output_is_broken())
 		return err;
@@ -315,7 +338,7 @@ static int settle_command(const struct command *command)
 
 int loop_run(const struct tool *tool, struct command *command)
 {
-	int err = watch_rings(), finish_err;
+	int err = watch_rings() ?: metrics_write() ?: perfetto_open(), finish_err, flush_err;
 
 	if (err)
 		return err;
@@ -334,7 +357,8 @@ int loop_run(const struct tool *tool, struct command *command)
 	if (err)
 		log_failure(err);
 	finish_err = finish(tool);
-	if (finish_err || err)
-		return finish_err ?: 1;
+	flush_err = perfetto_flush();
+	if (finish_err || err || flush_err)
+		return finish_err ?: err ? 1 : flush_err;
 	return command->pid ? settle_command(command) : 0;
 }

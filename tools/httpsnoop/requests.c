@@ -5,6 +5,7 @@
 
 #include "redact.h"
 #include "report/output.h"
+#include "report/perfetto.h"
 #include "report/row.h"
 #include "report/totals.h"
 #include "timeline.h"
@@ -190,7 +191,7 @@ static void print(const struct channel *channel, const struct exchange *exchange
 static bool is_printed(bool is_timed, u64 latency)
 {
 	if (output.slower == SLOWER_UNSET)
-		return !request_settings.hist && !request_settings.top;
+		return !request_settings.hist && !request_settings.top && !output.metrics;
 	return !output.slower || (is_timed && latency >= output.slower);
 }
 
@@ -290,6 +291,28 @@ static bool is_error(const struct exchange *exchange)
 	       (exchange->has_grpc_status && exchange->grpc_status);
 }
 
+static void add_slice(const struct channel *channel, const struct exchange *exchange, u64 latency)
+{
+	const struct value details[] = {
+		value_named("role", value_text(http_role_name(exchange->role))),
+		value_named("url", value_url(exchange)),
+		value_named("status",
+			    exchange->status ? value_uint(exchange->status) : value_unknown()),
+		value_named("peer", value_peer(channel)),
+	};
+
+	perfetto_add(&(struct slice_of_time){
+		.category = "http",
+		.name = { value_method(exchange),
+			  value_unless_empty(route.data, route.len, false) },
+		.origin = &exchange->origin,
+		.start = exchange->start,
+		.duration = latency,
+		.overlaps = true,
+		.details = value_dict(details, ARRAY_SIZE(details)),
+	});
+}
+
 static void on_end(const struct channel *channel, const struct exchange *exchange)
 {
 	struct value latency = value_elapsed(exchange, exchange->end);
@@ -306,7 +329,9 @@ static void on_end(const struct channel *channel, const struct exchange *exchang
 
 	if (is_printed(latency.kind == VALUE_DURATION, latency.number))
 		print(channel, exchange, sample.gc);
-	if (request_settings.hist || request_settings.top)
+	if (output.timeline && latency.kind == VALUE_DURATION)
+		add_slice(channel, exchange, latency.number);
+	if (request_settings.hist || request_settings.top || output.metrics)
 		route_hists_add(&hists, &sample);
 }
 

@@ -3,6 +3,7 @@
 
 #include "report/format.h"
 #include "report/layout.h"
+#include "report/metrics.h"
 #include "report/output.h"
 #include "report/totals.h"
 
@@ -114,6 +115,8 @@ void route_hists_add(struct route_hists *hists, const struct route_sample *sampl
 	struct series *series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
 	struct route_tally *tally = series ? ensure_tally(hists, series) : NULL;
 
+	if (sample->latency.kind == VALUE_DURATION)
+		metrics_add(FAMILY_REQUESTS, key, KEY_COUNT, sample->latency.number);
 	if (sample->is_template)
 		map_ensure(&hists->templates, route.data, route.len, 0);
 	if (tally)

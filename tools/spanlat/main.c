@@ -74,7 +74,7 @@ static int check_args(void)
 	if (arg_is_given(&options.ids[0]) != arg_is_given(&options.ids[1]))
 		return fail_usage(
 			"--id is given for one end only; write it like arg0, or give start.arg1 and end.arg0");
-	if (options.args.len && output.slower == SLOWER_UNSET)
+	if (options.args.len && output.slower == SLOWER_UNSET && !output.timeline)
 		return fail_usage(
 			"--args are printed with each slow span; add --slower TIME, or --slower 0 for all");
 	if (output.max_events && output.slower == SLOWER_UNSET)
@@ -99,7 +99,7 @@ static int configure(const strings_t *operands)
 		spanlat.why_silent =
 			"no call both began and ended; its callers may have it inlined";
 	}
-	if (output.slower != SLOWER_UNSET)
+	if (output.slower != SLOWER_UNSET || output.timeline)
 		spanlat.buffer_size = 1 << 20;
 	err = err ?: patterns_parse(&starts, &options.starts);
 	err = err ?: patterns_parse(&ends, &options.ends);

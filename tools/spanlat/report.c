@@ -9,6 +9,7 @@
 #include "probes.h"
 #include "report/format.h"
 #include "report/layout.h"
+#include "report/metrics.h"
 #include "report/output.h"
 #include "report/row.h"
 #include "report/totals.h"
@@ -35,6 +36,7 @@ int report_add(const struct value *name, const struct value *by, u8 metric,
 		return 0;
 	}
 	if (metric == METRIC_LATENCY) {
+		metrics_add_cell(FAMILY_SPANS, key, key_count, counted);
 		totals.events += counted->count;
 		totals.truncated += value_is_cut(&value_list(key, key_count)) ? counted->count : 0;
 	}

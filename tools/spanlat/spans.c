@@ -10,6 +10,7 @@
 #include "probes.h"
 #include "report.h"
 #include "report/output.h"
+#include "report/perfetto.h"
 #include "report/totals.h"
 #include "spanlat.h"
 #include "stack/stack.h"
@@ -85,7 +86,9 @@ static struct bpf_object_skeleton *open_skeleton(void)
 	if (!object)
 		return NULL;
 	open_spans = bpf_object__find_map_by_name(object, "open_spans");
-	setup = (struct span_setup){ .slower = output.slower,
+	setup = (struct span_setup){ .slower = output.timeline && output.slower == SLOWER_UNSET ?
+						       0 :
+						       output.slower,
 				     .counter_count = counters_count(),
 				     .task_clock = counter_find("task-clock") };
 	set_names(&setup);
@@ -116,6 +119,17 @@ static void on_record(const struct record *record, size_t size, const struct sit
 				args[i] = value_named(options.args.items[i].name, *next++);
 		}
 	}
+	perfetto_add(&(struct slice_of_time){
+		.category = "span",
+		.name = { name },
+		.origin = &record->origin,
+		.start = record->origin.time - span->duration,
+		.duration = span->duration,
+		.overlaps = site->role & SPAN_ANY_THREAD,
+		.details = options.args.len ? value_dict(args, options.args.len) : (struct value){},
+	});
+	if (output.slower == SLOWER_UNSET)
+		return;
 	stack_attach(record->origin.tid, record->origin.time);
 	report_span(&record->origin, &name, span->duration, &span->gains, args);
 }

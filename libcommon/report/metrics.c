@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+#include "report/metrics.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "report/output.h"
+#include "report/series.h"
+#include "report/totals.h"
+#include "util/caller.h"
+#include "util/clock.h"
+
+/* In microseconds. Scripts and recording rules depend on them. */
+static const u64 bounds[] = { 1,       2,	5,	 10,	   25,	     50,
+			      100,     250,	500,	 1000,	   2500,     5000,
+			      10000,   25000,	50000,	 100000,   250000,   500000,
+			      1000000, 2500000, 5000000, 10000000, 30000000, 60000000 };
+
+static const struct {
+	const char *name, *help;
+} families[FAMILY_COUNT] = {
+	[FAMILY_REQUESTS] = { "probekit_http_request_duration_seconds",
+			      "Latency of completed HTTP requests." },
+	[FAMILY_PAUSES] = { "probekit_gc_pause_seconds", "Pauses for garbage collection." },
+	[FAMILY_SPANS] = { "probekit_span_duration_seconds", "Duration of spans." },
+};
+
+struct buckets {
+	u64 counts[ARRAY_SIZE(bounds) + 1];
+	double seconds;
+};
+
+static struct map series[FAMILY_COUNT]; /* by the text of their labels */
+
+/* As the value looks in text, with what the format asks for escaped once more. */
+static void put_label(struct buf *out, const char *name, const struct value *value)
+{
+	static struct buf text;
+
+	text.len = 0;
+	value_put_text(&text, value);
+	buf_printf(out, "%s%s=\"", out->len ? "," : "", name);
+	for (size_t i = 0; i < text.len; i++) {
+		if (text.data[i] == '\\' || text.data[i] == '"')
+			buf_putc(out, '\\');
+		buf_putc(out, text.data[i]);
+	}
+	buf_putc(out, '"');
+}
+
+/* The labels from @kept on are "(other)". */
+static struct buckets *find_buckets(struct map *map, const struct value *key, size_t count,
+				    size_t kept)
+{
+	size_t limit = kept == count ? METRICS_SERIES_MAX :
+		       kept	     ? METRICS_SERIES_MAX + METRICS_SERIES_MAX / 8 :
+				       ~0UL;
+	const struct value other = value_text(SERIES_OTHER);
+	static struct buf labels;
+
+	labels.len = 0;
+	for (size_t i = 0; i < count; i++)
+		put_label(&labels, key[i].name, i < kept ? &key[i] : &other);
+	if (map->len < limit)
+		return map_ensure(map, labels.data, labels.len, sizeof(struct buckets));
+	return map_find(map, labels.data, labels.len);
+}
+
+void metrics_add_cell(enum family family, const struct value *key, size_t key_count,
+		      const struct cell_count *cell)
+{
+	u64 middle = cell->min + (cell->max - cell->min) / 2;
+	struct buckets *buckets = NULL;
+	size_t bound = 0;
+
+	for (size_t kept = key_count + 1; output.metrics && !buckets && kept--;)
+		buckets = find_buckets(&series[family], key, key_count, kept);
+	if (!buckets)
+		return;
+	while (bound < ARRAY_SIZE(bounds) && middle > bounds[bound] * NS_PER_US)
+		bound++;
+	buckets->counts[bound] += cell->count;
+	buckets->seconds += ((double)cell->count * (double)cell_low(cell_of(cell->min)) +
+			     (double)cell->excess) /
+			    NS_PER_SEC;
+}
+
+void metrics_add(enum family family, const struct value *key, size_t key_count, u64 ns)
+{
+	if (output.metrics)
+		metrics_add_cell(family, key, key_count,
+				 &(struct cell_count){ 1, ns - cell_low(cell_of(ns)), ns, ns });
+}
+
+static void put_series(FILE *file, const char *name, const struct buckets *buckets)
+{
+	const char *labels = map_key(buckets, NULL);
+	u64 count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
+		count += buckets->counts[i];
+		fprintf(file, "%s_bucket{%s,le=\"%g\"} %llu\n", name, labels,
+			(double)bounds[i] / 1e6, count);
+	}
+	count += buckets->counts[ARRAY_SIZE(bounds)];
+	fprintf(file, "%s_bucket{%s,le=\"+Inf\"} %llu\n", name, labels, count);
+	fprintf(file, "%s_sum{%s} %.9f\n%s_count{%s} %llu\n", name, labels, buckets->seconds, name,
+		labels, count);
+}
+
+/* The label keeps the files of several tools in one directory from having the same series. */
+static void put_all(FILE *file)
+{
+	for (enum family family = 0; family < FAMILY_COUNT; family++) {
+		const char *name = families[family].name;
+
+		if (series[family].len)
+			fprintf(file, "# HELP %s %s\n# TYPE %s histogram\n", name,
+				families[family].help, name);
+		map_for_each(struct buckets, buckets, &series[family])
+			put_series(file, name, buckets);
+	}
+	fprintf(file,
+		"# HELP probekit_events_lost_total Events dropped because a buffer or a table was full.\n"
+		"# TYPE probekit_events_lost_total counter\n"
+		"probekit_events_lost_total{tool=\"%s\"} %llu\n",
+		program_invocation_short_name, totals.lost);
+}
+
+static int fail_write(void)
+{
+	return fail(errno, "cannot write %s: %m; make room, or choose another path",
+		    output.metrics);
+}
+
+/* The exporter runs as another user. */
+static int write_draft(const char *path)
+{
+	int fd = caller_create_file(path), err;
+	FILE *file = fd < 0 || fchmod(fd, 0644) ? NULL : fdopen(fd, "w");
+
+	if (!file) {
+		err = fd < 0 ? fd : fail_write();
+		if (fd >= 0)
+			close(fd);
+		return err;
+	}
+	put_all(file);
+	err = fflush(file) || ferror(file) ? fail_write() : 0;
+	return fclose(file) && !err ? fail_write() : err;
+}
+
+int metrics_write(void)
+{
+	struct stat status;
+	char *draft;
+	int err;
+
+	if (!output.metrics)
+		return 0;
+	/* A rename would put a plain file in the place of /dev/null. */
+	if (!lstat(output.metrics, &status) && !S_ISREG(status.st_mode))
+		return fail(
+			EINVAL,
+			"%s is not a plain file, and --metrics would replace it; choose another path",
+			output.metrics);
+	/* The collector reads only what ends in .prom. */
+	if (asprintf(&draft, "%s.%d.new", output.metrics, getpid()) < 0)
+		return fail_memory();
+	err = write_draft(draft);
+	if (!err && rename(draft, output.metrics))
+		err = fail_write();
+	if (err)
+		unlink(draft);
+	free(draft);
+	return err;
+}
+
+void metrics_free(void)
+{
+	array_for_each(map, series)
+		map_free(map);
+}

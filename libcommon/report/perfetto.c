@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+#include "report/perfetto.h"
+
+#include <unistd.h>
+
+#include "report/output.h"
+#include "util/caller.h"
+#include "util/map.h"
+
+#define BATCH (256 << 10)
+#define THREADS_REMEMBERED 4096
+#define ENDING "\n]\n"
+
+static int fd = -1;
+static int write_error;
+static off_t length; /* of the file without its ending */
+static struct buf pending;
+static struct map named; /* threads */
+static u64 event_count;
+
+int perfetto_open(void)
+{
+	if (!output.timeline)
+		return 0;
+	fd = caller_create_file(output.timeline);
+	if (fd < 0)
+		return fd;
+	buf_putc(&pending, '[');
+	return perfetto_flush();
+}
+
+static void put_microseconds(const char *name, u64 ns)
+{
+	buf_printf(&pending, ",\"%s\":%llu.%03llu", name, ns / 1000, ns % 1000);
+}
+
+static void begin_event(char phase, const struct origin *origin, const struct value *name)
+{
+	buf_printf(&pending, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u", event_count++ ? "," : "",
+		   phase, origin->pid, origin->tid ?: origin->pid);
+	value_put_member(&pending, "name", name);
+}
+
+static void put_name(const char *what, const struct origin *origin)
+{
+	const struct value name = value_named(
+		"name", value_bytes(origin->comm, strnlen(origin->comm, COMM_SIZE), false));
+	const struct value kind = value_text(what);
+
+	begin_event('M', origin, &kind);
+	value_put_member(&pending, "args", &value_dict(&name, 1));
+	buf_putc(&pending, '}');
+}
+
+static void name_thread(const struct origin *origin)
+{
+	const u32 key[] = { origin->pid, origin->tid };
+
+	if (map_find(&named, key, sizeof(key)))
+		return;
+	if (named.len == THREADS_REMEMBERED)
+		map_remove(&named, map_oldest(&named));
+	map_add(&named, key, sizeof(key), 0);
+	if (origin->tid == origin->pid)
+		put_name("process_name", origin);
+	put_name("thread_name", origin);
+}
+
+/* An overlapping slice is a pair of events, which an id ties together. */
+static void put_event(char phase, const struct slice_of_time *slice, const struct value *name,
+		      u64 id)
+{
+	begin_event(phase, slice->origin, name);
+	buf_printf(&pending, ",\"cat\":\"%s\"", slice->category);
+	put_microseconds("ts", slice->start + (phase == 'e' ? slice->duration : 0));
+	if (phase == 'X')
+		put_microseconds("dur", slice->duration);
+	else
+		buf_printf(&pending, ",\"id2\":{\"local\":\"0x%llx\"}", id);
+	if (phase != 'e')
+		value_put_member(&pending, "args", &slice->details);
+	buf_putc(&pending, '}');
+}
+
+void perfetto_add(const struct slice_of_time *slice)
+{
+	static struct buf text;
+	u64 id = event_count;
+	struct value name;
+
+	if (fd < 0 || write_error ||
+	    (output.slower != SLOWER_UNSET && slice->duration < output.slower))
+		return;
+	text.len = 0;
+	value_put_text(&text, &slice->name[0]);
+	buf_puts(&text, slice->name[1].kind == VALUE_ABSENT ? "" : " ");
+	value_put_text(&text, &slice->name[1]);
+	name = value_text(buf_str(&text));
+	name_thread(slice->origin);
+	put_event(slice->overlaps ? 'b' : 'X', slice, &name, id);
+	if (slice->overlaps)
+		put_event('e', slice, &name, id);
+	if (pending.len > BATCH)
+		perfetto_flush();
+}
+
+static bool write_at(const char *data, size_t len, off_t at)
+{
+	for (ssize_t done; len; data += done, len -= done, at += done) {
+		done = pwrite(fd, data, len, at);
+		if (done < 0)
+			return false;
+	}
+	return true;
+}
+
+/* The new events go over the old ending, and bring one of their own. */
+static void write_pending(void)
+{
+	size_t len = pending.len;
+
+	buf_puts(&pending, ENDING);
+	errno = ENOMEM;
+	if (!pending.failed && write_at(pending.data, pending.len, length)) {
+		length += (off_t)len;
+	} else {
+		write_error = errno;
+		if (length && write_at(ENDING, strlen(ENDING), length) &&
+		    ftruncate(fd, length + (off_t)strlen(ENDING)))
+			log_warn("%s is left with a broken end", output.timeline);
+	}
+	pending.len = 0;
+}
+
+int perfetto_flush(void)
+{
+	if (pending.len && !write_error)
+		write_pending();
+	if (!write_error)
+		return 0;
+	return fail(write_error, "cannot write %s: %s; %s", output.timeline, strerror(write_error),
+		    write_error == ESPIPE ? "give --timeline a plain file" :
+					    "make room, or use --slower");
+}
+
+void perfetto_close(void)
+{
+	if (fd >= 0)
+		close(fd);
+	buf_free(&pending);
+	map_free(&named);
+}
