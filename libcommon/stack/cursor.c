@@ -16,7 +16,7 @@ void cursor_init(struct cursor *cursor, const struct sample *sample)
 				   .is_exact = true };
 	for (size_t i = 0; i < DWARF_REGISTERS; i++)
 		cursor->registers[i] =
-			sample->registers[REGISTER_SP == X86_SP ?
+			sample->registers[!HAS_LINK_REGISTER ?
 						  x86_places[i % ARRAY_SIZE(x86_places)] :
 						  i];
 }
@@ -64,12 +64,12 @@ static bool read_word(const struct sample *sample, u64 address, u64 *value)
 
 static u64 strip_signature(u64 address)
 {
-	return REGISTER_SP == X86_SP ? address : address & ((1ULL << ADDRESS_BITS) - 1);
+	return !HAS_LINK_REGISTER ? address : address & ((1ULL << ADDRESS_BITS) - 1);
 }
 
 bool cursor_leaf_return(const struct cursor *cursor, u64 *address)
 {
-	if (REGISTER_SP == X86_SP)
+	if (!HAS_LINK_REGISTER)
 		return read_word(cursor->sample, cursor->registers[DWARF_SP], address);
 	*address = strip_signature(cursor->registers[DWARF_LINK]);
 	return true;

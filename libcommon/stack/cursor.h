@@ -9,6 +9,7 @@
 
 /* Registers go by DWARF's numbers here. */
 #ifdef __aarch64__
+#define HAS_LINK_REGISTER true
 enum {
 	DWARF_FP = 29,
 	DWARF_LINK,
@@ -16,6 +17,7 @@ enum {
 	DWARF_REGISTERS
 };
 #else
+#define HAS_LINK_REGISTER false
 enum {
 	DWARF_FP = 6,
 	DWARF_SP,

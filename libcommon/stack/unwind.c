@@ -70,17 +70,24 @@ static bool is_call_of(const struct binary *binary, u64 after, u64 function)
 	return bytes[0] == X86_CALL && after + operand == function;
 }
 
+/* A link register keeps its value after the function has put it in a frame. */
+static bool is_saved_already(const struct cursor *cursor, u64 return_address)
+{
+	const struct link *link = HAS_LINK_REGISTER ? cursor_link(cursor) : NULL;
+
+	return link && link->return_address == return_address;
+}
+
 /* A function that has made no frame, yet or at all, would hide its caller from the frame pointer.
  */
 static bool step_out_of_leaf(struct walk *walk, const struct place *place)
 {
-	const struct link *link = cursor_link(&walk->cursor);
 	struct place caller;
 	u64 address;
 
 	if (!walk->cursor.is_exact || !place->image ||
 	    !cursor_leaf_return(&walk->cursor, &address) ||
-	    (REGISTER_SP != X86_SP && link && link->return_address == address))
+	    is_saved_already(&walk->cursor, address))
 		return false;
 	caller = locate(walk, address);
 	if (caller.image != place->image ||
