@@ -40,6 +40,34 @@ group_has_ended() {
 	done
 }
 
+@test "every option in a tool's man page is in its -h" {
+	local tool option
+
+	for tool in "$BUILD"/bin/*; do
+		output=$("$tool" -h)
+		while read -r option; do
+			assert_output --regexp " -$option( |$|"$'\n'")"
+		done < <(grep -oP '^\.It .*Fl \K-[a-z-]+' "$ROOT/man/${tool##*/}.8")
+	done
+}
+
+@test "completions offer a tool's own options and their values" {
+	local tool
+
+	complete_after() {
+		bash -c 'source <(spanlat --completions bash); _spanlat spanlat "$2" "$1"; echo "${COMPREPLY[*]}"' - "$@"
+	}
+	assert_equal "$(complete_after spanlat --sta)" '--start --stack'
+	assert_equal "$(complete_after --scale l)" 'linear log2'
+	[[ " $(complete_after -p $$) " == *" $$ "* ]]
+	for tool in "$BUILD"/bin/*; do
+		"$tool" --completions bash | bash -n
+		# zsh reads the script, and hands _arguments a specification for each option.
+		run -0 zsh -fc "_arguments() { print -l -- \"\$@\" }; source <('$tool' --completions zsh)"
+		assert_equal "$(grep -c '^\*--' <<<"$output")" "$("$tool" -h | grep -cP '^ +(-., )?--[a-z]')"
+	done
+}
+
 @test "make install honours DESTDIR and PREFIX, and make uninstall undoes it" {
 	local prefix=$BATS_TEST_TMPDIR/stage/opt/pk tool
 
