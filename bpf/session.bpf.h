@@ -14,8 +14,10 @@
 /*
  * The verifier walks a global function once, and a static one again for each path to each call,
  * which is most of a tool's start-up time. It takes only numbers and pointers to fixed sizes.
+ * To the verifier its result is any number. Weak keeps the compiler from knowing better, and from
+ * dropping the caller's checks of that result, as clang 19 does.
  */
-#define __verified_once __noinline
+#define __verified_once __noinline __weak
 #define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
