@@ -28,6 +28,7 @@ all: $(TOOLS:%=$(BUILD)/bin/%) ## Build the tools into build/bin (needs no root)
 include mk/build.mk
 include mk/sdk.mk
 -include mk/check.mk
+-include mk/dist.mk
 
 COMPLETIONS := $(TOOLS:%=bash-completion/completions/%) $(TOOLS:%=zsh/site-functions/_%)
 

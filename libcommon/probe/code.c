@@ -30,14 +30,24 @@ static struct {
 	__typeof__(cs_close) *cs_close;
 } capstone;
 
-static int load_capstone(void)
+#ifdef PROBEKIT_STATIC
+#define FIND(name) (capstone.name = (name))
+#else
+#define FIND(name) (capstone.name = find_in_capstone(#name))
+
+static void *find_in_capstone(const char *name)
 {
 	static void *library;
 
 	library = library ?: dlopen(SONAME(CS_API_MAJOR), RTLD_NOW);
-#define FIND(name) (capstone.name = dlsym(library, #name))
-	if (library && FIND(cs_open) && FIND(cs_option) && FIND(cs_malloc) &&
-	    FIND(cs_disasm_iter) && FIND(cs_free) && FIND(cs_close))
+	return library ? dlsym(library, name) : NULL;
+}
+#endif
+
+static int load_capstone(void)
+{
+	if (FIND(cs_open) && FIND(cs_option) && FIND(cs_malloc) && FIND(cs_disasm_iter) &&
+	    FIND(cs_free) && FIND(cs_close))
 		return 0;
 	return fail(ENOENT, "cannot load %s, which finds where functions return; install Capstone",
 		    SONAME(CS_API_MAJOR));

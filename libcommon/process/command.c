@@ -2,6 +2,7 @@
 #include "process/command.h"
 
 #include <grp.h>
+#include <nss.h>
 #include <pwd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -20,6 +21,12 @@ static int become_caller(void)
 
 	if (!sudo_caller(&uid, &gid))
 		return 0;
+#ifdef PROBEKIT_STATIC
+	/* Any other source is a module of the machine's glibc, which may crash in ours. */
+	if (__nss_configure_lookup("passwd", "files") || __nss_configure_lookup("group", "files") ||
+	    __nss_configure_lookup("initgroups", "files"))
+		return -1;
+#endif
 	user = getpwuid(uid);
 	if (user && (setenv("HOME", user->pw_dir, 1) || setenv("USER", user->pw_name, 1) ||
 		     setenv("LOGNAME", user->pw_name, 1)))
