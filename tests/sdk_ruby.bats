@@ -121,7 +121,7 @@ browse() {
 	start_tool probesnoop -p "${PID[server]}" probekit:http__end -a arg7:int,arg6:int --json
 	browse
 	stop_tool
-	assert_json 'of("event") | tally(.args[0])' '{"0": 1, "200": 7, "201": 1, "404": 1}'
+	assert_json 'of("event") | tally(.args[0])' '{"200": 7, "201": 1, "404": 1, "500": 1}'
 	assert_json 'of("event")[].args | select(.[0] == 201)[1] >= 50e6'
 	stop_bpftrace
 	assert_equal "${#lines[@]}" 10

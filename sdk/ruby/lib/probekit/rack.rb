@@ -59,6 +59,10 @@ module Probekit
       request = Request.new(env)
       status, headers, body = @app.call(env)
       response = [status, headers, ::Rack::BodyProxy.new(body) { request.finish(status, headers) }]
+    rescue StandardError, ScriptError, SystemStackError
+      # The server answers these with 500. An exit, a signal or a killed thread leaves no answer.
+      request&.finish(500, {})
+      raise
     ensure
       request&.finish(0, {}) unless response
     end
