@@ -21,6 +21,7 @@
 
 #define TICK (25 * NS_PER_MS)
 #define RECORDS_PER_TURN 512
+#define TURN_REACH NS_PER_MS /* how much newer than its turn a record may be */
 #define METRICS_PERIOD NS_PER_SEC
 #define SILENCE (10 * NS_PER_SEC)
 #define PATIENCE (400 * NS_PER_MS) /* with a slow reader, after a signal */
@@ -41,6 +42,7 @@ static struct {
 	int wakeups; /* an epoll of both rings */
 	struct ring_buffer *events;
 	size_t records_left;
+	u64 turn_began_at;
 	bool may_hurry;
 
 	u64 started_at, ticked_at, reported_at, report_due;
@@ -109,21 +111,24 @@ static int on_record(void *unused __maybe_unused, void *data, size_t size)
 		source->record(record, size, site);
 	else
 		totals.lost++;
-	if (--loop.records_left && takes_records())
+	if (--loop.records_left && takes_records() &&
+	    record->origin.time < loop.turn_began_at + TURN_REACH)
 		return 0;
 	loop.horizon = max(loop.horizon, record->origin.time - TICK); /* CPUs' records interleave */
 	return -EAGAIN;
 }
 
-/* A turn is short, so that a flood of records does not hold up forks and signals. */
+/*
+ * A turn is short, so that a flood of records does not hold up forks and signals. Nor does it run
+ * ahead of the changes: after a slow record, later ones may be from libraries not yet heard of.
+ */
 static void take_records(void)
 {
-	u64 now = clock_now();
-
+	loop.turn_began_at = clock_now();
 	loop.records_left = RECORDS_PER_TURN;
 	loop.is_behind = !takes_records() || ring_buffer__consume(loop.events) < 0;
 	if (!loop.is_behind)
-		loop.horizon = now;
+		loop.horizon = loop.turn_began_at;
 }
 
 /* Edge-triggered, because a ring polls as readable for every record, wake-up or not. */
