@@ -154,14 +154,19 @@ static bool put_scope_name(struct reader *reader, struct buf *out, u64 scope)
 
 	for (; slot < end && out->len == from; slot++) {
 		u64 word = word_at(reader, scope, slot * 8);
+		int type;
 
 		if (!is_object(word))
 			continue;
-		if (to_skip)
+		if (to_skip) {
 			to_skip--;
-		else if (!is_string(reader, type_of(reader, word)))
+			continue;
+		}
+		/* A name that has just been moved has no type, and must not pass for no name. */
+		type = type_of(reader, word);
+		if (type >= 0 && !is_string(reader, type))
 			break;
-		else if (!put_string(reader, out, word))
+		if (!put_string(reader, out, word))
 			return false;
 	}
 	return true;
