@@ -55,6 +55,13 @@ assert_roots_reached() {
 	done
 }
 
+@test "a function that has popped its frame pointer keeps its callers" {
+	cc -O0 -D_GNU_SOURCE -I "$ROOT/libcommon" -o "$BATS_TEST_TMPDIR/work" "$STACKS/work.c"
+	start_target "$BATS_TEST_TMPDIR/work"
+	profile "dart 500"
+	assert_share '^work;_start;.*;main;.*;dart;brief' ';brief' 100 100
+}
+
 @test "go: 3 to 1 in a stripped program, through a function with no frame" {
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o "$BATS_TEST_TMPDIR/app" "$STACKS/split.go"
 	start_target "$BATS_TEST_TMPDIR/app"
@@ -76,6 +83,12 @@ assert_roots_reached() {
 	start_target node --no-opt --no-sparkplug --max-lazy "$STACKS/split.js"
 	profile split
 	assert_share "(heavy|light) $STACKS/split.js" split.js 90 100
+}
+
+@test "node: stacks reach the root while it starts" {
+	run -0 --separate-stderr cpuflame -F 999 --format folded -- \
+		node -e 'while (process.cpuUsage().user < 1000000) JSON.parse("[1]")'
+	assert_share '\[broken\]' . 0 2
 }
 
 @test "95% of nginx's stacks reach the root" {
@@ -170,6 +183,17 @@ start_with_private_tmp() {
 	printf '%s void Shop.sell(int;\033[2J)\n' "$ENTRY" >"$MAP"
 	profile "generated 400"
 	assert_share ';void Shop.sell\(int:\\x1b\[2J\)_\[j\];heavy;spin' ';spin' 100 100
+}
+
+@test "code that takes the place of other code gets its own name" {
+	start_with_private_tmp
+	echo "$ENTRY old" >"$MAP"
+	start_profile
+	ask_target "generated 300"
+	echo "$ENTRY new" >>"$MAP"
+	ask_target "generated 1500"
+	stop_tool
+	assert_share ';new_\[j\];heavy' ';heavy' 20 100
 }
 
 @test "a link or a FIFO in the place of a perf map is not read" {

@@ -62,6 +62,18 @@ static bool read_word(const struct sample *sample, u64 address, u64 *value)
 	return true;
 }
 
+bool cursor_is_at_frame(const struct cursor *cursor)
+{
+	u64 pointer, next;
+
+	if (cursor_link(cursor))
+		return true;
+	return get_register(cursor, DWARF_FP, &pointer) && pointer % sizeof(u64) == 0 &&
+	       pointer >= cursor->registers[DWARF_SP] &&
+	       read_word(cursor->sample, pointer, &next) && next > pointer &&
+	       read_word(cursor->sample, next, &next);
+}
+
 static u64 strip_signature(u64 address)
 {
 	return !HAS_LINK_REGISTER ? address : address & ((1ULL << ADDRESS_BITS) - 1);
@@ -161,6 +173,9 @@ static enum recovery recover(const struct cursor *cursor, Dwarf_Frame *rules, u6
 	last = ops[count - 1].atom;
 	if (last == DW_OP_stack_value || last == DW_OP_regx)
 		return RECOVERED;
+	/* In an epilogue, GCC's rules still point at the slot that a register was popped from. */
+	if (cursor->is_exact && number != DWARF_LINK && *value < cursor->registers[DWARF_SP])
+		return get_register(cursor, number, value) ? RECOVERED : UNREADABLE;
 	return read_word(cursor->sample, *value, value) ? RECOVERED : UNREADABLE;
 }
 

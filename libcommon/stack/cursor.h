@@ -45,6 +45,12 @@ void cursor_init(struct cursor *cursor, const struct sample *sample);
 /* The sample's link for the frame that the frame pointer is at, or NULL. */
 const struct link *cursor_link(const struct cursor *cursor);
 
+/*
+ * Whether the frame pointer is on a chain of them. The links miss a chain that lies beyond code
+ * with that register in other use, so the copy is asked too.
+ */
+bool cursor_is_at_frame(const struct cursor *cursor);
+
 /* What it would return to if its function has made no frame. */
 bool cursor_leaf_return(const struct cursor *cursor, u64 *address);
 

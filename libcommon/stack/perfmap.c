@@ -79,13 +79,14 @@ static void refresh(struct perf_map *map, pid_t pid)
 
 const char *perf_map_find(struct perf_map *map, pid_t pid, u64 address)
 {
-	const struct table_entry *entry = table_find(&map->names, address);
+	const struct table_entry *entry;
 
-	if (!entry && clock_now() - map->checked_at > NS_PER_SEC) {
+	/* Even for an address that has a name: a JIT puts new code where old code was. */
+	if (clock_now() - map->checked_at > NS_PER_SEC) {
 		refresh(map, pid);
 		map->checked_at = clock_now();
-		entry = table_find(&map->names, address);
 	}
+	entry = table_find(&map->names, address);
 	return entry ? table_name(&map->names, entry) : NULL;
 }
 

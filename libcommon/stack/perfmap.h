@@ -10,7 +10,7 @@ struct perf_map {
 	u64 size, changed_at; /* of the file, when it was read */
 };
 
-/* Reads the file again, at most once a second, if @address is not in it and it has changed. */
+/* Reads the file again, at most once a second, if it has changed. */
 const char *perf_map_find(struct perf_map *map, pid_t pid, u64 address);
 void perf_map_free(struct perf_map *map);
 

@@ -141,7 +141,7 @@ static enum step add_and_step(struct walk *walk)
 	enum step step;
 
 	/* With no reason to think that it is code, the last step has gone astray. */
-	if (!frame && !walk->cursor.is_exact && !cursor_link(&walk->cursor))
+	if (!frame && !walk->cursor.is_exact && !cursor_is_at_frame(&walk->cursor))
 		return STEP_FAILED;
 	if (!rules)
 		return step_without_rules(walk, &place, frame);
