@@ -57,6 +57,5 @@ static __always_inline void scratch_put(struct scratch *scratch)
 /* NULL for an offset past env.scratch_room. */
 static __always_inline void *scratch_at(struct scratch *scratch, __u64 offset)
 {
-	barrier_var(offset);
-	return offset <= env.scratch_room ? scratch->data + offset : NULL;
+	return is_at_most(&offset, env.scratch_room) ? scratch->data + offset : NULL;
 }

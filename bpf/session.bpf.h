@@ -20,6 +20,19 @@
 #define __verified_once __noinline __weak
 #define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
 
+/*
+ * Bounds an offset in a way that the verifier can follow. Without the first barrier the compiler
+ * may check a copy, and without the second it may add the offset to a pointer ahead of the check.
+ */
+static __always_inline bool is_at_most(__u64 *offset, __u64 limit)
+{
+	barrier_var(*offset);
+	if (*offset > limit)
+		return false;
+	barrier_var(*offset);
+	return true;
+}
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 struct {

@@ -190,8 +190,7 @@ struct item_loop {
 
 static __always_inline const struct fetch *fetch_at(const struct site_spec *spec, __u64 index)
 {
-	barrier_var(index);
-	return index < FETCHES_MAX ? &spec->fetches[index] : NULL;
+	return is_at_most(&index, FETCHES_MAX - 1) ? &spec->fetches[index] : NULL;
 }
 
 static __maybe_unused long item_append_next(__u32 i, const struct item_loop *loop)
