@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # cpuflame on programs whose stacks are known. scripts/test-runtimes repeats those that begin with
 # a runtime's name on other releases.
+# shellcheck disable=SC2030,SC2031,SC2154 # Each test has its own variables, from helpers.bash.
 
 load helpers
 

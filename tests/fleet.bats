@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --metrics, as far as Prometheus's own answers; --timeline; and the examples for fleets.
+# shellcheck disable=SC2030,SC2031 # Each test has its own variables, from setup.
 
 load helpers
 
