@@ -36,6 +36,18 @@ static bool parse_line(char *line, bool code_only, struct mapping *mapping)
 	return mapping->file.inode && *at == '/';
 }
 
+/*
+ * Newer kernels show a memory map to CAP_PERFMON, but not the files in it. The link is refused too
+ * if the process goes while it is being read.
+ */
+static bool hides_files(pid_t pid)
+{
+	char path[PATH_MAX];
+
+	return proc_executable(pid, path, sizeof(path)) == -EACCES &&
+	       proc_status_number(pid, "Tgid") > 0;
+}
+
 /* Once the main thread has exited, only the other threads show the process's memory. */
 static int read_maps(pid_t *pid, struct buf *text)
 {
@@ -47,6 +59,8 @@ static int read_maps(pid_t *pid, struct buf *text)
 		err = proc_read(*pid, "maps", text);
 	}
 	vec_free(&threads);
+	if (!err && text->len && hides_files(*pid))
+		err = -EACCES;
 	if (err == -ESRCH)
 		return fail(ESRCH, "process %d has exited; choose one that is running", *pid);
 	if (err)
