@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "readings.h"
+#include "trace/features.h"
 #include "trace/session.h"
 
 #include "counters.skel.h"
@@ -133,13 +134,13 @@ static bool reads_counts_only(void)
 	return strstr(log, "cannot use helper");
 }
 
-static bool is_available(const struct counter_type *type)
+/* Returns a bare errno. */
+static int try_event(const struct counter_type *type)
 {
-	int fd = type->type == PERF_TYPE_HARDWARE && reads_counts_only() ? -1 : open_event(type, 0);
+	int fd = type->type == PERF_TYPE_HARDWARE && reads_counts_only() ? -ENOENT :
+									   open_event(type, 0);
 
-	if (fd >= 0)
-		close(fd);
-	return fd >= 0;
+	return fd < 0 ? fd : close(fd);
 }
 
 static int check_available(void)
@@ -148,17 +149,21 @@ static int check_available(void)
 	size_t missing = 0;
 	int err;
 
-	while (missing < chosen_count && is_available(chosen[missing]))
+	while (missing < chosen_count && !try_event(chosen[missing]))
 		missing++;
 	if (missing == chosen_count)
 		return 0;
 	array_for_each(type, types) {
-		if (is_available(type))
+		err = try_event(type);
+		if (!err)
 			buf_add_item(&names, type->metric.name);
 	}
-	err = fail(ENOENT, "this machine does not count %s; %s%s", chosen[missing]->metric.name,
-		   names.len ? "it has " : "perf_event_open() is refused altogether",
-		   buf_str(&names));
+	if (names.len)
+		err = fail(ENOENT, "this machine does not count %s; it has %s",
+			   chosen[missing]->metric.name, buf_str(&names));
+	else
+		err = fail(EACCES, "no counter can be opened: %s; %s", strerror(-err),
+			   perf_event_remedy(err));
 	buf_free(&names);
 	return err;
 }

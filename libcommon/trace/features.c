@@ -154,6 +154,13 @@ int features_require(void)
 	return 0;
 }
 
+/* At level 3, Debian's default, its kernels do not take CAP_PERFMON for enough. */
+const char *perf_event_remedy(int err)
+{
+	return err == -EACCES ? "use sudo, or set kernel.perf_event_paranoid to 2" :
+				"the kernel and any seccomp filter must allow perf_event_open()";
+}
+
 static void report_line(struct buf *out, const char *name, bool present, const char *without)
 {
 	buf_printf(out, "%-23s %s%s\n", name, present ? "yes" : "no: ", present ? "" : without);

@@ -23,5 +23,8 @@ bool feature_present(enum feature feature);
 /* Fails, naming what is missing, if tracing cannot work at all. */
 int features_require(void);
 
+/* What to do when perf_event_open() fails with the negative errno @err. */
+const char *perf_event_remedy(int err);
+
 /* Describes each feature and privilege, and what is lost without it. */
 void features_report(struct buf *out);

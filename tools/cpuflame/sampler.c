@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "trace/features.h"
 #include "util/clock.h"
 
 #include "cpuflame.skel.h"
@@ -39,10 +40,8 @@ static int start_timer(int cpu)
 	link = event < 0 ? NULL : bpf_program__attach_perf_event(skeleton->progs.on_tick, event);
 	if (link)
 		return vec_push(&timers, link);
-	err = fail(
-		errno,
-		"cannot start the timer of CPU %d: %m; perf_event_open() must be allowed, see --check",
-		cpu);
+	err = fail(errno, "cannot start the timer of CPU %d: %m; %s", cpu,
+		   perf_event_remedy(-errno));
 	if (event >= 0)
 		close(event);
 	return err;
