@@ -29,6 +29,7 @@ include mk/build.mk
 include mk/sdk.mk
 -include mk/check.mk
 -include mk/dist.mk
+-include mk/vm.mk
 
 COMPLETIONS := $(TOOLS:%=bash-completion/completions/%) $(TOOLS:%=zsh/site-functions/_%)
 
@@ -51,4 +52,4 @@ clean: ## Remove everything that was built
 	rm -rf $(BUILD)
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter Makefile mk/%,$(MAKEFILE_LIST)) | expand -t 16
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(filter Makefile mk/%,$(MAKEFILE_LIST)) | expand -t 16

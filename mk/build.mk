@@ -6,7 +6,8 @@ INCLUDES := -Ilibcommon -Ibpf -Isdk/include -isystem $(BUILD)/skel
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS) \
 	-pthread -ffunction-sections -fdata-sections
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ilibcommon -Ibpf $(WARNINGS) -Wno-unused-parameter \
-	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) -idirafter /usr/include/$(TRIPLET)
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) \
+	-idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 LIBS := -lbpf -ldw -lelf -liberty -lz -lm
 
