@@ -30,6 +30,7 @@ include mk/sdk.mk
 -include mk/check.mk
 -include mk/dist.mk
 -include mk/vm.mk
+-include mk/fuzz.mk
 
 COMPLETIONS := $(TOOLS:%=bash-completion/completions/%) $(TOOLS:%=zsh/site-functions/_%)
 

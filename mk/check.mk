@@ -7,6 +7,8 @@ FIXTURE_SOURCES := $(call find,tests/fixtures,*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 FIXTURES := $(FIXTURE_SOURCES:tests/%.c=$(BUILD)/%)
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
 # `make test TESTS=tests/gclat.bats` runs one file.
@@ -38,7 +40,7 @@ lint: ## Install what is missing, and run the linters
 demo-programs: all $(EXAMPLES)
 	@:
 
-test-programs: demo-programs $(FIXTURES) $(UNITS)
+test-programs: demo-programs $(FIXTURES) $(UNITS) $(FUZZERS)
 	@:
 
 define link
@@ -72,7 +74,7 @@ $(UNITS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtools.a $(LIB)
 -include $(patsubst %.o,%.d,$(call objects,$(FIXTURE_SOURCES)))
 
 SOURCE_DIRS := bpf libcommon tools sdk tests examples
-HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES)
+HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
 LINTERS := format layers shell man javascript python go java ruby php

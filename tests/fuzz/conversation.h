@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Feeds an input to a protocol's parser. Its first byte says how the conversation is joined. Then
+ * each piece is a byte of flags, a byte of length, and unless it is a gap that many bytes.
+ */
+#pragma once
+
+#include "fuzz.h"
+#include "httpsnoop/protocol.h"
+#include "httpsnoop/route.h"
+
+enum {
+	IS_OUT = 1,
+	IS_GAP = 2,
+	IS_ENDLESS = 4,
+	ENDS = 8
+};
+
+static void check_exchange(void *unused __maybe_unused, const struct exchange *exchange)
+{
+	static const strings_t templates;
+	struct buf route = {};
+
+	assert(strlen(exchange->method) <= HTTP_METHOD_MAX && exchange->url.len <= HTTP_URL_MAX);
+	assert(exchange->status < 1000);
+	if (exchange->url.len)
+		route_of(&route, (struct slice){ exchange->url.data, exchange->url.len },
+			 &templates);
+	buf_free(&route);
+}
+
+static void converse(const struct protocol *protocol, const uint8_t *data, size_t size)
+{
+	static const char *names[] = { "host", "x-id" };
+	struct listener listener = { check_exchange, check_exchange, { names, ARRAY_SIZE(names) } };
+	void *parser = size ? protocol->open(&listener, NULL, data[0] % 3) : NULL;
+	bool wants_more = parser;
+
+	for (size_t at = 1; wants_more && at + 2 <= size;) {
+		u8 flags = data[at];
+		struct piece piece = { flags & IS_OUT, .len = data[at + 1], .origin.time = at };
+
+		at += 2;
+		if (!(flags & IS_GAP)) {
+			piece.data = (const char *)data + at;
+			piece.len = min(piece.len, size - at);
+			at += piece.len;
+		} else if (flags & IS_ENDLESS) {
+			piece.len = PIECE_LEN_UNKNOWN;
+		}
+		if (piece.len && protocol->claims)
+			protocol->claims(&piece);
+		wants_more = !piece.len || protocol->feed(parser, &piece);
+		if (wants_more && (flags & ENDS))
+			protocol->end(parser, piece.direction, !(flags & IS_ENDLESS), at);
+		protocol->skippable(parser, piece.direction);
+	}
+	if (parser)
+		protocol->free(parser);
+}

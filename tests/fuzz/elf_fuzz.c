@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/* A whole file: its notes, symbols, imports and code. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fuzz.h"
+#include "probe/demangle.h"
+#include "probe/function.h"
+#include "probe/golang.h"
+#include "probe/imports.h"
+#include "probe/known.h"
+
+static int visit(const struct symbol *symbol, void *last)
+{
+	assert(strlen(demangle(symbol->name, true)) < DEMANGLED_MAX ||
+	       strlen(symbol->name) >= DEMANGLED_MAX);
+	if (symbol->is_function)
+		*(struct symbol *)last = *symbol;
+	return 0;
+}
+
+static void read_all(struct binary *binary)
+{
+	struct function_edges edges;
+	struct operands operands;
+	struct symbol last = {};
+	addresses_t calls = {};
+
+	usdt_load(binary);
+	vec_for_each(usdt, &binary->usdts) {
+		usdt_operands(usdt, &operands);
+		usdt_function(usdt);
+		usdt_nop(usdt);
+		known_probe(usdt);
+	}
+	symbols_each(binary, visit, &last);
+	symbols_each_frugally(binary, visit, &last);
+	go_version(binary);
+	binary_dynamic_string(binary, DT_NEEDED, 0);
+	import_calls_find(binary, "clock_gettime", 2, &calls);
+	vec_free(&calls);
+	function_find_edges(binary, last.address, last.size, &edges);
+	assert(edges.returns.len <= FUNCTION_RETURNS_MAX);
+	vec_free(&edges.returns);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("input", MFD_CLOEXEC);
+	struct binary *binary;
+
+	if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+		abort();
+	if (!binary_from_fd(fd, "/nonexistent/input", NULL, &binary)) {
+		read_all(binary);
+		binary_free(binary);
+	}
+	return 0;
+}

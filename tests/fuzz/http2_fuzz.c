@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: MIT
+#include "conversation.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	converse(&http2_protocol, data, size);
+	return 0;
+}

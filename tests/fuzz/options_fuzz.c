@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/* One word of a command line, as each thing that it could be. */
+#include "cli/values.h"
+#include "fuzz.h"
+#include "probe/pattern.h"
+#include "probesnoop/filter.h"
+#include "util/escape.h"
+
+static void try_pattern(const char *text)
+{
+	struct binary binary = { .path = "/lib/libshop.so.1", .has_functions = true };
+	struct usdt usdt = { &binary, 0, "shop", "order__start", "" };
+	struct pattern pattern;
+
+	binary.usdts.items = &usdt;
+	/* A bpftrace probe's path is looked up, and this machine's files are no part of the test.
+	 */
+	if (strchr(text, '/') || pattern_parse(text, &pattern))
+		return;
+	pattern_matches(&pattern, &usdt);
+	pattern_free(&pattern);
+}
+
+static void try_escaping(const uint8_t *data, size_t size)
+{
+	struct buf out = {};
+
+	escape_text(&out, (const char *)data, size);
+	escape_json(&out, (const char *)data, size);
+	for (size_t i = 0; i < out.len; i++)
+		assert((u8)out.data[i] >= ' ' && out.data[i] != 0x7f);
+	buf_free(&out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *text = text_of(data, size);
+	struct filter filter;
+	pids_t pids = {};
+	struct arg arg;
+	u64 number;
+
+	parse_size(text, &number);
+	parse_time(text, false, &number);
+	parse_pids(text, &pids);
+	vec_for_each(pid, &pids)
+		assert(*pid > 0);
+	if (!arg_parse(text, &arg))
+		assert((arg.index < USDT_ARGS_MAX || arg.index == ARG_BY_NAME) &&
+		       arg.length <= USDT_ARGS_MAX);
+	if (!filter_parse(text, &arg, &filter))
+		assert(memchr(filter.text.text, 0, GLOB_SIZE));
+	try_pattern(text);
+	try_escaping(data, size);
+	vec_free(&pids);
+	free(text);
+	return 0;
+}
