@@ -47,7 +47,8 @@ load_servers() {
 }
 
 @test "a program has the probes that it uses, and no others" {
-	assert_equal "$(probe_names "$PROGRAMS/probes")" 'lazy none span__begin span__end tick twelve types'
+	assert_equal "$(probe_names "$PROGRAMS/probes")" \
+		'direct__spans direct__v1 lazy none span__begin span__end tick twelve types'
 	assert_equal "$(probe_names "$PROGRAMS/bench")" tick
 }
 
@@ -123,6 +124,17 @@ load_servers() {
 	stop_tool
 	assert_spans '{"task": 1}'
 	assert_json "of(\"histogram\")[0] | .min >= 5e6 and .max <= $REPLY"
+}
+
+@test "direct mode counts the layer's spans" {
+	require_tracing
+	start_target "$PROGRAMS/layers"
+	start_tool spanlat -p "$TARGET" --direct --json
+	ask_target 'nested 1009'
+	ask_target 'task 1'
+	stop_tool
+	assert_spans '{"outer": 1009, "inner": 1009, "task": 1}'
+	assert_json "of(\"histogram\")[] | select(.key.span == \"task\") | .sum >= 5e6 and .sum <= $REPLY"
 }
 
 @test "spans that nest are reported; those never entered or older than the tracer are not" {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* spanlat: how long a span takes. */
+#include "direct.h"
 #include "functions.h"
 #include "options.h"
 #include "probes.h"
@@ -12,6 +13,7 @@
 
 struct options options = { .rows = 10 };
 
+static bool is_direct;
 static strings_t starts, ends, args;
 static const char *const scales[] = { [SCALE_LINEAR] = "linear", [SCALE_LOG2] = "log2", NULL };
 
@@ -42,6 +44,8 @@ static const struct opt table[] = {
 	{ 'a', "args", "ARG[,ARG...]", "Print these with each span that --slower prints",
 	  OPT_LIST(&args) },
 	OPT_STACK,
+	{ 0, "direct", NULL, "Have the SDK count its spans inside the process, with no trap",
+	  OPT_FLAG(&is_direct) },
 	{ 0, "rows", "N", "Rows from the minimum to p99 (default 10)",
 	  OPT_UINT(&options.rows, 1, 1000) },
 	{ 0, "scale", "linear|log2", "The rows' steps (default linear)",
@@ -87,6 +91,20 @@ static int check_args(void)
 
 static struct tool spanlat;
 
+static int configure_direct(void)
+{
+	static struct source *const sources[] = { &direct_source, NULL };
+
+	if (starts.len || options.functions.len || counters_count() || arg_is_given(&options.by) ||
+	    arg_is_given(&options.ids[0]) || args.len || output.slower != SLOWER_UNSET ||
+	    output.timeline)
+		return fail_usage(
+			"--direct only counts the SDK's spans by name; leave it out to see single spans, arguments or counters");
+	spanlat.sources = sources;
+	spanlat.check_found = direct_check_found;
+	return 0;
+}
+
 static int configure(const strings_t *operands)
 {
 	int err = check_names(operands);
@@ -101,6 +119,7 @@ static int configure(const strings_t *operands)
 	}
 	if (output.slower != SLOWER_UNSET || output.timeline)
 		spanlat.buffer_size = 1 << 20;
+	err = err ?: is_direct ? configure_direct() : 0;
 	err = err ?: patterns_parse(&starts, &options.starts);
 	err = err ?: patterns_parse(&ends, &options.ends);
 	err = err ?: args_parse(&args, &options.args);

@@ -14,10 +14,7 @@
 #ifndef PROBEKIT_SPAN_H
 #define PROBEKIT_SPAN_H
 
-#include "internal/timing.h"
-
-/* Both probes have this one, so an untraced span costs one test. */
-#define PK_I_SPANS PK_I_SEMAPHORE(probekit, span)
+#include "internal/direct.h"
 
 /* A value: copy it and store it freely, but end it once. */
 struct pk_span {
@@ -29,7 +26,8 @@ struct pk_span {
 
 PK_I_TRACED void pk_i_span_begin(struct pk_span *span, const char *name, uint64_t length)
 {
-	span->id = pk_i_next_id();
+	/* Threads would fight over the counter of ids, which direct mode has no use for. */
+	span->id = pk_i_has_probes_armed() ? pk_i_next_id() : 0;
 	span->name = name;
 	span->length = length;
 	PK_I_FIRE(PK_I_SPANS, probekit, span__begin, span->id, name, length);
@@ -41,6 +39,7 @@ PK_I_TRACED void pk_i_span_end(struct pk_span *span)
 	uint64_t duration = pk_i_now() - span->start;
 
 	span->start = 0;
+	pk_i_count_span(span->name, span->length, duration);
 	PK_I_FIRE(PK_I_SPANS, probekit, span__end, span->id, span->name, span->length, duration);
 }
 

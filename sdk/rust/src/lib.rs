@@ -5,6 +5,13 @@
 //! Arm, they do nothing.
 #![warn(missing_docs)]
 
+#[cfg(all(
+    target_os = "linux",
+    target_pointer_width = "64",
+    target_endian = "little",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod direct;
 pub mod http;
 mod probe;
 mod site;

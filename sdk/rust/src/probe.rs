@@ -34,19 +34,8 @@ macro_rules! probe {
 macro_rules! enabled {
     ($provider:ident, $name:ident) => {
         $crate::__machine!(if supported {
-            let semaphore: *const u16;
             // SAFETY: the assembly defines two aligned bytes, which only the kernel writes.
-            #[allow(named_asm_labels)]
-            let raised = unsafe {
-                $crate::__machine!(asm
-                    $crate::__semaphore!(define $provider $name),
-                    $crate::__machine!(address $crate::__semaphore!(symbol $provider $name)),
-                    out(reg) semaphore,
-                    options(pure, nomem, nostack, preserves_flags)
-                );
-                semaphore.read_volatile() != 0
-            };
-            raised
+            unsafe { $crate::__semaphore!(address $provider $name).read_volatile() != 0 }
         } else {
             false
         })

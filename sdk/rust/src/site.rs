@@ -92,6 +92,14 @@ macro_rules! __semaphore {
     (symbol $provider:ident $name:ident) => {
         concat!("pk_semaphore.", stringify!($provider), ".", stringify!($name))
     };
+    // What direct mode keeps after its semaphore has to fit too.
+    (define probekit direct) => {
+        $crate::__define!(
+            $crate::__semaphore!(symbol probekit direct),
+            $crate::__semaphore!(symbol probekit direct),
+            ".probes", "aw", 8, 16
+        )
+    };
     (define $provider:ident $name:ident) => {
         $crate::__define!(
             $crate::__semaphore!(symbol $provider $name),
@@ -99,6 +107,20 @@ macro_rules! __semaphore {
             ".probes", "aw", 2, 2
         )
     };
+    // For an `unsafe` block.
+    (address $provider:ident $name:ident) => {{
+        let semaphore: *const u16;
+        #[allow(named_asm_labels)]
+        {
+            $crate::__machine!(asm
+                $crate::__semaphore!(define $provider $name),
+                $crate::__machine!(address $crate::__semaphore!(symbol $provider $name)),
+                out(reg) semaphore,
+                options(pure, nomem, nostack, preserves_flags)
+            );
+        }
+        semaphore
+    }};
 }
 
 /// A site with that semaphore. `$shapes` is the note's text, with a `{}` for each `u64` value.

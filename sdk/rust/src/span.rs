@@ -50,7 +50,13 @@ impl<'a> Traced<'a> {
     #[cold]
     #[inline]
     pub fn begin(name: &'a str) -> Self {
-        let id = next_id();
+        // Threads would fight over the counter of ids, which direct mode has no use for.
+        let has_id = crate::__machine!(if supported {
+            crate::direct::has_probes_armed()
+        } else {
+            true
+        });
+        let id = if has_id { next_id() } else { 0 };
 
         crate::__fire!(probekit span__begin span, u64(id), str(name));
         // After the probe, whose trap is no part of the span.
@@ -63,6 +69,10 @@ impl<'a> Traced<'a> {
     pub fn end(&self, at: Instant) {
         let duration = nanoseconds(at.saturating_duration_since(self.start));
 
+        crate::__machine!(if supported {
+            crate::direct::count_span(self.name.as_bytes(), duration);
+        } else {
+        });
         crate::__fire!(probekit span__end span, u64(self.id), str(self.name), u64(duration));
     }
 }

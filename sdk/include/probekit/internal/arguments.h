@@ -18,8 +18,10 @@
 
 #ifdef __cplusplus
 #define PK_I_CAST(type, value) static_cast<type>(value)
+#define PK_I_NULL nullptr
 #else
 #define PK_I_CAST(type, value) ((type)(value))
+#define PK_I_NULL NULL
 #endif
 
 /* clang-format off */

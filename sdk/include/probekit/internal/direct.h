@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT-0 */
+/*
+ * Direct mode: spans are counted into a table in the process's own memory, with no trap at all.
+ *
+ * spanlat --direct attaches to two sites that never run, which has the kernel raise the spans'
+ * semaphore and this mode's, and lower them however spanlat ends. The table is shared memory, so
+ * that spanlat can still read it after the process has exited. Each CPU has cells of its own.
+ */
+#ifndef PROBEKIT_INTERNAL_DIRECT_H
+#define PROBEKIT_INTERNAL_DIRECT_H
+
+#include "timing.h"
+
+/* Both probes of a span have this one, so an untraced span costs one test. */
+#define PK_I_SPANS PK_I_SEMAPHORE(probekit, span)
+
+#if PK_I_ACTIVE
+
+#include <errno.h>
+
+#define PK_I_DIRECT PK_I_SEMAPHORE(probekit, direct)
+#define PK_I_NAME_MAX 128
+#define PK_I_NAMES 256
+#define PK_I_CPUS 64
+#define PK_I_BLOCKS 2048
+#define PK_I_OCTAVES 36 /* of 128 cells each, which reach 73 minutes */
+
+struct pk_i_name {
+	uint32_t state;	 /* 0 if free, 1 while it is being written, 2 after */
+	uint32_t length; /* one more than the most, for a name that is cut */
+	char text[PK_I_NAME_MAX];
+	uint32_t blocks[PK_I_CPUS]; /* a block's number plus 1, or 0 */
+};
+
+struct pk_i_block {
+	uint64_t octaves; /* a bit for each that is in use */
+	uint64_t sum;
+	uint64_t unused[6];
+	uint64_t cells[PK_I_OCTAVES * 128];
+};
+
+/* Version 1, as the site's name says. Only the pages that are written take memory. */
+struct pk_i_table {
+	uint64_t created_at;
+	uint64_t dropped;
+	uint64_t blocks_taken;
+	uint64_t unused[5];
+	struct pk_i_name names[PK_I_NAMES];
+	struct pk_i_block blocks[PK_I_BLOCKS];
+};
+
+/* The mode's semaphore, and after it what a tracer looks for. */
+struct pk_i_anchor {
+	volatile uint16_t semaphore;
+	uint16_t has_failed;
+	struct pk_i_table *table;
+};
+
+#define PK_I_DEFINE_ANCHOR                                          \
+	PK_I_DEFINE(PK_I_DIRECT, PK_I_DIRECT, ".probes", "aw", "8", \
+		    PK_I_KEEP("pk_probes_page") ".zero 16\n")
+
+#ifdef __x86_64__
+#define PK_I_JUMP "jmp 779f\n"
+#else
+#define PK_I_JUMP "b 779f\n"
+#endif
+
+extern void *pk_i_mmap(void *, size_t, int, int, int, long) __asm__("mmap");
+extern int pk_i_munmap(void *, size_t) __asm__("munmap");
+extern int pk_i_sched_getcpu(void) __asm__("sched_getcpu");
+
+static inline struct pk_i_anchor *pk_i_anchor_here(void)
+{
+	struct pk_i_anchor *anchor;
+
+	__asm__(PK_I_DEFINE_SEMAPHORE(PK_I_SPANS) PK_I_DEFINE_ANCHOR PK_I_ADDRESS_OF(PK_I_DIRECT)
+		: "=r"(anchor));
+	return anchor;
+}
+
+/* The kernel counts armed sites, so the two are equal when only direct mode has raised them. */
+static inline int pk_i_has_probes_armed(void)
+{
+	return *PK_I_SEMAPHORE_AT(PK_I_SPANS) != pk_i_anchor_here()->semaphore;
+}
+
+PK_I_TRACED struct pk_i_table *pk_i_make_table(struct pk_i_anchor *anchor)
+{
+	const int read_write = 3, shared_anonymous_unreserved = 0x4021, saved_errno = errno;
+	void *memory = pk_i_mmap(PK_I_NULL, sizeof(struct pk_i_table), read_write,
+				 shared_anonymous_unreserved, -1, 0);
+	struct pk_i_table *table = PK_I_CAST(struct pk_i_table *, memory), *other = PK_I_NULL;
+
+	__asm__ __volatile__(
+		PK_I_DEFINE_SEMAPHORE(PK_I_SPANS) PK_I_DEFINE_ANCHOR PK_I_JUMP PK_I_SITE(
+			PK_I_DIRECT, "probekit", "direct__v1", "")
+			PK_I_SITE(PK_I_SPANS, "probekit", "direct__spans", "") "779:\n"
+		:
+		:);
+	errno = saved_errno;
+	if (PK_I_BITS(memory) == UINT64_MAX) {
+		__atomic_store_n(&anchor->has_failed, 1, __ATOMIC_RELAXED);
+		return PK_I_NULL;
+	}
+	table->created_at = pk_i_now();
+	if (__atomic_compare_exchange_n(&anchor->table, &other, table, 0, __ATOMIC_ACQ_REL,
+					__ATOMIC_ACQUIRE))
+		return table;
+	pk_i_munmap(memory, sizeof(*table));
+	return other;
+}
+
+/* It never waits: a name that two threads add at once gets two places, which the tracer adds up. */
+static inline struct pk_i_name *pk_i_find_name(struct pk_i_table *table, const char *text,
+					       uint64_t length)
+{
+	uint32_t noted = PK_I_CAST(uint32_t, length > PK_I_NAME_MAX ? PK_I_NAME_MAX + 1 : length);
+	uint32_t kept = noted > PK_I_NAME_MAX ? PK_I_NAME_MAX : noted, hash = noted;
+
+	for (uint32_t i = 0; i < kept; i++)
+		hash = hash * 31 + PK_I_CAST(unsigned char, text[i]);
+	for (uint32_t i = 0; i < PK_I_NAMES; i++) {
+		struct pk_i_name *name = &table->names[(hash + i) % PK_I_NAMES];
+		uint32_t state = __atomic_load_n(&name->state, __ATOMIC_ACQUIRE);
+
+		if (!state && __atomic_compare_exchange_n(&name->state, &state, 1, 0,
+							  __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE)) {
+			name->length = noted;
+			for (uint32_t at = 0; at < kept; at++)
+				name->text[at] = text[at];
+			__atomic_store_n(&name->state, 2, __ATOMIC_RELEASE);
+			return name;
+		}
+		if (state == 2 && name->length == noted &&
+		    (!kept || !__builtin_memcmp(name->text, text, kept)))
+			return name;
+	}
+	return PK_I_NULL;
+}
+
+static inline struct pk_i_block *pk_i_find_block(struct pk_i_table *table, struct pk_i_name *name)
+{
+	uint32_t *place = &name->blocks[PK_I_CAST(unsigned int, pk_i_sched_getcpu()) % PK_I_CPUS];
+	uint32_t number = __atomic_load_n(place, __ATOMIC_RELAXED);
+
+	if (!number) {
+		uint64_t fresh = __atomic_add_fetch(&table->blocks_taken, 1, __ATOMIC_RELAXED);
+
+		if (fresh <= PK_I_BLOCKS &&
+		    __atomic_compare_exchange_n(place, &number, PK_I_CAST(uint32_t, fresh), 0,
+						__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			number = PK_I_CAST(uint32_t, fresh);
+	}
+	return number - 1 < PK_I_BLOCKS ? &table->blocks[number - 1] : PK_I_NULL;
+}
+
+/* The additions are atomic, because a thread can change CPU at any moment. */
+static inline void pk_i_count_span(const char *text, uint64_t length, uint64_t ns)
+{
+	struct pk_i_anchor *anchor = pk_i_anchor_here();
+	struct pk_i_table *table = __atomic_load_n(&anchor->table, __ATOMIC_ACQUIRE);
+	int shift = ns < 256 ? 0 : 56 - __builtin_clzll(ns);
+	uint64_t cell = PK_I_CAST(uint64_t, shift) * 128 + (ns >> shift), octave = UINT64_C(1)
+										   << cell / 128;
+	struct pk_i_block *block;
+	struct pk_i_name *name;
+
+	if (!anchor->semaphore ||
+	    (!table && (__atomic_load_n(&anchor->has_failed, __ATOMIC_RELAXED) ||
+			!(table = pk_i_make_table(anchor)))))
+		return;
+	name = cell / 128 < PK_I_OCTAVES ? pk_i_find_name(table, text, length) : PK_I_NULL;
+	block = name ? pk_i_find_block(table, name) : PK_I_NULL;
+	if (!block) {
+		__atomic_add_fetch(&table->dropped, 1, __ATOMIC_RELAXED);
+		return;
+	}
+	if (!(__atomic_load_n(&block->octaves, __ATOMIC_RELAXED) & octave))
+		__atomic_or_fetch(&block->octaves, octave, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&block->sum, ns, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&block->cells[cell], 1, __ATOMIC_RELEASE);
+}
+
+#else
+
+#define pk_i_has_probes_armed() 0
+#define pk_i_count_span(text, length, ns) (void)0
+
+#endif
+#endif
