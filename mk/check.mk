@@ -14,7 +14,7 @@ UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 # `make test TESTS=tests/gclat.bats` runs one file.
 TESTS ?= $(UNITS) $(wildcard tests/*.bats)
 
-.PHONY: demo test test-runtimes lint demo-programs test-programs
+.PHONY: demo test test-runtimes bench stress lint demo-programs test-programs
 
 # The build is a make of its own because it has to start after the packages are there.
 define prepare
@@ -33,6 +33,14 @@ test: ## Install what is missing, build, and run the tests (those that trace nee
 test-runtimes: ## Test gclat and cpuflame on other releases of each runtime (needs root and micromamba)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/test-runtimes
+
+bench: ## Measure the tools beside bpftrace, in ROUNDS rounds (needs root)
+	$(call prepare,demo test,test-programs)
+	$(Q)BUILD=$(BUILD) tests/bench/peers.py $(ROUNDS)
+
+stress: ## Run the tests that take long or take much (needs root)
+	$(call prepare,demo test,test-programs)
+	$(Q)BUILD=$(BUILD) timeout 1800 scripts/run-tests $(wildcard tests/stress/*.bats)
 
 lint: ## Install what is missing, and run the linters
 	$(call prepare,test lint,--keep-going linters)
@@ -114,7 +122,7 @@ $(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
 
 LINTERS += python-types python-extension
 LINT_python-types := /usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy
-$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) tests/bench/sdk.py
+$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) $(wildcard tests/bench/*.py)
 
 LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-caret-diagnostics \
 	$$(pkg-config --cflags python3)' -

@@ -13,24 +13,12 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 from tempfile import TemporaryFile
 
+from target import BUILD, await_line, time_loop
+
 TARGETS = Path(__file__).resolve().parent / "sdk"
-BUILD = Path(os.environ.get("BUILD", "build")).resolve()
 LOOP_NS = 20_000_000
 REPEATS = 9
 TRACED_ROUNDS = 10_007
-
-
-def await_line(process: Popen[str], word: str) -> str:
-    """Returns the rest of the next line that starts with the word."""
-    for line in process.stdout or process.stderr or ():
-        if line.startswith(word):
-            return line.removeprefix(word)
-    sys.exit(f"{process.args!r} ended before it printed '{word}'; run it alone to see why")
-
-
-def time_loop(target: Popen[str], loop: str, rounds: int) -> int:
-    print(loop, rounds, file=target.stdin, flush=True)
-    return int(await_line(target, "done"))
 
 
 def rounds_for(target: Popen[str], loop: str) -> int:
@@ -54,7 +42,7 @@ def traced_round(target: Popen[str]) -> float:
     with TemporaryFile() as output:
         with Popen(command, stdout=output, stderr=PIPE, text=True) as tool:
             try:
-                await_line(tool, "Tracing")
+                await_line(tool, "Tracing", from_stderr=True)
                 best = min(time_loop(target, "probe", TRACED_ROUNDS) for _ in range(REPEATS))
             finally:
                 tool.send_signal(signal.SIGINT)
