@@ -94,7 +94,7 @@ LINT_layers := scripts/check-layers
 $(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
 
 LINT_shell := shellcheck
-$(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats) .ci/run .shellcheckrc
+$(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats tests/stress/*.bats) .ci/run .shellcheckrc
 $(BUILD)/lint/shell.ok: tests/bench/sdk/c
 
 $(BUILD)/lint/shell.ok: tests/bench/sdk/lua tests/bench/sdk/ruby tests/fixtures/sdk_ruby/install

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from target import BUILD, await_line, time_loop
 
-SPANS = 20_011
-LOOPS = 5
+SPANS = 2003
+LOOPS = 25
 ATTACHED = "__BPFTRACE_NOTIFY_PROBES_ATTACHED"
 HISTOGRAM = """usdt:*:{start} {{ @start[tid] = nsecs; }}
     usdt:*:{end} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}"""
