@@ -24,40 +24,43 @@ struct pk_span {
 	uint64_t length;
 };
 
-PK_I_TRACED void pk_i_span_begin(struct pk_span *span, const char *name, uint64_t length)
+/* Neither takes a span's address, which would keep an untraced span in memory too. */
+PK_I_TRACED uint64_t pk_i_span_begin(const char *name, uint64_t length)
 {
 	/* Threads would fight over the counter of ids, which direct mode has no use for. */
-	span->id = pk_i_has_probes_armed() ? pk_i_next_id() : 0;
-	span->name = name;
-	span->length = length;
-	PK_I_FIRE(PK_I_SPANS, probekit, span__begin, span->id, name, length);
-	span->start = pk_i_now();
+	uint64_t id = pk_i_has_probes_armed() ? pk_i_next_id() : 0;
+
+	PK_I_FIRE(PK_I_SPANS, probekit, span__begin, id, name, length);
+	return id;
 }
 
-PK_I_TRACED void pk_i_span_end(struct pk_span *span)
+PK_I_TRACED void pk_i_span_end(uint64_t start, uint64_t id, const char *name, uint64_t length)
 {
-	uint64_t duration = pk_i_now() - span->start;
+	uint64_t duration = pk_i_now() - start;
 
-	span->start = 0;
-	pk_i_count_span(span->name, span->length, duration);
-	PK_I_FIRE(PK_I_SPANS, probekit, span__end, span->id, span->name, span->length, duration);
+	pk_i_count_span(name, length, duration);
+	PK_I_FIRE(PK_I_SPANS, probekit, span__end, id, name, length, duration);
 }
 
 /* @name need not end in NUL, and must stay where it is until the span ends. */
 static inline struct pk_span pk_span_begin(const char *name, size_t length)
 {
-	struct pk_span span = { 0, 0, "", 0 };
+	struct pk_span span = { 0, 0, name, length };
 
-	if (PK_I_IS_RAISED(PK_I_SPANS))
-		pk_i_span_begin(&span, name, length);
+	if (PK_I_IS_RAISED(PK_I_SPANS)) {
+		span.id = pk_i_span_begin(name, length);
+		span.start = pk_i_now();
+	}
 	return span;
 }
 
 /* Does nothing to a span that has ended already. */
 static inline void pk_span_end(struct pk_span *span)
 {
-	if (PK_I_ACTIVE && span->start)
-		pk_i_span_end(span);
+	if (PK_I_ACTIVE && span->start) {
+		pk_i_span_end(span->start, span->id, span->name, span->length);
+		span->start = 0;
+	}
 }
 
 /* Not 0 while spans are traced. For a binding, which can then test it without calling into C. */
