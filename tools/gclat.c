@@ -75,7 +75,7 @@ static void print_kind(struct buf *out, const struct series *series)
 	value_put_text(out, &series->key[1]);
 	buf_puts(out, ": ");
 	layout_summary(out, &series->hist, true);
-	series_put_log2(out, series);
+	series_put_log2(out, series, 0);
 }
 
 static void print_worst(struct buf *out)
@@ -96,7 +96,7 @@ static int compare_shares(const void *a, const void *b)
 {
 	u64 first = ((const struct share *)a)->paused, second = ((const struct share *)b)->paused;
 
-	return (first < second) - (first > second);
+	return compare_numbers(second, first);
 }
 
 /* For each process, because the pauses of several overlap, and their sum is a share of nothing. */

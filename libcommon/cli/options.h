@@ -37,8 +37,7 @@ int opt_size(const struct opt *opt, const char *text);
 int opt_time(const struct opt *opt, const char *text);
 int opt_choice(const struct opt *opt, const char *text);
 
-/* Rows read { 'x', "name", "META", "help", OPT_KIND(&variable) }; the variable's type is checked.
- */
+/* Rows read { 'x', "name", "META", "help", OPT_KIND(&variable) }, which checks its type. */
 #define OPT_AS(parser, type, pointer) \
 	.parse = (parser), .value = _Generic(pointer, type * : (pointer))
 #define OPT_FLAG(pointer) OPT_AS(opt_flag, bool, pointer)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A hook's site has the recipe as its data, the variant above its role, and the stack pointer
- * first. */
+/* A hook's site has the recipe as its data, and the variant above its role. It fetches SP first. */
 #include "gc/hooks.h"
 
 #include <stdio.h>

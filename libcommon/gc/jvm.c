@@ -71,8 +71,7 @@ static const char *keep(const char *kind, size_t len)
 	return entry && len ? map_key(entry, NULL) : NULL;
 }
 
-/* G1PauseRemark is "remark", ZMarkStart "mark-start", and Shenandoah Init Marking "init-marking".
- */
+/* G1PauseRemark is "remark", ZMarkStart "mark-start", Shenandoah Init Marking "init-marking". */
 static const char *kind_of_operation(const struct value *name)
 {
 	static const char *const prefixes[] = { "G1Pause", "G1", "Shenandoah", "Z", "X" };

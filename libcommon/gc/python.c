@@ -15,8 +15,7 @@ static const struct hook probes[] = {
 	{ DONE, "python", "gc__done" },
 };
 
-/* Each takes the generation second. A copy that a compiler specialised may not, so none is taken.
- */
+/* Each takes the generation second. A compiler's specialised copy may not, so none is taken. */
 static const char *const collectors[] = {
 	"gc_collect_main",			       /* from 3.10 */
 	"gc_collect_main.lto_priv.*", "_PyGC_Collect", /* 3.14.0 to 3.14.4 */

@@ -90,8 +90,7 @@ static void on_record(const struct record *record, size_t size, const struct sit
 	u64 lost_before = ((const struct hit *)record)->lost_before;
 	struct collector *collector;
 
-	/* With an end and a beginning missing, two pauses and the time between would pass for one.
-	 */
+	/* With an end and a beginning lost, two pauses and the time between would pass for one. */
 	if (tracked && tracked->lost_before != lost_before)
 		drop(tracked);
 	tracked = map_ensure(&collectors, &key, sizeof(key), sizeof(*tracked));

@@ -129,10 +129,9 @@ int file_id_of(int fd, struct file_id *id)
 	found = visit_lines(getpid(), false, find_own_mapping, &own);
 	munmap(page, 1);
 	*id = own.file;
-	return found > 0 ?
-		       0 :
-	       found ?:
-		       fail(ENOENT, "a mapped file is missing from /proc/self/maps; check /proc");
+	if (!found)
+		return fail(ENOENT, "a mapped file is missing from /proc/self/maps; check /proc");
+	return min(found, 0);
 }
 
 /* Returns @fd if it is the mapped file, and otherwise closes it. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A histogram of 64-bit values; all zeroes is an empty one. It takes 1 KB per power of two in use.
- */
+/* A histogram of 64-bit values; all zeroes is empty. Each power of two in use takes 1 KB. */
 #pragma once
 
 #include "report/cell.h"

@@ -100,8 +100,6 @@ void series_add(struct series_set *set, const struct value *key, size_t key_coun
 		totals.lost++;
 }
 
-#define compare_numbers(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_values(const struct value *a, const struct value *b)
 {
 	if (a->kind != b->kind)
@@ -245,20 +243,12 @@ void series_put_key(struct buf *out, const struct series *series, size_t first)
 	}
 }
 
-void series_put_log2(struct buf *out, const struct series *series)
+void series_put_log2(struct buf *out, const struct series *series, size_t first)
 {
-	bool is_time = series_is_time(series);
-
-	buf_printf(out, "@%s[", is_time ? format_unit_name() : series->metric->name);
-	series_put_key(out, series, 0);
+	buf_printf(out, "@%s[", format_unit_name());
+	series_put_key(out, series, first);
 	buf_puts(out, "]:\n");
-	layout_log2(out, &series->hist, is_time);
-}
-
-void series_print_log2(struct buf *out, const struct series *series)
-{
-	buf_putc(out, '\n');
-	series_put_log2(out, series);
+	layout_log2(out, &series->hist, true);
 }
 
 void series_set_free(struct series_set *set)

@@ -57,8 +57,7 @@ void series_add(struct series_set *set, const struct value *key, size_t key_coun
 int series_report(struct series_set *set, const struct period *period,
 		  void (*print_text)(struct buf *out, const struct series *series));
 
-/* Calls @visit as series_report() does @print_text, but in the order of @compare, and in JSON too.
- */
+/* Calls @visit as series_report() does @print_text, but in @compare's order, and in JSON too. */
 int series_visit(struct series_set *set,
 		 int (*compare)(const struct series *, const struct series *),
 		 void (*visit)(struct buf *out, const struct series *series));
@@ -69,8 +68,7 @@ bool series_is_time(const struct series *series);
 /* The key's values with commas between them, from part @first on. */
 void series_put_key(struct buf *out, const struct series *series, size_t first);
 
-/* "@us[GET, /route1]:" and a row for each power of two; and the same after an empty line. */
-void series_put_log2(struct buf *out, const struct series *series);
-void series_print_log2(struct buf *out, const struct series *series);
+/* For times: that key as in "@us[GET, /route1]:", and a row for each power of two. */
+void series_put_log2(struct buf *out, const struct series *series, size_t first);
 
 void series_set_free(struct series_set *set);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What stacks need of a mapped file: its functions' names and its unwinding tables. Both are read
- * on first use. */
+/* What stacks need of a mapped file: functions' names and unwinding tables, read on first use. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -9,7 +9,8 @@
 #include "process/procfs.h"
 #include "util/clock.h"
 
-int perf_map_parse(struct table *table, char *line)
+/* "START SIZE name", in hex with or without 0x. */
+static int parse_line(struct table *table, char *line)
 {
 	char *after_start, *after_size;
 	u64 start = strtoull(line, &after_start, 16), size = strtoull(after_start, &after_size, 16);
@@ -74,7 +75,7 @@ static void refresh(struct perf_map *map, pid_t pid)
 	map->size = status.st_size;
 	map->changed_at = changed_at;
 	table_free(&map->names);
-	table_read(&map->names, fd, perf_map_parse);
+	table_read(&map->names, fd, parse_line);
 }
 
 const char *perf_map_find(struct perf_map *map, pid_t pid, u64 address)

@@ -13,6 +13,3 @@ struct perf_map {
 /* Reads the file again, at most once a second, if it has changed. */
 const char *perf_map_find(struct perf_map *map, pid_t pid, u64 address);
 void perf_map_free(struct perf_map *map);
-
-/* "START SIZE name", in hex with or without 0x. */
-int perf_map_parse(struct table *table, char *line);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where a process has its code. It is noted while the process lives, so its last samples get names
- * too. */
+/* Where a process has its code: noted while it lives, so that its last samples get names too. */
 #pragma once
 
 #include "stack/image.h"

@@ -27,9 +27,7 @@ static int compare_entries(const void *first, const void *second)
 {
 	const struct table_entry *a = first, *b = second;
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->name_at > b->name_at) - (a->name_at < b->name_at);
+	return compare_numbers(a->address, b->address) ?: compare_numbers(a->name_at, b->name_at);
 }
 
 void table_sort(struct table *table)

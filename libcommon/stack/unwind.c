@@ -78,8 +78,7 @@ static bool is_saved_already(const struct cursor *cursor, u64 return_address)
 	return link && link->return_address == return_address;
 }
 
-/* A function that has made no frame, yet or at all, would hide its caller from the frame pointer.
- */
+/* A function with no frame, yet or at all, would hide its caller from the frame pointer. */
 static bool step_out_of_leaf(struct walk *walk, const struct place *place)
 {
 	struct place caller;

@@ -218,9 +218,9 @@ const struct frame *v8_frame(struct v8_heap *heap, const struct v8_layout *layou
 	struct known *known = map_find(&heap->names, &shared, sizeof(shared)), now;
 
 	errno = 0;
+	/* Once the process has exited nothing moves, so what is known of it stays true. */
 	if (type_of(&reader, shared) != layout->shared_type)
-		return known && errno == ESRCH ? known->frame :
-						 NULL; /* nothing moves after the exit */
+		return known && errno == ESRCH ? known->frame : NULL;
 	now = (struct known){ word_at(&reader, shared, layout->shared_name),
 			      word_at(&reader, shared, layout->shared_script) };
 	if (known && known->name == now.name && known->script == now.script)

@@ -33,6 +33,9 @@ typedef __s64 s64;
 		a_##n op b_##n ? a_##n : b_##n;                 \
 	})
 
+/* -1, 0 or 1, as qsort() wants it. */
+#define compare_numbers(a, b) (((a) > (b)) - ((a) < (b)))
+
 static inline bool streq(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

@@ -165,8 +165,7 @@ static void unload(struct pk_provider *provider)
 
 	if (provider->library)
 		dlclose(provider->library);
-	/* A daemon may have closed every descriptor, and the number may be another file's by now.
-	 */
+	/* A daemon may have closed every descriptor, and the number may now be another file's. */
 	if (provider->fd >= 0 && !fstat(provider->fd, &now) &&
 	    now.st_dev == provider->file.st_dev && now.st_ino == provider->file.st_ino)
 		close(provider->fd);

@@ -5,7 +5,7 @@
 
 #include "httpsnoop/route.h"
 
-static struct slice slice_of(const char *text)
+static struct slice slice_of_text(const char *text)
 {
 	return (struct slice){ text, strlen(text) };
 }
@@ -15,7 +15,7 @@ static void check_routes(const char *const cases[][2], size_t count, const strin
 	for (size_t i = 0; i < count; i++) {
 		struct buf route = {};
 
-		route_of(&route, slice_of(cases[i][0]), templates);
+		route_of(&route, slice_of_text(cases[i][0]), templates);
 		assert_string_equal(buf_str(&route), cases[i][1] ?: cases[i][0]);
 		buf_free(&route);
 	}
@@ -69,7 +69,7 @@ static void check_fold(struct route_tree *tree, const char *route, u64 hits, con
 {
 	struct buf folded = {};
 
-	assert_int_equal(route_fold(tree, &folded, slice_of(route), hits), 0);
+	assert_int_equal(route_fold(tree, &folded, slice_of_text(route), hits), 0);
 	assert_string_equal(buf_str(&folded), expected);
 	buf_free(&folded);
 }
@@ -106,7 +106,7 @@ TEST(the_tree_is_bounded)
 
 		snprintf(route, sizeof(route), "/a%llu/b%llu/c%llu", n & 31, n >> 8 & 31, n >> 59);
 		folded.len = 0;
-		refused += route_fold(&tree, &folded, slice_of(route), 1) == -ENOSPC;
+		refused += route_fold(&tree, &folded, slice_of_text(route), 1) == -ENOSPC;
 	}
 	assert_int_equal(tree.nodes.len, ROUTE_NODES_MAX);
 	assert_true(refused > 0);

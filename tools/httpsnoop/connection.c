@@ -113,8 +113,7 @@ static bool upgrade(struct connection *connection, struct piece piece)
 	free_parser(connection);
 	connection->protocol = &http2_protocol;
 	connection->parser = http2_open_upgraded(&listener, connection, exchange);
-	piece.data += piece.len - unread;
-	piece.len = unread;
+	piece_advance(&piece, piece.len - unread);
 	return connection->parser && http2_protocol.feed(connection->parser, &piece);
 }
 

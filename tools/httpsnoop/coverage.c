@@ -107,7 +107,7 @@ bool coverage_has_end(const struct exchange *exchange)
 
 static void make_key(const struct exchange *exchange)
 {
-	struct slice path = url_path((struct slice){ exchange->url.data, exchange->url.len });
+	struct slice path = url_path(slice_of(&exchange->url));
 
 	key.len = 0;
 	buf_add(&key, &exchange->origin.pid, sizeof(exchange->origin.pid));

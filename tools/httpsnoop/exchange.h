@@ -70,6 +70,11 @@ struct slice {
 	size_t len;
 };
 
+static inline struct slice slice_of(const struct buf *buf)
+{
+	return (struct slice){ buf->data, buf->len };
+}
+
 /* Compares as HTTP compares names: without regard to case. */
 static inline bool slice_is(struct slice text, const char *name)
 {

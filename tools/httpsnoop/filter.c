@@ -15,7 +15,7 @@ static bool is_status_pattern(const char *text)
 int filter_check(const struct filter *filter)
 {
 	vec_for_each(method, &filter->methods) {
-		if (!**method || strchr(*method, ' '))
+		if (strchr(*method, ' '))
 			return fail_usage("--method '%s' is no method; write it as in GET,POST",
 					  *method);
 	}
@@ -55,7 +55,7 @@ static bool takes_url(const struct filter *filter, struct slice url)
 bool filter_takes_request(const struct filter *filter, const struct exchange *exchange)
 {
 	return takes_method(filter, exchange->method) &&
-	       takes_url(filter, (struct slice){ exchange->url.data, exchange->url.len });
+	       takes_url(filter, slice_of(&exchange->url));
 }
 
 static bool status_matches(const char *pattern, unsigned int status)

@@ -115,7 +115,7 @@ static bool parse_status_line(struct slice line, struct message_part *part)
 /* Spots another protocol without waiting for a newline that it may never send. */
 static bool may_be_start_line(const struct message *message)
 {
-	struct slice line = { message->line.data, message->line.len };
+	struct slice line = slice_of(&message->line);
 	struct message_part part;
 
 	if (slice_is(line, "\r"))
@@ -270,9 +270,7 @@ static void consume(struct message *message, struct piece *piece, u64 len)
 		message->start = piece->origin.time;
 	message->last = piece->origin.time;
 	message->bytes += len;
-	piece->len -= len;
-	if (piece->data)
-		piece->data += len;
+	piece_advance(piece, len);
 }
 
 static void hold(struct buf *line, struct slice text)
@@ -300,7 +298,7 @@ static enum message_event read_line(struct message *message, struct piece *piece
 		hold(&message->line, line);
 		if (message->line.failed)
 			return MESSAGE_BROKEN;
-		line = (struct slice){ message->line.data, message->line.len };
+		line = slice_of(&message->line);
 	}
 	if (!whole) {
 		bool foreign = message->state == MESSAGE_START_LINE && !may_be_start_line(message);

@@ -25,11 +25,10 @@ enum message_state {
 struct message {
 	enum http_side side;
 	enum message_state state;
-	struct buf line; /* the part of a line that earlier pieces held */
-	struct buf
-		field_name; /* of the last field, if it matters: the next line may go on with it */
-	u64 start;	    /* the time of the first byte */
-	u64 last;	    /* and of the latest */
+	struct buf line;       /* the part of a line that earlier pieces held */
+	struct buf field_name; /* of the last field, if it matters: a line may go on with it */
+	u64 start;	       /* the time of the first byte */
+	u64 last;	       /* and of the latest */
 	u64 bytes;
 	u64 remaining; /* of the body or chunk; in the head, the Content-Length */
 	bool is_first; /* on its connection, so a PROXY protocol header may precede it */

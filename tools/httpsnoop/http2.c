@@ -122,11 +122,6 @@ static struct stream *add_blank_stream(struct http2 *conn, u32 id)
 	return add_stream(conn, id, exchange_new(role, (struct slice){}, (struct slice){}));
 }
 
-static struct slice slice_of(const struct buf *buf)
-{
-	return (struct slice){ buf->data, buf->len };
-}
-
 static void keep_field(struct head *head, struct slice name, struct slice value)
 {
 	/* RFC 9113, 8.2.3: a cookie may be split into crumbs. */

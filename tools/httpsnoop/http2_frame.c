@@ -78,13 +78,6 @@ void frame_reader_reset(struct frame_reader *reader)
 	*reader = (struct frame_reader){};
 }
 
-static void advance(struct piece *piece, u64 len)
-{
-	if (piece->data)
-		piece->data += len;
-	piece->len -= len;
-}
-
 static bool has_block(struct frame_header header)
 {
 	return header.type == FRAME_HEADERS || header.type == FRAME_PUSH_PROMISE ||
@@ -121,7 +114,7 @@ static bool take_preface(struct frame_reader *reader, struct piece *piece)
 	if (memcmp(piece->data, preface + reader->preface_len, len) != 0)
 		return false;
 	reader->preface_len += len;
-	advance(piece, len);
+	piece_advance(piece, len);
 	return true;
 }
 
@@ -152,7 +145,7 @@ static bool take_header(struct frame_reader *reader, struct piece *piece)
 		reader->frame.origin = piece->origin;
 	memcpy(reader->header + reader->header_len, piece->data, len);
 	reader->header_len += len;
-	advance(piece, len);
+	piece_advance(piece, len);
 	return reader->header_len < FRAME_HEADER_SIZE || begin_payload(reader);
 }
 
@@ -170,7 +163,7 @@ static bool take_payload(struct frame_reader *reader, struct piece *piece)
 		frame->cut = len > room;
 	}
 	reader->left -= len;
-	advance(piece, len);
+	piece_advance(piece, len);
 	return !frame->block.failed;
 }
 

@@ -119,7 +119,7 @@ static int check_found(void)
 static struct tool httpsnoop = {
 	.manual = {
 		.name = "httpsnoop",
-		.purpose = "Show the HTTP requests that processes serve and make, with their latency.",
+		.purpose = "show the HTTP requests that processes serve and make, with their latency",
 		.usage = "-p PID [OPTION...]\n"
 			 "[OPTION...] -- COMMAND [ARG...]\n",
 		.examples = "httpsnoop -p 1234\n"

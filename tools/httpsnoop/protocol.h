@@ -30,6 +30,13 @@ struct piece {
 	struct origin origin; /* its time is 0 if unknown */
 };
 
+static inline void piece_advance(struct piece *piece, u64 len)
+{
+	if (piece->data)
+		piece->data += len;
+	piece->len -= len;
+}
+
 /* Shared by the parsers of a run. @owner is what open() was given. */
 struct listener {
 	/* A request's head is whole. May be NULL. */

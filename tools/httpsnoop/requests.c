@@ -275,8 +275,7 @@ static void print_pause(const struct pause *pause)
 static bool find_route(const struct exchange *exchange)
 {
 	route.len = 0;
-	if (route_of(&route, (struct slice){ exchange->url.data, exchange->url.len },
-		     &request_settings.routes))
+	if (route_of(&route, slice_of(&exchange->url), &request_settings.routes))
 		return true;
 	if (!exchange->route.len)
 		return false;

@@ -2,7 +2,6 @@
 #include "route_hist.h"
 
 #include "report/format.h"
-#include "report/layout.h"
 #include "report/metrics.h"
 #include "report/output.h"
 #include "report/totals.h"
@@ -149,10 +148,8 @@ static void print_text(struct buf *out, const struct series *series)
 	bool is_server = value_is(&series->key[KEY_ROLE], http_role_name(HTTP_SERVER));
 	const struct route_tally *tally = find_tally(reported, series);
 
-	buf_printf(out, "\n@%s[", format_unit_name());
-	series_put_key(out, series, is_server ? KEY_METHOD : KEY_ROLE);
-	buf_puts(out, "]:\n");
-	layout_log2(out, &series->hist, true);
+	buf_putc(out, '\n');
+	series_put_log2(out, series, is_server ? KEY_METHOD : KEY_ROLE);
 	if (tally && tally->gc.count)
 		print_gc(out, tally);
 }

@@ -37,9 +37,9 @@ static bool has_gc;
 int top_configure(const char *layout, bool shows_gc)
 {
 	has_gc = shows_gc;
-	return row_set_layout(&route_row, layout	   ?:
-						  shows_gc ? FIGURES ",GC%," NAMES :
-							     route_row.layout);
+	if (shows_gc)
+		route_row.layout = FIGURES ",GC%," NAMES;
+	return row_set_layout(&route_row, layout ?: route_row.layout);
 }
 
 static double per_second(u64 count, const struct period *period)
@@ -120,9 +120,8 @@ static int compare_busyness(const void *a, const void *b)
 {
 	const struct route_tally *first = *(void *const *)a, *second = *(void *const *)b;
 
-	if (first->requests != second->requests)
-		return first->requests > second->requests ? -1 : 1;
-	return series_compare_keys(first->series, second->series);
+	return compare_numbers(second->requests, first->requests) ?:
+		       series_compare_keys(first->series, second->series);
 }
 
 int top_report(struct route_hists *hists, const struct period *period)

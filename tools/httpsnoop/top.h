@@ -4,7 +4,7 @@
 
 #include "route_hist.h"
 
-/* @layout is NULL for the usual ones. */
+/* @layout names the columns, or is NULL for the usual ones. */
 int top_configure(const char *layout, bool shows_gc);
 
 /* Prints what @hists has counted during @period, and empties it. */

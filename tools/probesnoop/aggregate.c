@@ -92,8 +92,7 @@ static void print_count(struct buf *out __maybe_unused, const struct series *ser
 
 static int most_first(const struct series *a, const struct series *b)
 {
-	return (a->hist.count < b->hist.count) - (a->hist.count > b->hist.count) ?:
-		       series_compare_keys(a, b);
+	return compare_numbers(b->hist.count, a->hist.count) ?: series_compare_keys(a, b);
 }
 
 int aggregate_report(const struct period *period)
