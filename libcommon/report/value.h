@@ -52,6 +52,11 @@ static inline struct value value_bytes(const char *text, size_t len, bool cut)
 	return (struct value){ .kind = VALUE_TEXT, .cut = cut, .text = text, .len = len };
 }
 
+static inline struct value value_unless_empty(const char *text, size_t len, bool cut)
+{
+	return value_bytes(len ? text : NULL, len, cut);
+}
+
 static inline struct value value_text(const char *text)
 {
 	return value_bytes(text, text ? strlen(text) : 0, false);

@@ -9,13 +9,13 @@
 static const struct metric metric_gc = { "gc", "ns" };
 
 /* Valid until the next call. */
-static struct value fold(struct route_hists *hists, enum http_role role, struct slice route,
+static struct value fold(struct route_hists *hists, enum http_role role, struct value route,
 			 u64 hits)
 {
 	struct buf *folded = &hists->folded;
 
 	folded->len = 0;
-	if (route_fold(&hists->trees[role], folded, route, hits))
+	if (route_fold(&hists->trees[role], folded, (struct slice){ route.text, route.len }, hits))
 		return value_text(SERIES_OTHER);
 	return value_bytes(folded->data, folded->len, false);
 }
@@ -60,14 +60,14 @@ static void bequeath(struct route_hists *hists, struct route_tally *tally, struc
 static void refold_series(struct route_hists *hists, enum http_role role, struct series *series)
 {
 	struct value key[KEY_COUNT];
-	struct slice route = { series->key[KEY_ROUTE].text, series->key[KEY_ROUTE].len };
+	struct value route = series->key[KEY_ROUTE];
 	struct route_tally *tally = find_tally(hists, series);
 	struct series *heir;
 
 	memcpy(key, series->key, sizeof(key));
 	if (!value_is(&key[KEY_ROLE], http_role_name(role)) || !route.len ||
 	    value_is(&key[KEY_ROUTE], SERIES_OTHER) ||
-	    map_find(&hists->templates, route.data, route.len))
+	    map_find(&hists->templates, route.text, route.len))
 		return;
 	key[KEY_ROUTE] = value_named("route", fold(hists, role, route, 0));
 	heir = series_get(&hists->set, key, KEY_COUNT, series->metric);
@@ -102,14 +102,13 @@ static void tally_add(struct route_tally *tally, const struct route_sample *samp
 
 void route_hists_add(struct route_hists *hists, const struct route_sample *sample)
 {
-	struct slice route = sample->route;
+	struct value route = sample->route;
 	unsigned int folds = hists->trees[sample->role].folds;
 	const struct value key[KEY_COUNT] = {
 		value_named("role", value_text(http_role_name(sample->role))),
 		value_named("method", sample->method),
-		value_named("route", sample->is_template ?
-					     value_bytes(route.data, route.len, false) :
-					     fold(hists, sample->role, route, 1)),
+		value_named("route",
+			    sample->is_template ? route : fold(hists, sample->role, route, 1)),
 	};
 	struct series *series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
 	struct route_tally *tally = series ? ensure_tally(hists, series) : NULL;
@@ -117,7 +116,7 @@ void route_hists_add(struct route_hists *hists, const struct route_sample *sampl
 	if (sample->latency.kind == VALUE_DURATION)
 		metrics_add(FAMILY_REQUESTS, key, KEY_COUNT, sample->latency.number);
 	if (sample->is_template)
-		map_ensure(&hists->templates, route.data, route.len, 0);
+		map_ensure(&hists->templates, route.text, route.len, 0);
 	if (tally)
 		tally_add(tally, sample);
 	else

@@ -16,7 +16,7 @@ enum {
 struct route_sample {
 	enum http_role role;
 	struct value method;
-	struct slice route;
+	struct value route;
 	bool is_template;
 	bool is_error;
 	struct value latency; /* unknown unless it was complete */
