@@ -90,7 +90,7 @@ stop_after_logged() {
 	start_client "$PORT"
 	ask client 'send GET /\x1b[2J\xff\x00 HTTP/1.1\r\n\r\n'
 	stop_after 2
-	assert_json 'of("request")[0] | [(.url | length), .truncated]' '[2048, ["url"]]'
+	assert_json 'of("request")[0] | [(.url | length), .truncated]' '[2048, ["url", "route"]]'
 	assert_json 'of("request")[1] | [.url, .status]' '["/\u001b[2J\ufffd\u0000", 400]'
 	await_line text.out ' /\\x1b\[2J\\xff\\x00$'
 }

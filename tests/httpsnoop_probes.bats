@@ -77,6 +77,14 @@ served_once_from() {
 	assert_nothing_lost
 }
 
+@test "old Node: an address that --strsize cuts is unknown" {
+	trace old_node --strsize 7 --connections --source usdt
+	ask_target 'server 1'
+	ask_target 'visit 1'
+	stop_tool
+	assert_json '.[:-1] | map(.peer) | unique' '[null, "[::1]:50002"]'
+}
+
 @test "old Node: a client's overlapping requests have no latency rather than a wrong one" {
 	trace old_node -c
 	ask_target 'server 1'

@@ -51,6 +51,19 @@ serve() {
 		["/users/:name", "[::1]:1", 5, 7]]'
 }
 
+@test "a peer that --strsize cuts is unknown, and the route of a cut path is marked" {
+	trace -s --strsize 8 --hist --slower 0
+	ask_target 'mixed 1'
+	stop_tool
+	assert_requests '.peer, .route, .truncated' '[[null, "/users/a", ["url", "route"]]]'
+	assert_json 'of("histogram") | map([.key.route, .truncated])' '[["/users/a", ["key"]]]'
+
+	trace -s --strsize 11
+	ask_target 'mixed 1'
+	stop_tool
+	assert_requests '.url, .route, .truncated' '[["/users/ann?", "/users/ann", ["url"]]]'
+}
+
 @test "a request whose probe fires after its response is reported once" {
 	trace
 	serve serve 5

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "httpsnoop/route.h"
+#include "httpsnoop/route_hist.h"
 
 static struct slice slice_of_text(const char *text)
 {
@@ -114,6 +114,41 @@ TEST(the_tree_is_bounded)
 	route_tree_free(&tree);
 }
 
+static void count_route(struct route_hists *hists, const char *route, bool is_template)
+{
+	route_hists_add(hists, &(struct route_sample){ .method = value_text("GET"),
+						       .route = value_text(route),
+						       .is_template = is_template,
+						       .latency = value_duration(1) });
+}
+
+TEST(a_program_may_give_endless_templates)
+{
+	struct route_hists hists = {};
+	char route[32];
+
+	for (int i = 0; i < 3 * SERIES_MAX; i++) {
+		snprintf(route, sizeof(route), "/t%d", i);
+		count_route(&hists, route, true);
+	}
+	assert_int_equal(hists.templates.len, SERIES_MAX);
+	route_hists_free(&hists);
+}
+
+TEST(an_unknown_route_stays_unknown)
+{
+	struct route_hists hists = {};
+	const struct series *first;
+
+	count_route(&hists, NULL, false);
+	count_route(&hists, "/a", false);
+	count_route(&hists, NULL, false);
+	first = map_oldest(&hists.set.map);
+	assert_int_equal(first->key[KEY_ROUTE].kind, VALUE_UNKNOWN);
+	assert_int_equal(first->hist.count, 2);
+	route_hists_free(&hists);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -121,6 +156,8 @@ int main(void)
 		cmocka_unit_test(the_first_matching_template_wins),
 		cmocka_unit_test(a_segment_with_too_many_values_folds),
 		cmocka_unit_test(the_tree_is_bounded),
+		cmocka_unit_test(a_program_may_give_endless_templates),
+		cmocka_unit_test(an_unknown_route_stays_unknown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

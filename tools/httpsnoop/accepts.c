@@ -126,7 +126,8 @@ static void on_node_record(const struct record *record, size_t size, const struc
 	struct value peer[2];
 
 	hit_read(record, size, peer, ARRAY_SIZE(peer));
-	if (peer[0].kind == VALUE_TEXT && peer[1].kind != VALUE_UNKNOWN && peer[1].number)
+	if (peer[0].kind == VALUE_TEXT && !peer[0].cut && peer[1].kind != VALUE_UNKNOWN &&
+	    peer[1].number)
 		channel_set_peer(&moment.channel, (struct slice){ peer[0].text, peer[0].len },
 				 (u16)peer[1].number);
 	/* With no peer, nothing tells which connection ends. */

@@ -99,6 +99,12 @@ static struct slice text_of(const struct sighting *seen, enum http_field field)
 					   (struct slice){ "", 0 };
 }
 
+/* Empty if it was cut: what is left of an address or a template could be another. */
+static struct slice whole_text_of(const struct sighting *seen, enum http_field field)
+{
+	return seen->fields[field].cut ? (struct slice){ "", 0 } : text_of(seen, field);
+}
+
 /* 0 unless it is a number from 1 to @most. */
 static u64 number_of(const struct sighting *seen, enum http_field field, u64 most)
 {
@@ -163,11 +169,12 @@ static struct channel channel_of(const struct sighting *seen)
 {
 	struct channel channel = { .source = probes_source.name, .hides_tls = true };
 	unsigned int port = number_of(seen, FIELD_PORT, 65535);
-	struct slice peer = text_of(seen, FIELD_PEER);
+	struct slice peer = whole_text_of(seen, FIELD_PEER);
 
-	snprintf(channel.peer, sizeof(channel.peer), "%.*s", (int)peer.len, peer.data);
+	if (peer.len < PEER_SIZE)
+		memcpy(channel.peer, peer.data, peer.len);
 	if (port)
-		channel_set_peer(&channel, text_of(seen, FIELD_HOST), port);
+		channel_set_peer(&channel, whole_text_of(seen, FIELD_HOST), port);
 	return channel;
 }
 
@@ -258,7 +265,7 @@ static void on_reset(const struct sighting *seen, struct queue *queue)
 static void read_whole_end(const struct sighting *seen, struct exchange *exchange)
 {
 	u64 now = exchange->origin.time, duration = number_of(seen, FIELD_DURATION, ~0ULL);
-	struct slice route = text_of(seen, FIELD_ROUTE);
+	struct slice route = whole_text_of(seen, FIELD_ROUTE);
 
 	exchange->end = now;
 	exchange->start = duration && duration < now ? now - duration : 0;
@@ -267,9 +274,7 @@ static void read_whole_end(const struct sighting *seen, struct exchange *exchang
 		exchange->outcome = HTTP_ABORTED;
 	exchange->bytes[HTTP_REQUEST] = number_of(seen, FIELD_REQUEST_BYTES, ~0ULL);
 	exchange->bytes[HTTP_RESPONSE] = number_of(seen, FIELD_RESPONSE_BYTES, ~0ULL);
-	/* What is left of a cut template could be another route. */
-	if (!seen->fields[FIELD_ROUTE].cut)
-		buf_add(&exchange->route, route.data, route.len);
+	buf_add(&exchange->route, route.data, route.len);
 }
 
 /* A hit that needs no other. */

@@ -24,8 +24,9 @@ void channel_set_peer(struct channel *channel, struct slice host, unsigned int p
 {
 	bool is_v6 = memchr(host.data, ':', host.len);
 
-	snprintf(channel->peer, sizeof(channel->peer), "%s%.*s%s:%u", is_v6 ? "[" : "",
-		 (int)min(host.len, PEER_SIZE - 16), host.data, is_v6 ? "]" : "", port);
+	if (host.len && host.len + sizeof("[]:65535") <= PEER_SIZE)
+		snprintf(channel->peer, sizeof(channel->peer), "%s%.*s%s:%u", is_v6 ? "[" : "",
+			 (int)host.len, host.data, is_v6 ? "]" : "", port);
 }
 
 static bool is_printed(bool is_timed, u64 latency)
@@ -35,18 +36,18 @@ static bool is_printed(bool is_timed, u64 latency)
 	return !output.slower || (is_timed && latency >= output.slower);
 }
 
-/* The route is valid until the next call. */
+/* Valid until the next call. One that was told from a cut path is marked as cut too. */
 static struct value find_route(const struct exchange *exchange, bool *is_template)
 {
-	const struct buf *found = &route;
+	struct slice url = slice_of(&exchange->url);
 
 	route.len = 0;
-	*is_template = route_of(&route, slice_of(&exchange->url), &request_settings.routes);
-	if (!*is_template && exchange->route.len) {
-		*is_template = true;
-		found = &exchange->route;
-	}
-	return value_unless_empty(found->data, found->len, false);
+	*is_template = route_of(&route, url, &request_settings.routes);
+	if (*is_template || !exchange->route.len)
+		return value_unless_empty(route.data, route.len,
+					  exchange->url_cut && !url_has_query(url));
+	*is_template = true;
+	return value_bytes(exchange->route.data, exchange->route.len, false);
 }
 
 static bool is_error(const struct exchange *exchange)

@@ -38,5 +38,5 @@ void requests_add(const struct channel *channel, const struct exchange *exchange
 int requests_report(const struct period *period);
 void requests_free(void);
 
-/* Writes "1.2.3.4:80" or "[::1]:80". */
+/* Writes "1.2.3.4:80" or "[::1]:80"; or nothing, if @host is empty or too long. */
 void channel_set_peer(struct channel *channel, struct slice host, unsigned int port);

@@ -22,6 +22,11 @@ static size_t span_without(struct slice text, const char *stops)
 	return len;
 }
 
+bool url_has_query(struct slice url)
+{
+	return span_without(url, "?#") < url.len;
+}
+
 struct slice url_path(struct slice url)
 {
 	const char *host, *path;

@@ -11,6 +11,9 @@
 /* The path in a request's target: no scheme, host, query or fragment. */
 struct slice url_path(struct slice url);
 
+/* Whether a query or a fragment follows the path. */
+bool url_has_query(struct slice url);
+
 /*
  * Appends the route of @url to @route: the first of @templates that its path matches, and then
  * returns true; or else the path, with ":id" for each segment that looks like one.

@@ -17,7 +17,7 @@ static struct value fold(struct route_hists *hists, enum http_role role, struct 
 	folded->len = 0;
 	if (route_fold(&hists->trees[role], folded, (struct slice){ route.text, route.len }, hits))
 		return value_text(SERIES_OTHER);
-	return value_bytes(folded->data, folded->len, false);
+	return value_unless_empty(folded->data, folded->len, route.cut);
 }
 
 static struct route_tally *find_tally(const struct route_hists *hists, const struct series *series)
@@ -115,7 +115,7 @@ void route_hists_add(struct route_hists *hists, const struct route_sample *sampl
 
 	if (sample->latency.kind == VALUE_DURATION)
 		metrics_add(FAMILY_REQUESTS, key, KEY_COUNT, sample->latency.number);
-	if (sample->is_template)
+	if (sample->is_template && series && !value_is(&series->key[KEY_ROUTE], SERIES_OTHER))
 		map_ensure(&hists->templates, route.text, route.len, 0);
 	if (tally)
 		tally_add(tally, sample);

@@ -35,7 +35,7 @@ struct route_hists {
 	struct series_set set;
 	struct map tallies;	    /* by the address of the series */
 	struct route_tree trees[2]; /* by role */
-	struct map templates;	    /* the routes that are never folded */
+	struct map templates;	    /* those of the series that are never folded */
 	struct buf folded;
 };
 
