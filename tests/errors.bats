@@ -30,6 +30,10 @@ NO_SUCH_PID=4194305
 	done
 }
 
+@test "a value too long to quote whole, which does not cost the remedy" {
+	assert_error 2 "x…x+' is not a time; write it like" spanlat -d "$(printf 'x%.0s' {1..3000})"
+}
+
 @test "no target, rather than tracing the whole machine" {
 	local tool
 

@@ -174,6 +174,8 @@ void unwind(const struct sample *sample, struct space *space, size_t depth, stru
 	     stack->depth++)
 		stack->frames[stack->depth] =
 			kernel_frame(sample->kernel[stack->depth] - !!stack->depth);
+	if (stack->depth == SAMPLE_KERNEL_DEPTH)
+		stack->frames[stack->depth - 1] = frame_get(FRAME_MARK, "[cut]");
 	walk.limit = stack->depth + depth;
 	cursor_init(&walk.cursor, sample);
 	stack->end = space ? walk_user(&walk) : STACK_BROKEN;

@@ -3,14 +3,33 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "util/escape.h"
 
 #define MESSAGE_MAX 2048
+#define TAIL_KEPT 256
 
 bool log_verbose;
 static char reason[MESSAGE_MAX];
 static u64 printed;
+
+/* One that is too long loses its middle, since the remedy is at its end. */
+static __printf(2, 0) void compose(char text[MESSAGE_MAX], const char *format, va_list args)
+{
+	const size_t tail_size = sizeof("…") + TAIL_KEPT;
+	va_list again;
+	char *whole;
+	int len;
+
+	va_copy(again, args);
+	len = vsnprintf(text, MESSAGE_MAX, format, args);
+	if (len >= MESSAGE_MAX && vasprintf(&whole, format, again) == len) {
+		snprintf(text + MESSAGE_MAX - tail_size, tail_size, "…%s", whole + len - TAIL_KEPT);
+		free(whole);
+	}
+	va_end(again);
+}
 
 void log_keep_reason(const char *format, ...)
 {
@@ -18,7 +37,7 @@ void log_keep_reason(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	compose(text, format, args);
 	va_end(args);
 	memcpy(reason, text, sizeof(reason));
 }
@@ -39,7 +58,7 @@ static __printf(2, 0) void print(bool named, const char *format, va_list args)
 	char text[MESSAGE_MAX];
 	struct buf line = {};
 
-	vsnprintf(text, sizeof(text), format, args);
+	compose(text, format, args);
 	if (named)
 		buf_printf(&line, "%s: ", program_invocation_short_name);
 	escape_text(&line, text, strlen(text));

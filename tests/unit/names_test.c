@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The names of functions: demangling and Go's function table, whole and damaged. */
+/* The names of functions: demangling, Go's function table, and the kernel's frames. */
 #include "unit.h"
 
 #include "probe/demangle.h"
 #include "probe/golang.h"
+#include "stack/kernel.h"
+#include "stack/unwind.h"
 
 #define TEXT 0x1000
 
@@ -80,6 +82,22 @@ TEST(a_bad_name_is_left_as_it_is)
 		assert_ptr_equal(demangle(*name, true), *name);
 }
 
+TEST(a_kernel_stack_that_fills_its_room_is_marked)
+{
+	static struct sample sample;
+	const struct frame *frames[SAMPLE_KERNEL_DEPTH + 1];
+	struct stack stack = { .frames = frames };
+
+	sample.kernel_depth = SAMPLE_KERNEL_DEPTH - 1;
+	unwind(&sample, NULL, 0, &stack);
+	assert_int_equal(frames[SAMPLE_KERNEL_DEPTH - 2]->kind, FRAME_KERNEL);
+	sample.kernel_depth++;
+	unwind(&sample, NULL, 0, &stack);
+	assert_string_equal(frames[SAMPLE_KERNEL_DEPTH - 1]->name, "[cut]");
+	kernel_names_free();
+	frames_free();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -87,6 +105,7 @@ int main(void)
 		cmocka_unit_test(a_damaged_go_table_gives_no_name_outside_it),
 		cmocka_unit_test(names_are_demangled),
 		cmocka_unit_test(a_bad_name_is_left_as_it_is),
+		cmocka_unit_test(a_kernel_stack_that_fills_its_room_is_marked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
