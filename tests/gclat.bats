@@ -124,6 +124,18 @@ start_python() {
 		'[["node", "minor", 4], ["node", "major", 4], ["node", "incremental", 4], ["node", null, 4]]'
 }
 
+@test "threads past the limits are counted, and not kept" {
+	start_target "$FIXTURES/gc/old_node"
+	start_tool gclat -p "$TARGET" --buffer-size 16M
+	ask_target "workers 4103"
+	ask_target "abandon 8203"
+	stop_tool
+	assert_line --regexp '^node minor: samples 4103 '
+	assert_line 'and 4086 more that paused less'
+	assert_line 'and 7 pauses of later processes or threads'
+	assert_stderr_matches '^4103 events in .*, 8192 unpaired, 11 evicted'
+}
+
 @test "a runtime with neither probes nor symbols gets one sentence on how to get them" {
 	local bare=$BATS_TEST_TMPDIR/app
 

@@ -212,6 +212,18 @@ assert_passing() {
 	assert_json 'of("count") | map([.name, .count])' '[["tick", 11], ["number", 7]]'
 }
 
+@test "more probes than a run can number are an error" {
+	local library=$BATS_TEST_TMPDIR/many.so
+
+	{
+		echo '#include <sys/sdt.h>'
+		echo 'void fire(void) {'
+		printf 'DTRACE_PROBE(many, p%d);\n' {0..16384}
+		echo '}'
+	} | gcc -shared -fPIC -o "$library" -xc -
+	assert_error 1 'over 16384 different probes' probesnoop --dry-run "$library" 'many:*'
+}
+
 @test "a wrong call says what to write instead" {
 	local snoop
 

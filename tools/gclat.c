@@ -9,6 +9,7 @@
 
 #define WORST_SHOWN 5
 #define PROCESSES_SHOWN 10
+#define SHARES_MAX 4096
 
 struct share {
 	u32 pid;
@@ -19,24 +20,25 @@ struct share {
 
 /* Since the last report. */
 static struct series_set histograms;
-static VEC(struct share) shares;
+static struct map shares;		/* by PID and TID */
+static u64 unshared;			/* pauses for which that had no room */
 static struct pause worst[WORST_SHOWN]; /* longest first */
 
 static void note_share(const struct pause *pause)
 {
-	u32 tid = pause->stops_one_thread && pause->origin.tid != pause->origin.pid ?
-			  pause->origin.tid :
-			  0;
+	const struct origin *origin = &pause->origin;
+	const u32 key[] = { origin->pid, pause->stops_one_thread && origin->tid != origin->pid ?
+						 origin->tid :
+						 0 };
+	struct share *share = shares.len < SHARES_MAX ?
+				      map_ensure(&shares, key, sizeof(key), sizeof(*share)) :
+				      map_find(&shares, key, sizeof(key));
 
-	vec_for_each(share, &shares) {
-		if (share->pid == pause->origin.pid && share->tid == tid) {
-			share->pauses++;
-			share->paused += pause->duration;
-			return;
-		}
-	}
-	if (vec_push(&shares, (struct share){ pause->origin.pid, tid, 1, pause->duration }))
-		log_warn_once("%s", log_reason());
+	if (share)
+		*share = (struct share){ key[0], key[1], share->pauses + 1,
+					 share->paused + pause->duration };
+	else
+		unshared++;
 }
 
 static void note_if_worst(const struct pause *pause)
@@ -92,31 +94,37 @@ static void print_worst(struct buf *out)
 	}
 }
 
-static int compare_shares(const void *a, const void *b)
+static struct share take_largest_share(void)
 {
-	u64 first = ((const struct share *)a)->paused, second = ((const struct share *)b)->paused;
+	struct share *largest = map_oldest(&shares), copy;
 
-	return compare_numbers(second, first);
+	map_for_each(struct share, share, &shares)
+		largest = share->paused > largest->paused ? share : largest;
+	copy = *largest;
+	map_remove(&shares, largest);
+	return copy;
 }
 
 /* For each process, because the pauses of several overlap, and their sum is a share of nothing. */
 static void print_shares(struct buf *out, u64 elapsed)
 {
-	vec_sort(&shares, compare_shares);
 	buf_putc(out, '\n');
-	for (size_t i = 0; i < min(shares.len, PROCESSES_SHOWN); i++) {
-		const struct share *share = &shares.items[i];
+	for (size_t i = 0; shares.len && i < PROCESSES_SHOWN; i++) {
+		struct share share = take_largest_share();
 
-		buf_printf(out, "PID %u%s%.0u paused ", share->pid, share->tid ? " thread " : "",
-			   share->tid);
-		format_duration(out, (double)share->paused);
-		buf_printf(out, " in %llu pause%s: %.2f%% of ", share->pauses,
-			   plural(share->pauses), 100.0 * (double)share->paused / (double)elapsed);
+		buf_printf(out, "PID %u%s%.0u paused ", share.pid, share.tid ? " thread " : "",
+			   share.tid);
+		format_duration(out, (double)share.paused);
+		buf_printf(out, " in %llu pause%s: %.2f%% of ", share.pauses, plural(share.pauses),
+			   100.0 * (double)share.paused / (double)elapsed);
 		format_duration(out, (double)elapsed);
 		buf_putc(out, '\n');
 	}
-	if (shares.len > PROCESSES_SHOWN)
-		buf_printf(out, "and %zu more that paused less\n", shares.len - PROCESSES_SHOWN);
+	if (shares.len)
+		buf_printf(out, "and %zu more that paused less\n", shares.len);
+	if (unshared)
+		buf_printf(out, "and %llu pause%s of later processes or threads\n", unshared,
+			   plural(unshared));
 }
 
 static int report(const struct period *period)
@@ -128,7 +136,8 @@ static int report(const struct period *period)
 		print_shares(output_buf(), period->end - period->start);
 	}
 	memset(worst, 0, sizeof(worst));
-	vec_free(&shares);
+	map_free(&shares);
+	unshared = 0;
 	if (period->is_last)
 		series_set_free(&histograms);
 	return err;

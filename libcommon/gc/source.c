@@ -4,6 +4,9 @@
 
 #include "gclat.skel.h"
 
+/* A thread that exits in mid-pause leaves its collector behind. */
+#define COLLECTORS_MAX 8192
+
 struct collector_key {
 	const struct recipe *recipe;
 	u32 pid;
@@ -74,9 +77,9 @@ static int pick(struct module *module, struct binary *binary)
 	return result == -ENOEXEC ? 0 : min(result, 0);
 }
 
-static void drop(struct tracked *tracked)
+static void drop(struct tracked *tracked, u64 *open_pauses)
 {
-	totals.unpaired += tracked->collector.began_at != 0;
+	*open_pauses += tracked->collector.began_at != 0;
 	map_remove(&collectors, tracked);
 }
 
@@ -92,7 +95,7 @@ static void on_record(const struct record *record, size_t size, const struct sit
 
 	/* With an end and a beginning lost, two pauses and the time between would pass for one. */
 	if (tracked && tracked->lost_before != lost_before)
-		drop(tracked);
+		drop(tracked, &totals.unpaired);
 	tracked = map_ensure(&collectors, &key, sizeof(key), sizeof(*tracked));
 	if (!tracked) {
 		totals.lost++;
@@ -106,7 +109,9 @@ static void on_record(const struct record *record, size_t size, const struct sit
 	recipe->on_hit(collector, &hit);
 	/* Threads come and go, so one that is between pauses is not kept. */
 	if (!collector->began_at && !collector->note)
-		drop(tracked);
+		drop(tracked, &totals.unpaired);
+	else if (collectors.len > COLLECTORS_MAX)
+		drop(map_oldest(&collectors), &totals.evicted);
 }
 
 u64 gc_paused_since(const struct origin *origin)
@@ -128,7 +133,7 @@ static void forget(pid_t pid)
 		const struct collector_key *key = map_key(tracked, NULL);
 
 		if (!pid || key->pid == (u32)pid)
-			drop(tracked);
+			drop(tracked, &totals.unpaired);
 	}
 }
 

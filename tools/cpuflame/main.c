@@ -12,6 +12,7 @@
 #include "sampler.h"
 #include "util/clock.h"
 
+#define FREQUENCY_MAX 5000
 #define HOTTEST_SHOWN 10
 #define PROGRESS_PERIOD (250 * NS_PER_MS)
 
@@ -95,7 +96,7 @@ static int configure(const strings_t *operands __maybe_unused)
 
 static const struct opt options[] = {
 	{ 'F', "frequency", "HZ", "Samples a second on each CPU (default 97)",
-	  OPT_UINT(&frequency, 1, 5000) },
+	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
 	{ 0, "format", "svg|folded", "A flame graph (the default), or a line for each stack",
 	  OPT_CHOICE(&format, format_names) },
 	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 128)",

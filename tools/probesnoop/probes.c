@@ -23,6 +23,12 @@ static int find_tag(const struct usdt *usdt, u32 *tag)
 	entry = label.failed ? NULL : map_ensure(&entries, label.data, label.len, sizeof(*entry));
 	buf_free(&label);
 	if (entry && !entry->probe.label) {
+		/* A number outlives its sites, and providers made at run time may bring new names
+		 * for ever. */
+		if (by_tag.len == SITES_MAX)
+			return fail(E2BIG,
+				    "over %d different probes have matched; narrow the patterns",
+				    SITES_MAX);
 		entry->tag = by_tag.len;
 		entry->probe.label = map_key(entry, NULL);
 		entry->probe.provider = strdup(usdt->provider);
