@@ -34,10 +34,14 @@ include mk/sdk.mk
 
 COMPLETIONS := $(TOOLS:%=bash-completion/completions/%) $(TOOLS:%=zsh/site-functions/_%)
 
+# The man pages send their readers here. The Debian package has all of docs/ in this place.
+LIMITS = $(DESTDIR)$(PREFIX)/share/doc/probekit/docs/limits.md
+
 install: all ## Install the tools, man pages, completions and SDK; honours PREFIX and DESTDIR
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(TOOLS:%=$(BUILD)/bin/%)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(wildcard man/*.8)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man7 $(wildcard man/*.7)
+	install -D -m 644 docs/limits.md $(LIMITS)
 	install -d $(sort $(dir $(COMPLETIONS:%=$(DESTDIR)$(PREFIX)/share/%)))
 	$(Q)cd $(DESTDIR)$(PREFIX)/share && for tool in $(TOOLS); do \
 		$(abspath $(BUILD))/bin/$$tool --completions bash >bash-completion/completions/$$tool && \
@@ -45,7 +49,7 @@ install: all ## Install the tools, man pages, completions and SDK; honours PREFI
 	done
 
 uninstall: ## Remove what `make install` installed
-	rm -f $(TOOLS:%=$(DESTDIR)$(PREFIX)/bin/%) $(COMPLETIONS:%=$(DESTDIR)$(PREFIX)/share/%)
+	rm -f $(TOOLS:%=$(DESTDIR)$(PREFIX)/bin/%) $(COMPLETIONS:%=$(DESTDIR)$(PREFIX)/share/%) $(LIMITS)
 	rm -f $(patsubst man/%,$(DESTDIR)$(PREFIX)/share/man/man8/%,$(wildcard man/*.8))
 	rm -f $(patsubst man/%,$(DESTDIR)$(PREFIX)/share/man/man7/%,$(wildcard man/*.7))
 

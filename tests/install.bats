@@ -77,6 +77,7 @@ group_has_ended() {
 		assert [ -s "$prefix/share/man/man8/${tool##*/}.8" ]
 	done
 	assert [ -s "$prefix/share/man/man7/probekit.7" ]
+	cmp "$ROOT/docs/limits.md" "$prefix/$(grep -o 'share/.*limits.md' "$ROOT/man/probekit.7")"
 	run -0 "$prefix/bin/probelist" "$FIXTURES/spans"
 
 	run_make_on_stage uninstall
@@ -94,7 +95,7 @@ group_has_ended() {
 	assert_equal "$(cut -d ' ' -f 1 <<<"$output" | grep -cxE 'all|demo|test|lint|install|clean')" 6
 }
 
-@test "the demo shows all four tools and leaves nothing running" {
+@test "the demo shows the tools at work and leaves nothing running" {
 	require_tracing
 	start demo env BUILD="$BUILD" "$ROOT/scripts/demo"
 	collect demo
