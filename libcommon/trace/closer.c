@@ -6,19 +6,22 @@
 
 #include "util/vec.h"
 
-#define THREADS_MAX 16
+#define THREADS_MAX 256 /* each closes ten links a second, and a fork storm leaves thousands */
 #define STACK_SIZE (256 << 10)
+
+typedef VEC(int) fds_t;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t all_done = PTHREAD_COND_INITIALIZER;
-static VEC(int) waiting, idle;
+static fds_t felt, unfelt; /* for the threads, in that order */
+static fds_t idle;
 static unsigned int threads;
 
 static void *close_waiting(void *unused __maybe_unused)
 {
 	pthread_mutex_lock(&lock);
-	while (waiting.len) {
-		int fd = waiting.items[--waiting.len];
+	while (felt.len || unfelt.len) {
+		int fd = felt.len ? felt.items[--felt.len] : unfelt.items[--unfelt.len];
 
 		pthread_mutex_unlock(&lock);
 		close(fd);
@@ -44,17 +47,22 @@ static bool start_thread(void)
 	return !err;
 }
 
-void close_soon(int fd)
+static void enqueue(fds_t *queue, int fd)
 {
 	bool queued;
 
 	pthread_mutex_lock(&lock);
 	if (threads < THREADS_MAX && start_thread())
 		threads++;
-	queued = threads && !vec_push(&waiting, fd);
+	queued = threads && !vec_push(queue, fd);
 	pthread_mutex_unlock(&lock);
 	if (!queued)
 		close(fd);
+}
+
+void close_soon(int fd)
+{
+	enqueue(&felt, fd);
 }
 
 void close_whenever(int fd)
@@ -66,16 +74,19 @@ void close_whenever(int fd)
 void closer_flush(void)
 {
 	vec_for_each(fd, &idle)
-		close_soon(*fd);
+		enqueue(&unfelt, *fd);
 	vec_free(&idle);
 }
 
 void closer_wait(void)
 {
 	pthread_mutex_lock(&lock);
+	while (unfelt.len && !vec_push(&idle, unfelt.items[unfelt.len - 1]))
+		unfelt.len--;
 	while (threads)
 		pthread_cond_wait(&all_done, &lock);
-	vec_free(&waiting);
+	vec_free(&felt);
+	vec_free(&unfelt);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -105,7 +116,8 @@ static __attribute__((noreturn)) void close_in_child(const int gate[2])
 	while (read(gate[0], &(char){ 0 }, 1) > 0)
 		;
 	close_all_but_idle();
-	closer_flush();
+	vec_for_each(fd, &idle)
+		close_soon(*fd);
 	closer_wait();
 	_exit(0);
 }
