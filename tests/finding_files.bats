@@ -91,6 +91,19 @@ preloaded() {
 	assert_late 0
 }
 
+@test "a library that came and went before its file was read is late" {
+	build_plugin plugin.so plugin
+	start_target "$TICKER" ./plugin.so
+	snoop -p "$TARGET" tick
+	kill -STOP "$TOOL"
+	ask_target load
+	ask_target "library 3"
+	ask_target unload
+	kill -CONT "$TOOL"
+	stop_tool
+	assert_late 1
+}
+
 @test "-b LIB -- COMMAND has the first hit of a library that is loaded later" {
 	build_plugin plugin.so plugin
 	each_way preloaded

@@ -8,10 +8,12 @@
 #include "util/clock.h"
 
 #define POLL_PERIOD (200 * NS_PER_MS) /* of a process whose loader is not hooked */
+#define SCAN_SHARE 20 /* in the long run, scans of a process take one part in this many */
+#define SCAN_BURST (200 * NS_PER_MS)
 
 struct scan {
 	struct process *process;
-	size_t mappings;
+	size_t mappings, new_files;
 	int armed;
 	bool is_incomplete;
 };
@@ -73,6 +75,7 @@ int process_inherit(struct process *child, const struct process *parent)
 
 	child->is_stale = parent->is_stale;
 	child->scanned_at = parent->scanned_at;
+	child->files = parent->files;
 	/* The user's sites first: the child is running already. */
 	for (int wanted = true; wanted >= false; wanted--) {
 		vec_for_each(holding, &parent->holdings) {
@@ -130,6 +133,7 @@ static int hold_mapping(const struct mapping *mapping, void *data)
 	}
 	if (result)
 		return result;
+	scan->new_files++;
 	result = process_hold(scan->process, module);
 	module_put(module);
 	scan->armed += max(result, 0);
@@ -157,12 +161,35 @@ static void drop_unmapped(struct process *process)
 	}
 }
 
+static void count_unseen_library(struct process *process)
+{
+	if (selection.wait || sites_picked())
+		process_count_late(process);
+}
+
+/* If the loader did more than the maps show, a library came and went, with who knows what probes.
+ */
+static void account_for_loader(struct process *process, size_t new_files)
+{
+	long gone = (long)(process->files + new_files);
+
+	process->files = 0;
+	vec_for_each(holding, &process->holdings)
+		process->files += holding->is_mapped;
+	gone -= (long)process->files;
+	if (process->loader_calls / 2 >= new_files + labs(gone) + 2)
+		count_unseen_library(process);
+	process->loader_calls = 0;
+}
+
 int process_scan(struct process *process)
 {
 	struct scan scan = { .process = process };
 	bool was_hooked = process->is_hooked;
+	u64 cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	int err;
 
+	process->is_put_off = false;
 	process->scanned_at = clock_now();
 	vec_for_each(holding, &process->holdings)
 		holding->is_mapped = false;
@@ -173,10 +200,28 @@ int process_scan(struct process *process)
 	if (!err && scan.mappings) {
 		process->is_stale = scan.is_incomplete;
 		process->unseen_execs = min(process->unseen_execs, 0);
+		account_for_loader(process, scan.new_files);
 		drop_unmapped(process);
 		sources_tell_maps(process->pid, 0);
 	}
+	cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+	process->paid_up_at = max(process->paid_up_at, process->scanned_at) + SCAN_SHARE * cpu_time;
 	return err ?: scan.armed;
+}
+
+static bool has_credit(const struct process *process, u64 now)
+{
+	return process->paid_up_at < now + SCAN_SHARE * SCAN_BURST;
+}
+
+bool process_note_loader(struct process *process)
+{
+	process->loader_calls++;
+	if (has_credit(process, clock_now()))
+		return true;
+	process->is_put_off = process->is_stale = true;
+	count_unseen_library(process);
+	return false;
 }
 
 bool process_holds_site(const struct process *process, const struct source *source, u32 tag)
@@ -192,6 +237,8 @@ bool process_holds_site(const struct process *process, const struct source *sour
 
 bool process_needs_poll(const struct process *process, u64 now)
 {
+	if (process->is_put_off)
+		return has_credit(process, now);
 	vec_for_each(holding, &process->holdings) {
 		if (holding->is_pending && process->is_stale)
 			return true;

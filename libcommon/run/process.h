@@ -18,12 +18,16 @@ struct process {
 	bool is_chosen;
 	bool is_stale;	  /* it may map more than is armed */
 	bool is_queued;	  /* to be looked at again */
+	bool is_put_off;  /* to be looked at once it has the credit */
 	bool is_hooked;	  /* its dynamic loader tells us of changes */
 	bool is_late;	  /* it has been counted as such */
 	int unseen_execs; /* since its maps were read; -1 while one that is prepared for is to come
 			   */
+	size_t loader_calls; /* since then: one before each load or unload, and one after */
+	size_t files;	     /* that it mapped then */
 	u64 scanned_at;
-	u64 gone_at; /* or 0 */
+	u64 paid_up_at; /* when the time that its scans took will have been made up for */
+	u64 gone_at;	/* or 0 */
 	VEC(struct holding) holdings;
 };
 
@@ -41,6 +45,12 @@ int process_inherit(struct process *child, const struct process *parent);
 int process_scan(struct process *process);
 
 bool process_holds_site(const struct process *process, const struct source *source, u32 tag);
+
+/*
+ * Notes that its loader was called, and returns whether to scan it now. Scans run at real-time
+ * priority and hold up the process's mmap(), so they get a bounded share of the time.
+ */
+bool process_note_loader(struct process *process);
 
 /* Whether it is time to scan it, though it has reported no change. */
 bool process_needs_poll(const struct process *process, u64 now);

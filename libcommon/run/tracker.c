@@ -207,6 +207,12 @@ static void on_fork(pid_t pid, pid_t parent_pid)
 	}
 }
 
+static void on_loader(pid_t pid, struct process *process)
+{
+	if (!process || process_note_loader(process))
+		enqueue(pid);
+}
+
 static void on_end(struct process *process, u64 time)
 {
 	/* Nobody will know whether its last program had probes. */
@@ -230,6 +236,8 @@ static int on_change(void *unused __maybe_unused, void *data, size_t size __mayb
 		process_warn_of_main_exit(pid);
 	else if (change->kind == CHANGE_FORK)
 		on_fork(pid, (pid_t)change->parent);
+	else if (change->kind == CHANGE_MAPS)
+		on_loader(pid, process);
 	else if (change->kind != CHANGE_EXIT)
 		enqueue(pid);
 	else if (process)
@@ -450,6 +458,11 @@ bool tracker_roots_are_gone(void)
 bool tracker_is_running(pid_t pid)
 {
 	return find_living(pid);
+}
+
+void tracker_count_late(pid_t pid)
+{
+	process_count_late(find(pid));
 }
 
 size_t tracker_count(void)

@@ -16,6 +16,7 @@ void tracker_tick(u64 horizon);
 /* Whether the run was about certain processes, and all have exited. */
 bool tracker_roots_are_gone(void);
 bool tracker_is_running(pid_t pid);
+void tracker_count_late(pid_t pid); /* once, however often it is called */
 
 /* How many processes are traced now. */
 size_t tracker_count(void);

@@ -43,6 +43,7 @@ struct anchor {
 	} place;
 	struct table *table; /* once it is found */
 	u64 table_address;
+	bool is_mapped; /* when the maps were last read */
 };
 
 static struct spanlat_direct_bpf *skeleton;
@@ -175,7 +176,8 @@ static void look_at(struct anchor *anchor)
 				pid);
 		return;
 	}
-	if (seen.has_failed)
+	/* A library may be gone before we hear of it, and anything be in its place. */
+	if (seen.has_failed == 1 && !seen.table)
 		log_warn_once(
 			"process %d could not map memory for its spans, which are not counted; leave out --direct",
 			pid);
@@ -209,6 +211,7 @@ static int note_anchor(const struct mapping *mapping, void *pid)
 		if (anchor) {
 			anchor->place = place;
 			anchor->table_address = 0;
+			anchor->is_mapped = true;
 			look_at(anchor);
 		}
 	}
@@ -216,9 +219,25 @@ static int note_anchor(const struct mapping *mapping, void *pid)
 	return 0;
 }
 
+/* One that had no table when we last looked may have made one in its last moments. */
+static void drop(struct anchor *anchor)
+{
+	if (!anchor->table)
+		tracker_count_late((pid_t)anchor->place.pid);
+	let_go(anchor);
+	map_remove(&anchors, anchor);
+}
+
 static void on_maps(pid_t pid, pid_t parent __maybe_unused)
 {
-	maps_each(pid, note_anchor, &pid);
+	map_for_each(struct anchor, anchor, &anchors)
+		anchor->is_mapped = anchor->place.pid != (u64)pid;
+	if (maps_each(pid, note_anchor, &pid))
+		return;
+	map_for_each(struct anchor, anchor, &anchors) {
+		if (!anchor->is_mapped)
+			drop(anchor);
+	}
 }
 
 static int take_all(void)
@@ -246,15 +265,11 @@ static int tick(u64 horizon)
 	return take_all();
 }
 
-/* One that had no table when we last looked may have made one in its last moments. */
 static void forget(pid_t pid)
 {
 	map_for_each(struct anchor, anchor, &anchors) {
-		if (pid && anchor->place.pid != (u64)pid)
-			continue;
-		totals.late += pid && !anchor->table;
-		let_go(anchor);
-		map_remove(&anchors, anchor);
+		if (anchor->place.pid == (u64)pid)
+			drop(anchor);
 	}
 }
 
@@ -263,8 +278,10 @@ static int report(const struct period *period)
 	int err = take_all();
 
 	map_for_each(struct anchor, anchor, &anchors) {
-		if (period->is_last && !tracker_is_running((pid_t)anchor->place.pid))
-			totals.late += !anchor->table;
+		pid_t pid = (pid_t)anchor->place.pid;
+
+		if (period->is_last && !anchor->table && !tracker_is_running(pid))
+			tracker_count_late(pid);
 	}
 	if (period->is_last && totals.events)
 		log_warn("with --direct, min and max are the edges of their cells, within 0.8%%");
@@ -273,7 +290,8 @@ static int report(const struct period *period)
 
 static void stop(void)
 {
-	forget(0);
+	map_for_each(struct anchor, anchor, &anchors)
+		let_go(anchor);
 	map_free(&anchors);
 	map_free(&tables);
 	map_free(&names);
