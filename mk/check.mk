@@ -85,7 +85,8 @@ SOURCE_DIRS := bpf libcommon tools sdk tests examples
 HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
-LINTERS := format layers shell man javascript python go java ruby php
+LINTERS := format layers shell man javascript node-types node-addon python python-types python-extension \
+	go java ruby rbs lua php rustfmt clippy
 
 LINT_format := clang-format --dry-run --Werror
 $(BUILD)/lint/format.ok: $(call find,$(SOURCE_DIRS),*.[ch]) .clang-format
@@ -95,9 +96,7 @@ $(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
 
 LINT_shell := shellcheck
 $(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats tests/stress/*.bats) .ci/run .shellcheckrc
-$(BUILD)/lint/shell.ok: tests/bench/sdk/c
-
-$(BUILD)/lint/shell.ok: tests/bench/sdk/lua tests/bench/sdk/ruby tests/fixtures/sdk_ruby/install
+$(BUILD)/lint/shell.ok: $(wildcard tests/bench/sdk/*) $(call find,tests/fixtures,install)
 
 LINT_man := mandoc -Tlint -Wwarning
 $(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
@@ -106,12 +105,10 @@ $(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
 LINT_javascript := NODE_PATH=/usr/share/nodejs eslint --format unix
 $(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
 
-LINTERS += node-types
 LINT_node-types := tsc --noEmit --strict --allowJs --checkJs --target es2020 --moduleResolution node \
 	--typeRoots sdk/node/src
 $(BUILD)/lint/node-types.ok: $(wildcard sdk/node/*.js sdk/node/*.d.ts)
 
-LINTERS += node-addon
 LINT_node-addon = sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -isystem $(NODE_INCLUDE) \
 	-fno-caret-diagnostics' -
 NODE_INCLUDE = $(shell node -p 'path.resolve(process.execPath, "../../include/node")')
@@ -120,7 +117,6 @@ $(BUILD)/lint/node-addon.ok: $(wildcard sdk/node/src/*.c)
 LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100
 $(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
 
-LINTERS += python-types python-extension
 LINT_python-types := /usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy
 $(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) $(wildcard tests/bench/*.py)
 
@@ -138,8 +134,6 @@ $(BUILD)/lint/java.ok: $(call find,$(SOURCE_DIRS),*.java)
 LINT_ruby := rubocop --cache false --format quiet
 $(BUILD)/lint/ruby.ok: $(call find,$(SOURCE_DIRS),*.rb) .rubocop.yml
 
-LINTERS += rbs lua
-
 # Debian has rbs only under the version of its Ruby.
 LINT_rbs := sh -ec 'for f; do ruby -e "load Gem.bin_path(*%w[rbs rbs])" -- -I $$f validate --silent; done' -
 $(BUILD)/lint/rbs.ok: $(call find,sdk,*.rbs)
@@ -150,9 +144,6 @@ $(BUILD)/lint/lua.ok: $(call find,$(SOURCE_DIRS),*.lua)
 LINT_php := sh -ec 'for f; do php -l $$f >/dev/null; done' -
 $(BUILD)/lint/php.ok: $(call find,$(SOURCE_DIRS),*.php)
 
-$(BUILD)/lint/shell.ok: tests/bench/sdk/rust
-
-LINTERS += rustfmt clippy
 LINT_rustfmt := rustfmt --edition 2021 --check
 $(BUILD)/lint/rustfmt.ok: $(call find,$(SOURCE_DIRS),*.rs)
 

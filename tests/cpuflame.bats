@@ -176,7 +176,7 @@ start_with_private_tmp() {
 	start_target unshare -m sh -c 'exec 9<"$1" && mount -t tmpfs none /tmp && exec /proc/self/fd/9' - \
 		"$FIXTURES/stacks/work"
 	MAP=/proc/$TARGET/root/tmp/perf-$TARGET.map
-	ENTRY="$(sed -n 's/^generated at //p' "$BATS_TEST_TMPDIR/target.out") 0x20"
+	ENTRY="$(said target 'generated at') 0x20"
 }
 
 @test "a perf map names generated code, as the JVM writes it, and its names stay text" {

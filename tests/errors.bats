@@ -116,7 +116,7 @@ check_bad_files() {
 	local tool
 
 	require_tracing
-	require_kernel_type BPF_TRACE_UPROBE_MULTI
+	require_multi
 	for tool in "${TRACERS[@]}"; do
 		run -0 --separate-stderr "$tool" --check
 		assert_line --regexp 'uprobe_multi +yes'

@@ -15,27 +15,16 @@ snoop() {
 	start_tool probesnoop -v --json "$@"
 }
 
-# For what holds only where the kernel has uprobe_multi.
-require_multi() {
-	require_kernel_type BPF_TRACE_UPROBE_MULTI
-}
-
 # each_way FUNCTION: runs it with the kernel's best links, and then with perf events.
 each_way() {
 	"$@"
 	PROBEKIT_DISABLE=uprobe_multi "$@"
 }
 
-# start_ticker NAME COMMAND...: a further process that speaks the target's protocol.
-start_ticker() {
-	start "$@"
-	await_line "$1.out" '^ready'
-}
-
 # add_worker [NAME [PID]]: sets $WORKER.
 add_worker() {
 	ask "${1:-target}" "add-worker ${2:-0}"
-	WORKER=$(sed -n 's/^worker //p' "${1:-target}.out" | tail -n 1)
+	WORKER=$(said "${1:-target}" worker)
 }
 
 # restart_target COMMAND: for those after which the target says "ready" again.
@@ -49,7 +38,7 @@ restart_target() {
 
 semaphore_is() {
 	ask "$1" semaphore
-	[[ $(grep '^semaphore' "$1.out" | tail -n 1) == "semaphore $2" ]]
+	[[ $(said "$1" semaphore) == "$2" ]]
 }
 
 # await_semaphore NAME VALUE: the process's own word for how many tracers have armed it.

@@ -47,7 +47,7 @@ from_outside() {
 
 # The tool joins a namespace whose first process has the target one namespace deeper.
 from_inside() {
-	start_ticker stranger "$TICKER"
+	start_ready stranger "$TICKER"
 	start_target unshare -pf --mount-proc --kill-child unshare -pf "$TICKER"
 	init=$(only_child "$TARGET")
 	start_tool nsenter -t "$init" -p -m probesnoop --json app:tick "$@"
@@ -92,9 +92,9 @@ make_overlays() {
 }
 
 two_containers() {
-	start_ticker one "${OVERLAID[@]}" one/ticker
-	start_ticker two "${OVERLAID[@]}" two/ticker
-	start_ticker host lower/ticker
+	start_ready one "${OVERLAID[@]}" one/ticker
+	start_ready two "${OVERLAID[@]}" two/ticker
+	start_ready host lower/ticker
 	snoop -p "${PID[one]},${PID[two]},${PID[host]}" app:tick "$@"
 	ask one "fire 3"
 	ask two "fire 5"

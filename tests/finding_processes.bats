@@ -23,7 +23,7 @@ two_tools() {
 }
 
 four_workers() {
-	start_ticker stranger "$TICKER"
+	start_ready stranger "$TICKER"
 	start_target "$TICKER"
 	add_worker
 	add_worker
@@ -124,7 +124,7 @@ through_exec() {
 }
 
 reused_pid() {
-	start_ticker stranger "$TICKER"
+	start_ready stranger "$TICKER"
 	start_target "$TICKER"
 	add_worker
 	snoop -p "$TARGET" app:tick "$@"

@@ -20,10 +20,10 @@ make_cgroup() {
 }
 
 by_name() {
-	start_ticker old "$TICKER"
-	start_ticker stranger "$(private_copy "$TICKER")"
+	start_ready old "$TICKER"
+	start_ready stranger "$(private_copy "$TICKER")"
 	snoop -n "${TICKER##*/}*" 'app*:::'
-	start_ticker new "$TICKER"
+	start_ready new "$TICKER"
 	await_armed "${PID[new]}"
 	ask old "fire 3"
 	ask new "fire 5"
@@ -42,7 +42,7 @@ by_name() {
 	local other
 	other=$(private_copy "$TICKER")
 
-	start_ticker renamed "$other" "$TICKER"
+	start_ready renamed "$other" "$TICKER"
 	start_target "$TICKER" "$other"
 	snoop -n "${TICKER##*/}" app:tick
 	ask renamed "fire 7"
@@ -57,8 +57,8 @@ by_name() {
 
 @test "--cgroup takes what is in it or below, as processes enter and leave" {
 	make_cgroup
-	start_ticker inside "$TICKER"
-	start_ticker visitor "$TICKER"
+	start_ready inside "$TICKER"
+	start_ready visitor "$TICKER"
 	echo "${PID[inside]}" >"$CGROUP/inner/cgroup.procs"
 	home=${CGROUP%/*}$(sed -n 's/^0:://p' "/proc/${PID[visitor]}/cgroup")
 	snoop --cgroup "$CGROUP" app:tick
@@ -78,7 +78,7 @@ by_name() {
 }
 
 by_file() {
-	start_ticker old "$TICKER"
+	start_ready old "$TICKER"
 	snoop -b "$TICKER" app:tick
 	ask old "fire 3"
 	"$TICKER" --fire 5
@@ -95,7 +95,7 @@ by_file() {
 @test "-b LIB takes a process's other probes only once it has loaded the library" {
 	build_plugin plugin.so plugin
 	start_target "$TICKER" ./plugin.so
-	start_ticker stranger "$TICKER"
+	start_ready stranger "$TICKER"
 	snoop -b ./plugin.so app:tick plugin:tick --wait
 	ask_target "fire 100"
 	ask_target load
@@ -127,10 +127,10 @@ assert_selects() {
 	b=$(private_copy "$TICKER")
 
 	make_cgroup
-	start_ticker a1 "$a"
-	start_ticker a2 "$a"
-	start_ticker b1 "$b"
-	start_ticker b2 "$b"
+	start_ready a1 "$a"
+	start_ready a2 "$a"
+	start_ready b1 "$b"
+	start_ready b2 "$b"
 	echo "${PID[a1]}" >"$CGROUP/cgroup.procs"
 	echo "${PID[b1]}" >"$CGROUP/inner/cgroup.procs"
 

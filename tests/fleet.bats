@@ -28,7 +28,7 @@ assert_clean_metrics() {
 start_server() {
 	start "$1" node "$ROOT/examples/server.js"
 	await_line "$1.out" '^listening'
-	URL=$(sed -n 's/^listening on //p' "$BATS_TEST_TMPDIR/$1.out")
+	URL=$(said "$1" 'listening on')
 }
 
 get() {

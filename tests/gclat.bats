@@ -91,8 +91,7 @@ start_python() {
 	cp "$PYTHON" "$BATS_TEST_TMPDIR/$name-py"
 	cp "$(command -v ruby)" "$BATS_TEST_TMPDIR/$name-rb"
 	for each in one two; do
-		start $each "$BATS_TEST_TMPDIR/$name-py" "$ROOT/tests/fixtures/gc/account.py"
-		await_line $each.out '^ready'
+		start_ready $each "$BATS_TEST_TMPDIR/$name-py" "$ROOT/tests/fixtures/gc/account.py"
 	done
 	start_target "$BATS_TEST_TMPDIR/$name-rb" "$ROOT/tests/fixtures/gc/account.rb"
 	start_tool gclat -n "$name-*"

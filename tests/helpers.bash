@@ -46,6 +46,10 @@ require_kernel_type() {
 	grep -qaF "$1" /sys/kernel/btf/vmlinux || skip "the kernel has no $1"
 }
 
+require_multi() {
+	require_kernel_type BPF_TRACE_UPROBE_MULTI
+}
+
 # --- Processes
 
 # await COMMAND...: returns as soon as COMMAND succeeds.
@@ -103,6 +107,11 @@ start_ready() {
 	await_line "$1.out" '^ready'
 }
 
+# said NAME WORDS: prints the rest of the last line of its stdout that starts with WORDS.
+said() {
+	sed -n "s/^$2 \?//p" "$BATS_TEST_TMPDIR/$1.out" | tail -n 1
+}
+
 # tell NAME LINE: writes to its stdin.
 tell() {
 	echo "$2" >&"${STDIN[$1]}"
@@ -110,12 +119,12 @@ tell() {
 
 # ask NAME LINE: also waits for one more line that starts with "done". $REPLY is the rest of it.
 ask() {
-	local out=$BATS_TEST_TMPDIR/$1.out before
+	local before
 
-	before=$(grep -ac '^done' "$out" || true)
+	before=$(grep -ac '^done' "$BATS_TEST_TMPDIR/$1.out" || true)
 	tell "$1" "$2"
 	await_line "$1.out" '^done' $((before + 1))
-	REPLY=$(sed -n 's/^done \?//p' "$out" | tail -n 1)
+	REPLY=$(said "$1" 'done')
 }
 
 hang_up() {
@@ -239,11 +248,15 @@ await_port() {
 	await listening "$1"
 }
 
+let_others_in() {
+	chmod a+x "$BATS_RUN_TMPDIR" "${BATS_TEST_TMPDIR%/*}" "$BATS_TEST_TMPDIR"
+}
+
 # Prints the path of a copy that no other process maps, and that any user can run.
 private_copy() {
 	local copy
 
-	chmod a+x "$BATS_RUN_TMPDIR" "${BATS_TEST_TMPDIR%/*}" "$BATS_TEST_TMPDIR"
+	let_others_in
 	copy=$(mktemp "$BATS_TEST_TMPDIR/pk-XXXXXXXX")
 	install -m 755 "$1" "$copy"
 	echo "$copy"
@@ -253,7 +266,7 @@ private_copy() {
 unprivileged_directory() {
 	local directory
 
-	chmod a+x "$BATS_RUN_TMPDIR" "${BATS_TEST_TMPDIR%/*}" "$BATS_TEST_TMPDIR"
+	let_others_in
 	directory=$(mktemp -d "$BATS_TEST_TMPDIR/XXXX")
 	((EUID)) || chown nobody "$directory"
 	echo "$directory"

@@ -14,36 +14,52 @@ make_certificate() {
 	cat "$PEM.cert" >>"$PEM"
 }
 
-# start_node [ADDRESS]: sets $NODE, $PORT and $URL.
-start_node() {
-	start node node "$HTTP/server.js" "${1:-127.0.0.1}"
-	await_line node.out '^ready'
-	NODE=${PID[node]}
-	PORT=$(sed -n 's/^ready //p' "$BATS_TEST_TMPDIR/node.out")
+# start_server NAME COMMAND...: one that prints "ready PORT". Sets $SERVER, $PORT and $URL.
+start_server() {
+	start_ready "$@"
+	SERVER=${PID[$1]}
+	PORT=$(said "$1" ready)
 	URL=http://127.0.0.1:$PORT
 }
 
-# start_nginx [LISTEN_OPTION]
+# start_node [ADDRESS]: also sets $NODE.
+start_node() {
+	start_server node node "$HTTP/server.js" "${1:-127.0.0.1}"
+	NODE=$SERVER
+}
+
+# trace_node OPTION...
+trace_node() {
+	require_tracing
+	start_node 127.0.0.1
+	start_tool httpsnoop -p "$NODE" "$@"
+}
+
+# start_nginx [LISTEN_OPTION [CONFIGURATION]]
 # Sets $NGINX, the master, and $URL. It passes /proxied/ on to $PORT.
 start_nginx() {
 	local port
 
 	port=$(free_port)
-	sed "s/@PORT@/$port ${1:-}/; s/@UPSTREAM@/${PORT:-1}/; s|@DIRECTORY@|$BATS_TEST_TMPDIR|" \
-		"$HTTP/nginx.conf" >"$BATS_TEST_TMPDIR/nginx.conf"
+	sed "s/@PORT@/$port ${1:-}/; s/@UPSTREAM@/${PORT:-1}/; s|@DIRECTORY@|$BATS_TEST_TMPDIR|; s|@PEM@|$PEM|" \
+		"${2:-$HTTP/nginx.conf}" >"$BATS_TEST_TMPDIR/nginx.conf"
 	mkdir -p "$BATS_TEST_TMPDIR/files"
 	: >"$BATS_TEST_TMPDIR/access.log"
-	[[ ! ${PID[nginx]:-} ]] || end_group "${PID[nginx]}"
 	start nginx nginx -e stderr -p "$BATS_TEST_TMPDIR" -c nginx.conf
 	await_line nginx.err 'start worker process [0-9]' 2
 	NGINX=${PID[nginx]}
 	URL=http://127.0.0.1:$port
 }
 
+# start_tls_nginx [LISTEN_OPTION]: the same with $PEM.
+start_tls_nginx() {
+	start_nginx "${1:-}" "$ROOT/tests/fixtures/tls/nginx.conf"
+	URL=${URL/http/https}
+}
+
 # start_client ADDRESS: fixtures/http/client.py, connected. Sets $CLIENT and its port, $REPLY.
 start_client() {
-	start client "$PYTHON" "$HTTP/client.py"
-	await_line client.out '^ready'
+	start_ready client "$PYTHON" "$HTTP/client.py"
 	CLIENT=${PID[client]}
 	ask client "connect $1"
 }

@@ -5,12 +5,6 @@
 
 load httpsnoop
 
-trace_node() {
-	require_tracing
-	start_node
-	start_tool httpsnoop -p "$NODE" "$@"
-}
-
 # With --hist there is no record to wait for, but Node logs a request after writing its response.
 stop_after_logged() {
 	await_line node.out '^\{' "$1"

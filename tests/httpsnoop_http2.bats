@@ -13,16 +13,8 @@ setup() {
 	require_tracing
 }
 
-# start_server COMMAND...: one that prints "ready PORT". Sets $SERVER, $PORT and $URL.
-start_server() {
-	start_ready server "$@"
-	SERVER=${PID[server]}
-	PORT=$(sed -n 's/^ready //p' "$BATS_TEST_TMPDIR/server.out")
-	URL=http://127.0.0.1:$PORT
-}
-
 start_grpc() {
-	start_server "$PYTHON" "$HTTP/grpc_peer.py" server
+	start_server server "$PYTHON" "$HTTP/grpc_peer.py" server
 	start_ready client "$PYTHON" "$HTTP/grpc_peer.py" client "$PORT"
 }
 
@@ -38,7 +30,7 @@ frame_bytes() {
 }
 
 concurrent_streams() {
-	start_server node "$HTTP/http2.js" server
+	start_server server node "$HTTP/http2.js" server
 	start_tool httpsnoop -p "$SERVER" --json --header x-sum
 	nghttp -n "$URL"/{slow/50,item/{1..97},status/{404,503},hints,trailers,push,big/3000017}
 	stop_after 105
@@ -57,7 +49,7 @@ concurrent_streams() {
 @test "sizes are those of nghttp's frames, padding included" {
 	local log
 
-	start_server node "$HTTP/http2.js" server
+	start_server server node "$HTTP/http2.js" server
 	head -c 100003 /dev/zero >"$BATS_TEST_TMPDIR/body"
 	start_tool httpsnoop -p "$SERVER" --json
 	log=$(nghttp -nv --padding 77 -d "$BATS_TEST_TMPDIR/body" "$URL/big/1000003")
@@ -67,7 +59,7 @@ concurrent_streams() {
 }
 
 @test "continuation frames, a table of another size, and a reset" {
-	start_server node "$HTTP/http2.js" server
+	start_server server node "$HTTP/http2.js" server
 	start_tool httpsnoop -p "$SERVER" --json --header host
 	nghttp -n --continuation "$URL/long"
 	nghttp -n --header-table-size 0 --encoder-header-table-size 100 -m 2 "$URL/status/418"
@@ -81,7 +73,7 @@ concurrent_streams() {
 }
 
 @test "a Node client" {
-	start_server node "$HTTP/http2.js" server
+	start_server server node "$HTTP/http2.js" server
 	start_ready client node "$HTTP/http2.js" client "$URL"
 	start_tool httpsnoop -p "${PID[client]}" --json
 	ask client "$(echo /item/{1..51} /status/500 /big/500009)"
@@ -105,7 +97,7 @@ concurrent_streams() {
 }
 
 @test "an upgrade to h2c is one request, with the status that HTTP/2 brings" {
-	start_server "$PYTHON" "$HTTP/h2c.py"
+	start_server server "$PYTHON" "$HTTP/h2c.py"
 	start_tool httpsnoop -p "$SERVER" --json
 	run curl --silent --noproxy '*' --http2 --write-out '%{http_version} %{http_code}' "$URL/up"
 	assert_output '2 404'
@@ -152,7 +144,7 @@ concurrent_streams() {
 }
 
 @test "Node over TLS, in both roles" {
-	start_server node "$HTTP/http2.js" server "$PEM"
+	start_server server node "$HTTP/http2.js" server "$PEM"
 	start_ready client node "$HTTP/http2.js" client "https://127.0.0.1:$PORT"
 	start_tool httpsnoop -p "$SERVER,${PID[client]}" --json
 	ask client "$(echo /item/{1..51} /status/500 /big/500009)"
@@ -165,15 +157,9 @@ concurrent_streams() {
 }
 
 @test "nginx over TLS, with curl as the client" {
-	local port
-
-	port=$(free_port)
-	sed "s/@PORT@/$port http2/; s/@UPSTREAM@/1/; s|@PEM@|$PEM|" "$ROOT/tests/fixtures/tls/nginx.conf" \
-		>"$BATS_TEST_TMPDIR/nginx.conf"
-	start nginx nginx -e stderr -p "$BATS_TEST_TMPDIR" -c nginx.conf
-	await_line nginx.err 'start worker process [0-9]' 2
-	start_tool httpsnoop -p "${PID[nginx]}" --json
-	fetch --no-progress-meter --http2 --cacert "$PEM" --parallel "https://127.0.0.1:$port/a/[1-101]"
+	start_tls_nginx http2
+	start_tool httpsnoop -p "$NGINX" --json
+	fetch --no-progress-meter --http2 --cacert "$PEM" --parallel "$URL/a/[1-101]"
 	await has_lines access.log . 101
 	stop_after 101
 	assert_json 'of("request") | map({url, status, peer, response_bytes}) | sort' \

@@ -9,11 +9,6 @@ setup() {
 	require_tracing
 }
 
-trace_node() {
-	start_node
-	start_tool httpsnoop -p "$NODE" "$@"
-}
-
 @test "a request must match an item of each filter" {
 	trace_node --json --method put,POST --path '/status/*' --status 404,5xx
 	fetch "$URL/status/500"
@@ -90,7 +85,7 @@ trace_node() {
 @test "-g gives each request the pauses that perf_hooks saw in it" {
 	start_target node "$HTTP/gc_server.js"
 	start_tool httpsnoop -p "$TARGET" --json -g --hist --slower 0
-	fetch "http://127.0.0.1:$(sed -n 's/^ready //p' "$BATS_TEST_TMPDIR/target.out")/[1-11]"
+	fetch "http://127.0.0.1:$(said target ready)/[1-11]"
 	ask_target account
 	stop_after 11
 	assert_json "$REPLY as \$own | of(\"request\") | [(\$own | add > 0),

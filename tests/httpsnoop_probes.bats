@@ -28,8 +28,7 @@ trace() {
 }
 
 @test "equal ids in two processes do not mix, and a start with no end is counted" {
-	start other "$FIXTURES/http/tide"
-	await_line other.out '^ready'
+	start_ready other "$FIXTURES/http/tide"
 	trace tide -p "${PID[other]}" --hist
 	ask other 'cancel 7'
 	ask_target 'overlap 11'
@@ -49,7 +48,7 @@ served_once_from() {
 	trace tide --source "$1"
 	tell target 'serve 5'
 	await_line target.out '^port'
-	fetch "http://127.0.0.1:$(sed -n 's/^port //p' "$BATS_TEST_TMPDIR/target.out")/served?[1-5]"
+	fetch "http://127.0.0.1:$(said target port)/served?[1-5]"
 	end_target
 	collect_tool
 	assert_json 'of("request") | tally("\(.source) \(.route) \(.status)")' "{\"$2 /served 204\": 5}"

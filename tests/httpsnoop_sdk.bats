@@ -16,7 +16,7 @@ trace() {
 serve() {
 	tell target "$1 $2"
 	await_line target.out '^port'
-	fetch "http://127.0.0.1:$(sed -n 's/^port //p' "$BATS_TEST_TMPDIR/target.out")/users/ann?[1-$2]"
+	fetch "http://127.0.0.1:$(said target port)/users/ann?[1-$2]"
 	await_line target.out '^done'
 }
 

@@ -19,9 +19,8 @@ setup() {
 
 # serve NAME COMMAND...: sets $PORT and $URL.
 serve() {
-	start_ready "$@" "$PEM"
-	PORT=$(sed -n 's/^ready //p' "$BATS_TEST_TMPDIR/$1.out")
-	URL=https://127.0.0.1:$PORT
+	start_server "$@" "$PEM"
+	URL=${URL/http/https}
 }
 
 fetch_tls() {
@@ -49,25 +48,16 @@ assert_all_read() {
 }
 
 nginx_as_a_proxy() {
-	local port log=$BATS_TEST_TMPDIR/access.log
-
 	serve back node "$TLS/server.js"
-	port=$(free_port)
-	sed "s/@PORT@/$port/; s/@UPSTREAM@/$PORT/; s|@PEM@|$PEM|" "$TLS/nginx.conf" \
-		>"$BATS_TEST_TMPDIR/nginx.conf"
-	mkdir -p "$BATS_TEST_TMPDIR/files"
+	start_tls_nginx
 	head -c 3000017 /dev/zero >"$BATS_TEST_TMPDIR/files/big"
-	: >"$log"
-	start nginx nginx -e stderr -p "$BATS_TEST_TMPDIR" -c nginx.conf
-	await_line nginx.err 'start worker process [0-9]' 2
-	start_tool httpsnoop -p "${PID[nginx]}" --json
-	URL=https://127.0.0.1:$port
+	start_tool httpsnoop -p "$NGINX" --json
 	fetch_tls --parallel --parallel-max 10 "$URL/a/[1-199]" "$URL/proxied/[1-31]" "$URL/files/{big,none}"
 	await has_lines access.log . 232
 	stop_after 263
 	assert_json 'of("request") | map(select(.role == "server") |
 		{url, status, request_bytes, response_bytes, peer}) | sort_by(.url)' \
-		"$(jq -s 'sort_by(.url)' "$log")"
+		"$(jq -s 'sort_by(.url)' "$BATS_TEST_TMPDIR/access.log")"
 	assert_json 'of("request") | map(select(.role == "client")) | tally(.peer)' \
 		"{\"127.0.0.1:$PORT\": 31}"
 	assert_all_read

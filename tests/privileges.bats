@@ -7,7 +7,7 @@ LEAST=+bpf,+perfmon
 
 setup() {
 	require_tracing
-	require_kernel_type BPF_TRACE_UPROBE_MULTI
+	require_multi
 }
 
 # Sets $COMMAND to run that tool as nobody, with these capabilities alone.

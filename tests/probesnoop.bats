@@ -171,8 +171,7 @@ assert_passing() {
 	local program name
 
 	program=$(private_copy "$HITS")
-	start first "$program"
-	await_line first.out ^ready
+	start_ready first "$program"
 	start_tool probesnoop -n "${program##*/}" 'node*:::' --json -v
 	start second "$program"
 	await_armed "${PID[second]}"

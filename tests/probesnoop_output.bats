@@ -106,16 +106,6 @@ assert_accounted_for() {
 	assert_stderr_matches 'cannot write /dev/full: No space left'
 }
 
-@test "as nobody, and with CAP_BPF alone, one line names what is missing" {
-	local tool
-
-	tool=$(private_copy "$BUILD/bin/probesnoop")
-	start_target "${UNPRIVILEGED[@]}" "$(private_copy "$HITS")"
-	assert_error 1 'CAP_BPF.*;.*sudo' "${UNPRIVILEGED[@]}" "$tool" -p "$TARGET" tick
-	assert_error 1 'CAP_PERFMON.*;.*sudo' "${UNPRIVILEGED[@]}" --inh-caps +bpf --ambient-caps +bpf \
-		"$tool" -p "$TARGET" tick
-}
-
 @test "ten seconds without an event bring a hint, and the run goes on" {
 	trace tick --json -a int
 	await_line tool.err 'no events from hits:tick; the program did not reach them'

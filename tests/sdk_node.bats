@@ -21,7 +21,7 @@ start_web() {
 	start_target node --expose-gc -r probekit/preload "$SCRIPTS/web.js"
 	start_ready client node -r probekit/preload "$SCRIPTS/web.js"
 	CLIENT=${PID[client]}
-	PORT=$(sed -n 's/^ready //p' "$BATS_TEST_TMPDIR/target.out")
+	PORT=$(said target ready)
 }
 
 # A client can have its response before the server's probe has fired; an idle server is past it.

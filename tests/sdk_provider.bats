@@ -91,7 +91,7 @@ holdings() {
 	start_tool probesnoop -v -p "$TARGET" --json shop:weighed
 	tell target 'fork 7'
 	await_line target.out '^child'
-	child=$(sed -n 's/^child //p' "$BATS_TEST_TMPDIR/target.out")
+	child=$(said target child)
 	await_armed "$child"
 	ask_target ''
 	ask_target 'fire 11'

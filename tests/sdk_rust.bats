@@ -37,7 +37,7 @@ start_servers() {
 }
 
 get() {
-	curl -s --noproxy '*' "$(sed -n 's/^ready on //p' "$BATS_TEST_TMPDIR/$1.out")$2" >/dev/null
+	curl -s --noproxy '*' "$(said "$1" 'ready on')$2" >/dev/null
 }
 
 load_servers() {

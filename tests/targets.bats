@@ -119,7 +119,7 @@ check_binary() {
 
 semaphores() {
 	ask_target semaphores
-	sed -n 's/^semaphores //p' "$BATS_TEST_TMPDIR/target.out" | tail -n 1
+	said target semaphores
 }
 
 semaphores_are() {
@@ -145,7 +145,7 @@ check_semaphores() {
 }
 
 @test "uprobe_multi raises just the semaphores needed, until the tool ends or is killed" {
-	require_kernel_type BPF_TRACE_UPROBE_MULTI
+	require_multi
 	check_semaphores uprobe_multi
 }
 
