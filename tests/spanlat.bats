@@ -186,3 +186,20 @@ p50 $time p80 $time p95 $time p99 $time$"
 	assert_spans "{\"query\": $sent}"
 	assert_json 'of("histogram")[0].min >= 1e6'
 }
+
+@test "--by keeps a histogram for each of PostgreSQL's query texts" {
+	local quick='select 1;' slow='select pg_sleep(0.01);' backend
+
+	start_postgres
+	start psql psql -At
+	ask psql "select 'done ' || pg_backend_pid();"
+	backend=$REPLY
+	start_tool spanlat -p "$POSTGRES" --json query --by arg0:str
+	for _ in {1..13}; do tell psql "$quick"; done
+	for _ in {1..7}; do tell psql "$slow"; done
+	hang_up psql
+	await gone "$backend"
+	stop_tool
+	assert_json 'of("histogram") | map({(.key.by): .count}) | add' "{\"$quick\": 13, \"$slow\": 7}"
+	assert_json "of(\"histogram\")[] | select(.key.by == \"$slow\") | .min >= 10e6"
+}

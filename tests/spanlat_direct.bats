@@ -23,6 +23,22 @@ start_direct() {
 	assert_stderr_matches 'min and max are the edges of their cells'
 }
 
+@test "so they are in C++, where exceptions unwind through spans" {
+	local compiler
+
+	for compiler in g++ clang++; do
+		$compiler -std=c++11 -O2 -pthread -Wall -Wextra -Werror -I"$BUILD/sdk/include" \
+			-o "$BATS_TEST_TMPDIR/$compiler" "$ROOT/tests/fixtures/sdk/throwing.cc"
+		start_target "$BATS_TEST_TMPDIR/$compiler"
+		start_direct
+		ask_target 10007
+		stop_tool
+		assert_equal "$REPLY" 13340
+		assert_spans "{\"sell\": 40028, \"price\": 40028, \"ship\": $((40028 - REPLY))}"
+		assert_json 'INDEX(of("histogram")[]; .key.span) | .sell.sum >= .price.sum + .ship.sum'
+	done
+}
+
 @test "it agrees with a run through the probes at the same time" {
 	local expected
 

@@ -39,6 +39,23 @@ check() {
 	check "$BATS_FILE_TMPDIR/cc" 5 '{"shop::price": 5}' 5
 }
 
+@test "wildcards match demangled names, and a function that two of them match counts once" {
+	start_target "$BATS_FILE_TMPDIR/cc"
+	start_tool spanlat -p "$TARGET" --json --function 'shop::*' --function 'recurs?' \
+		--function 'l?af' --function '*leaf'
+	ask_target go
+	stop_tool
+	assert_json 'of("histogram") | map({(.key.span): .count}) | add' \
+		'{"shop::price": 5, "recurse": 7, "leaf": 20}'
+}
+
+@test "a wildcard that matches nothing, or too much, is an error" {
+	start_target "$BATS_FILE_TMPDIR/cc"
+	assert_error 1 'depot::' spanlat -p "$TARGET" --function 'depot::*'
+	run -2 --separate-stderr timeout "$PATIENCE" spanlat -p "$TARGET" --function '*'
+	assert_stderr_matches 'over 256 functions match; narrow'
+}
+
 @test "Rust, in the default mangling and in v0" {
 	rustc -o "$BATS_TEST_TMPDIR/default" "$CALLS.rs"
 	check "$BATS_TEST_TMPDIR/default" 165 '{"calls::shop::price": 11}' 0
