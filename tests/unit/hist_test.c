@@ -37,7 +37,7 @@ static size_t draw_samples(u64 seed, u64 *samples)
 
 static int compare_samples(const void *a, const void *b)
 {
-	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
+	return compare_numbers(*(const u64 *)a, *(const u64 *)b);
 }
 
 static void assert_describes(const struct hist *hist, u64 *samples, size_t count)
@@ -65,8 +65,7 @@ static void assert_describes(const struct hist *hist, u64 *samples, size_t count
 	for (size_t i = 0; i < count; i++)
 		squares += pow((double)samples[i] - mean, 2) / (double)count;
 	assert_true(hist_mean(hist) == mean);
-	/* Moving each sample by 0.5% moves the deviation by at most 0.5% of their root mean square.
-	 */
+	/* Moving each by 0.5% moves the deviation by at most 0.5% of their root mean square. */
 	assert_true(fabs(hist_stdev(hist) - sqrt(squares)) <= sqrt(squares + mean * mean) / 200);
 }
 

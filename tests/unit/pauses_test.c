@@ -24,7 +24,7 @@ static u64 within(const struct pauses *pauses, u32 pid, u32 tid, u64 start, u64 
 		       UNKNOWN;
 }
 
-static void only_the_overlap_with_own_pauses_counts(void **state __maybe_unused)
+TEST(only_the_overlap_with_own_pauses_counts)
 {
 	struct pauses pauses = {};
 
@@ -41,7 +41,7 @@ static void only_the_overlap_with_own_pauses_counts(void **state __maybe_unused)
 	pauses_free(&pauses);
 }
 
-static void a_request_older_than_what_is_kept_is_unknown(void **state __maybe_unused)
+TEST(a_request_older_than_what_is_kept_is_unknown)
 {
 	const u64 end = 30ULL * PAUSES_MAX;
 	struct pauses pauses = {};
