@@ -168,6 +168,7 @@ int metrics_write(void)
 	/* The collector reads only what ends in .prom. */
 	if (asprintf(&draft, "%s.%d.new", output.metrics, getpid()) < 0)
 		return fail_memory();
+	unlink(draft); /* anyone can guess that name */
 	err = write_draft(draft);
 	if (!err && rename(draft, output.metrics))
 		err = fail_write();

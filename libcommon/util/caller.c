@@ -2,11 +2,17 @@
 #include "util/caller.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "util/log.h"
+
+#define LINKS_MAX 40 /* as in the kernel */
 
 static bool read_id(const char *variable, unsigned int *id)
 {
@@ -28,52 +34,140 @@ bool sudo_caller(uid_t *uid, gid_t *gid)
 	return false;
 }
 
-static int fail_write(const char *path)
+/* A path is opened one name at a time, so that each link on the way can be judged. */
+struct walk {
+	const char *path;
+	bool is_sudo;
+	uid_t uid;
+	gid_t gid;
+	int links;
+};
+
+static int fail_write(const struct walk *walk)
 {
-	return fail(errno, "cannot write %s: %m; choose another path", path);
+	return fail(errno, "cannot write %s: %m; choose another path", walk->path);
 }
 
-static int fail_link(const char *path)
+static int fail_link(const struct walk *walk)
 {
 	return fail(
 		ELOOP,
-		"%s is a link that another user may have planted; remove it or choose another path",
-		path);
+		"%s leads through a link that another user may have planted; remove it or choose another path",
+		walk->path);
 }
 
-static int open_existing(const char *path, uid_t caller)
+static int open_existing(const struct walk *walk, int directory, const char *name, int flags)
 {
-	struct stat status;
-	bool own_link = !lstat(path, &status) && S_ISLNK(status.st_mode) &&
-			(!status.st_uid || status.st_uid == caller);
 	/* O_NONBLOCK, or a FIFO with no reader would hang the open. */
-	int fd = open(path,
-		      O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (own_link ? 0 : O_NOFOLLOW));
-	int err = 0;
+	int fd = openat(directory, name, flags | O_WRONLY | O_NOCTTY | O_NONBLOCK), err = 0;
+	struct stat status;
 
 	if (fd < 0)
-		return errno == ELOOP ? fail_link(path) : fail_write(path);
+		return fail_write(walk);
 	if (fstat(fd, &status) || fcntl(fd, F_SETFL, 0))
-		err = fail_write(path);
+		err = fail_write(walk);
 	else if (S_ISREG(status.st_mode))
-		err = status.st_nlink > 1 ? fail_link(path) :
-		      ftruncate(fd, 0)	  ? fail_write(path) :
+		err = status.st_nlink > 1 ? fail_link(walk) :
+		      ftruncate(fd, 0)	  ? fail_write(walk) :
 					    0;
 	if (err)
 		close(fd);
 	return err ?: fd;
 }
 
-int caller_create_file(const char *path)
+static int open_file(const struct walk *walk, int directory, const char *name, int flags)
 {
-	uid_t uid;
-	gid_t gid;
-	bool sudo = sudo_caller(&uid, &gid);
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int fd = openat(directory, name, flags | O_WRONLY | O_CREAT | O_EXCL, 0666);
 
 	if (fd < 0)
-		return errno == EEXIST ? open_existing(path, uid) : fail_write(path);
-	if (sudo && fchown(fd, uid, gid))
-		log_warn("%s stays owned by root: %m", path);
+		return errno == EEXIST ? open_existing(walk, directory, name, flags) :
+					 fail_write(walk);
+	if (walk->is_sudo && fchown(fd, walk->uid, walk->gid))
+		log_warn("%s stays owned by root: %m", walk->path);
+	return fd;
+}
+
+/* Puts the text of the link at @handle in the place of the first @len bytes of @rest. */
+static int expand_link(struct walk *walk, int handle, char rest[PATH_MAX], size_t len)
+{
+	size_t kept = strlen(rest + len) + 1;
+	char text[PATH_MAX];
+	ssize_t added = readlinkat(handle, "", text, sizeof(text));
+
+	if (added < 0)
+		return fail_write(walk);
+	errno = ++walk->links > LINKS_MAX ? ELOOP : added + kept > PATH_MAX ? ENAMETOOLONG : 0;
+	if (errno)
+		return fail_write(walk);
+	memmove(rest + added, rest + len, kept);
+	memcpy(rest, text, added);
+	return 0;
+}
+
+/*
+ * Returns the flags to open @name with; or 0 if it was a link, and @rest, which it begins, has
+ * changed. Only the kernel can follow the links of /proc, and nobody plants those.
+ */
+static int inspect(struct walk *walk, int directory, const char *name, char rest[PATH_MAX])
+{
+	int result = O_CLOEXEC | O_NOFOLLOW, handle = openat(directory, name, result | O_PATH);
+	struct statfs system;
+	struct stat status;
+
+	if (handle < 0)
+		return result;
+	if (!fstat(handle, &status) && S_ISLNK(status.st_mode)) {
+		if (!fstatfs(handle, &system) && system.f_type == PROC_SUPER_MAGIC)
+			result = O_CLOEXEC;
+		else if (status.st_uid && status.st_uid != walk->uid)
+			result = fail_link(walk);
+		else
+			result = expand_link(walk, handle, rest, strlen(name));
+	}
+	close(handle);
+	return result;
+}
+
+/* Leaves in @directory the last that it got to. */
+static int walk_to_file(struct walk *walk, int *directory, char rest[PATH_MAX])
+{
+	for (;;) {
+		size_t len = *rest == '/' ? 1 : strcspn(rest, "/");
+		char name[PATH_MAX];
+		int flags, next;
+
+		snprintf(name, sizeof(name), "%.*s", (int)len, rest);
+		flags = inspect(walk, *directory, name, rest);
+		if (flags < 0)
+			return flags;
+		if (!flags)
+			continue;
+		if (!rest[len])
+			return open_file(walk, *directory, name, flags);
+		next = openat(*directory, name, flags | O_PATH | O_DIRECTORY);
+		if (next < 0)
+			return fail_write(walk);
+		if (*directory >= 0)
+			close(*directory);
+		*directory = next;
+		len += strspn(rest + len, "/");
+		memmove(rest, rest + len, strlen(rest + len) + 1);
+	}
+}
+
+int caller_create_file(const char *path)
+{
+	struct walk walk = { .path = path };
+	int directory = AT_FDCWD, fd;
+	char rest[PATH_MAX];
+
+	walk.is_sudo = sudo_caller(&walk.uid, &walk.gid);
+	if (snprintf(rest, sizeof(rest), "%s", path) >= PATH_MAX) {
+		errno = ENAMETOOLONG;
+		return fail_write(&walk);
+	}
+	fd = walk_to_file(&walk, &directory, rest);
+	if (directory >= 0)
+		close(directory);
 	return fd;
 }

@@ -9,6 +9,6 @@ bool sudo_caller(uid_t *uid, gid_t *gid);
 
 /*
  * Opens @path for writing, empty. A new file belongs to the caller. A link that someone else may
- * have planted is refused. Returns a descriptor or a failure.
+ * have planted, anywhere on the way, is refused. Returns a descriptor or a failure.
  */
 int caller_create_file(const char *path);
