@@ -147,10 +147,32 @@ void binary_free(struct binary *binary)
 	free(binary);
 }
 
+/* Past 65,279 their number is elsewhere and has no bound, and libelf takes memory for each. */
+static bool has_countless_sections(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header = {};
+
+	if (pread(fd, &header, sizeof(header), 0) < 0)
+		return true;
+	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return header.narrow.e_shoff && !header.narrow.e_shnum;
+	return header.wide.e_shoff && !header.wide.e_shnum;
+}
+
+Elf *binary_new_elf(const struct binary *binary)
+{
+	if (elf_version(EV_CURRENT) == EV_NONE || has_countless_sections(binary->fd))
+		return NULL;
+	return elf_begin(binary->fd, ELF_C_READ, NULL);
+}
+
 Elf *binary_elf(struct binary *binary)
 {
-	if (!binary->elf && elf_version(EV_CURRENT) != EV_NONE)
-		binary->elf = elf_begin(binary->fd, ELF_C_READ, NULL);
+	if (!binary->elf)
+		binary->elf = binary_new_elf(binary);
 	return binary->elf;
 }
 
@@ -172,19 +194,25 @@ static const char *string_at(Elf *elf, size_t table, size_t offset)
 	return section_data(elf_getscn(elf, table)) ? elf_strptr(elf, table, offset) : NULL;
 }
 
-Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header)
+Elf_Scn *binary_next_section(struct binary *binary, Elf_Scn *section, const char *name,
+			     GElf_Shdr *header)
 {
 	Elf *elf = binary_elf(binary);
 	size_t names;
 
 	if (!elf || elf_getshdrstrndx(elf, &names))
 		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+	while ((section = elf_nextscn(elf, section))) {
 		if (gelf_getshdr(section, header) &&
 		    streq(string_at(elf, names, header->sh_name) ?: "", name))
 			return section;
 	}
 	return NULL;
+}
+
+Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header)
+{
+	return binary_next_section(binary, NULL, name, header);
 }
 
 Elf_Scn *binary_section_of_type(struct binary *binary, u32 type, GElf_Shdr *header)

@@ -7,6 +7,7 @@
 
 #include <gelf.h>
 
+#include "util/map.h"
 #include "util/vec.h"
 
 /* No section that we read is larger; libLLVM's string table is a twentieth of it. */
@@ -24,8 +25,10 @@ struct binary {
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments; /* the loadable ones */
 
-	Elf *elf;		/* see binary_elf() */
-	VEC(struct usdt) usdts; /* see usdt_load() */
+	Elf *elf;		    /* see binary_elf() */
+	VEC(struct usdt) usdts;	    /* see usdt_load() */
+	struct map first_sites;	    /* see usdt_find() */
+	struct map operand_symbols; /* see usdt_operands() */
 	bool has_usdts;
 	bool has_functions;
 };
@@ -45,6 +48,9 @@ void binary_free(struct binary *binary);
 Elf *binary_elf(struct binary *binary);
 void binary_forget(struct binary *binary);
 
+/* One that the caller ends. */
+Elf *binary_new_elf(const struct binary *binary);
+
 /* Its base name; for a provider made at run time, the name that its memfd was given. */
 static inline const char *binary_name(const struct binary *binary)
 {
@@ -58,6 +64,10 @@ bool binary_is_native(const struct binary *binary);
 /* The first section of that name or type, or NULL. */
 Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header);
 Elf_Scn *binary_section_of_type(struct binary *binary, u32 type, GElf_Shdr *header);
+
+/* The first of that name after @section, which may be NULL. */
+Elf_Scn *binary_next_section(struct binary *binary, Elf_Scn *section, const char *name,
+			     GElf_Shdr *header);
 
 /* NULL for a section that is missing, empty, broken or over SECTION_MAX. */
 Elf_Data *section_data(Elf_Scn *section);

@@ -91,7 +91,7 @@ static const char *name_at(struct window *names, u64 offset)
 	const char *bytes = names->whole ? names->whole->d_buf : names->bytes;
 	u64 len = names->whole ? names->whole->d_size : names->len, skip = offset - names->start;
 
-	if (skip < len && (!bytes[len - 1] || memchr(bytes + skip, 0, len - skip)))
+	if (skip < len && (!bytes[len - 1] || memchr(bytes + skip, 0, min(len - skip, WINDOW_MAX))))
 		return bytes + skip;
 	for (size_t want = WINDOW_MIN; names->bytes && want <= WINDOW_MAX; want *= 4) {
 		window_move(names, offset, want);
@@ -196,35 +196,6 @@ int symbols_mentioning(struct binary *binary, const char *word, visit_fn *visit,
 {
 	return visit_all(binary,
 			 &(struct walk){ visit, data, &(struct wanted_function){ word }, 1 });
-}
-
-struct unique {
-	const char *name;
-	u64 address;
-	bool found;
-};
-
-static int visit_unique(const struct symbol *symbol, void *data)
-{
-	struct unique *unique = data;
-
-	if (!streq(symbol->name, unique->name))
-		return 0;
-	if (unique->found && unique->address != symbol->address)
-		return -EEXIST;
-	unique->address = symbol->address;
-	unique->found = true;
-	return 0;
-}
-
-bool symbol_find_unique(struct binary *binary, const char *name, u64 *address)
-{
-	struct unique unique = { .name = name };
-
-	if (symbols_each(binary, visit_unique, &unique) || !unique.found)
-		return false;
-	*address = unique.address;
-	return true;
 }
 
 struct search {

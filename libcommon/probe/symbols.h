@@ -27,9 +27,6 @@ int symbols_each_once(struct binary *binary, int (*visit)(const struct symbol *s
 int symbols_mentioning(struct binary *binary, const char *word,
 		       int (*visit)(const struct symbol *symbol, void *data), void *data);
 
-/* False also where several files of the program had a static of that name. */
-bool symbol_find_unique(struct binary *binary, const char *name, u64 *address);
-
 struct wanted_function {
 	const char *name; /* a * at its end matches the rest of a mangled name */
 	u64 address;	  /* 0 if it was not found */

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "probe/usdt.h"
 
+#include <stdio.h>
+
 #include "probe/symbols.h"
+#include "probe/syntax.h"
 
 #define NT_STAPSDT 3
 #define NOTE_TEXT_MAX 16384
+#define SITE_FUNCTION_MAX 4096
 
 /* Notes are aligned to four bytes only, and are in the byte order of the file. */
 static u64 read_word(const GElf_Ehdr *header, const char *at, size_t size)
@@ -48,6 +52,19 @@ int usdt_parse(const GElf_Ehdr *header, u64 base, const char *note, size_t len, 
 	return 0;
 }
 
+/* By the provider, a NUL and the name, as they lie in the note. */
+static int index_site(struct binary *binary, const struct usdt *usdt)
+{
+	size_t *number =
+		map_ensure(&binary->first_sites, usdt->provider,
+			   usdt->name + strlen(usdt->name) - usdt->provider, sizeof(*number));
+
+	if (!number)
+		return fail_memory();
+	*number = *number ?: usdt->index + 1;
+	return 0;
+}
+
 static int add_note(struct binary *binary, u64 base, const char *note, size_t len)
 {
 	struct usdt usdt;
@@ -65,7 +82,7 @@ static int add_note(struct binary *binary, u64 base, const char *note, size_t le
 	err = vec_push(&binary->usdts, usdt);
 	if (err)
 		free(usdt.provider);
-	return err;
+	return err ?: index_site(binary, &usdt);
 }
 
 static int read_notes(struct binary *binary, Elf_Data *data, u64 base)
@@ -115,6 +132,8 @@ void usdt_unload(struct binary *binary)
 		free(usdt->function);
 	}
 	vec_free(&binary->usdts);
+	map_free(&binary->first_sites);
+	map_free(&binary->operand_symbols);
 }
 
 bool usdt_is(const struct usdt *usdt, const char *provider, const char *name)
@@ -124,21 +143,40 @@ bool usdt_is(const struct usdt *usdt, const char *provider, const char *name)
 
 const struct usdt *usdt_find(const struct binary *binary, const char *provider, const char *name)
 {
-	vec_for_each(usdt, &binary->usdts) {
-		if (usdt_is(usdt, provider, name))
-			return usdt;
-	}
-	return NULL;
+	char key[NOTE_TEXT_MAX];
+	size_t len = snprintf(key, sizeof(key), "%s%c%s", provider, '\0', name);
+	const size_t *number = len < sizeof(key) ? map_find(&binary->first_sites, key, len) : NULL;
+
+	return number ? &binary->usdts.items[*number - 1] : NULL;
 }
 
-typedef VEC(struct usdt *) sites_t;
+struct unnamed {
+	struct usdt *usdt;
+	size_t named_until; /* once it has a name: an index before which all from here have one */
+};
+
+typedef VEC(struct unnamed) sites_t;
 
 static int compare_addresses(const void *a, const void *b)
 {
-	u64 first = (*(struct usdt *const *)a)->address,
-	    second = (*(struct usdt *const *)b)->address;
+	u64 first = ((const struct unnamed *)a)->usdt->address,
+	    second = ((const struct unnamed *)b)->usdt->address;
 
 	return (first > second) - (first < second);
+}
+
+/* Symbols may all overlap, and must not each cost a step for every site. */
+static size_t skip_named(const sites_t *sites, size_t from)
+{
+	size_t to = from;
+
+	while (to < sites->len && sites->items[to].named_until)
+		to = sites->items[to].named_until;
+	for (size_t next; from < to; from = next) {
+		next = sites->items[from].named_until;
+		sites->items[from].named_until = to;
+	}
+	return to;
 }
 
 static int name_sites(const struct symbol *symbol, void *data)
@@ -151,17 +189,17 @@ static int name_sites(const struct symbol *symbol, void *data)
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (sites->items[middle]->address < symbol->address)
+		if (sites->items[middle].usdt->address < symbol->address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	/* A probe that was made at run time is a function of no size. */
-	for (;
-	     low < sites->len && sites->items[low]->address - symbol->address < (symbol->size ?: 1);
-	     low++) {
-		if (!sites->items[low]->function)
-			sites->items[low]->function = strdup(symbol->name);
+	while ((low = skip_named(sites, low)) < sites->len &&
+	       sites->items[low].usdt->address - symbol->address < (symbol->size ?: 1)) {
+		if (strnlen(symbol->name, SITE_FUNCTION_MAX + 1) <= SITE_FUNCTION_MAX)
+			sites->items[low].usdt->function = strdup(symbol->name);
+		sites->items[low].named_until = low + 1;
 	}
 	return 0;
 }
@@ -172,7 +210,7 @@ static void name_all_sites(struct binary *binary)
 
 	binary->has_functions = true;
 	vec_for_each(site, &binary->usdts) {
-		if (vec_push(&sites, site))
+		if (vec_push(&sites, (struct unnamed){ site }))
 			break;
 	}
 	vec_sort(&sites, compare_addresses);
@@ -187,13 +225,15 @@ const char *usdt_function(const struct usdt *usdt)
 	return usdt->binary->usdts.items[usdt->index].function; /* @usdt may be an older copy */
 }
 
-static bool resolve(void *binary, const char *name, u64 *address)
-{
-	/* The assembler keeps no .L label, so there is no use in reading every symbol. */
-	return !starts_with(name, ".L") && symbol_find_unique(binary, name, address);
-}
+/* What the file's tables say of a name in an operand. */
+struct operand_symbol {
+	u64 address;
+	bool is_found, is_ambiguous;
+};
 
-void usdt_operands(const struct usdt *usdt, struct operands *operands)
+static void parse_operands(const struct usdt *usdt,
+			   bool (*resolve)(void *data, const char *name, u64 *address),
+			   struct operands *operands)
 {
 	const struct operand_context context = {
 		.machine = usdt->binary->header.e_machine,
@@ -203,6 +243,55 @@ void usdt_operands(const struct usdt *usdt, struct operands *operands)
 	};
 
 	operands_parse(usdt->arguments, &context, operands);
+}
+
+static bool ask_for(void *data, const char *name, u64 *address)
+{
+	struct binary *binary = data;
+
+	*address = 0;
+	return map_ensure(&binary->operand_symbols, name, strlen(name),
+			  sizeof(struct operand_symbol));
+}
+
+static int answer(const struct symbol *symbol, void *wanted)
+{
+	struct operand_symbol *known =
+		map_find(wanted, symbol->name, strnlen(symbol->name, WORD_MAX));
+
+	if (known) {
+		known->is_ambiguous |= known->is_found && known->address != symbol->address;
+		known->address = symbol->address;
+		known->is_found = true;
+	}
+	return 0;
+}
+
+/* The first name that is needed has those of all sites looked up, in one pass over the symbols. */
+static bool resolve(void *data, const char *name, u64 *address)
+{
+	struct binary *binary = data;
+	const struct operand_symbol *known;
+	struct operands unused;
+
+	/* The assembler keeps no .L label, so there is no use in reading every symbol. */
+	if (starts_with(name, ".L"))
+		return false;
+	if (!binary->operand_symbols.len && ask_for(binary, name, address)) {
+		vec_for_each(usdt, &binary->usdts)
+			parse_operands(usdt, ask_for, &unused);
+		symbols_each(binary, answer, &binary->operand_symbols);
+	}
+	known = map_find(&binary->operand_symbols, name, strlen(name));
+	if (!known || !known->is_found || known->is_ambiguous)
+		return false;
+	*address = known->address;
+	return true;
+}
+
+void usdt_operands(const struct usdt *usdt, struct operands *operands)
+{
+	parse_operands(usdt, resolve, operands);
 }
 
 static bool has_code(const struct usdt *usdt, const u8 *code, size_t len)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "stack/image.h"
 
+#include <sys/stat.h>
+
 #include "probe/demangle.h"
 #include "probe/symbols.h"
 
@@ -89,18 +91,31 @@ const struct frame *image_frame(struct image *image, u64 address)
 	return frame_get(FRAME_NATIVE, "%.*s", (int)strcspn(name, "@"), name);
 }
 
+/* libdw reads these sections whole; and in a file without them, all that follows their segment. */
+static bool rules_are_huge(struct binary *binary)
+{
+	static const char *const names[] = { ".eh_frame", ".eh_frame_hdr" };
+	struct stat status;
+	GElf_Shdr header;
+
+	array_for_each(name, names) {
+		for (Elf_Scn *at = NULL; (at = binary_next_section(binary, at, *name, &header));) {
+			if (header.sh_size > SECTION_MAX)
+				return true;
+		}
+	}
+	return !binary_section(binary, names[0], &header) &&
+	       (fstat(binary->fd, &status) || status.st_size > SECTION_MAX);
+}
+
 Dwarf_Frame *image_rules(struct image *image, u64 address)
 {
 	Dwarf_Frame *rules;
-	GElf_Shdr header;
 
 	if (!image->has_cfi) {
-		bool is_huge = binary_section(image->binary, ".eh_frame", &header) &&
-			       header.sh_size > SECTION_MAX;
-
 		image->has_cfi = true;
 		/* A handle of its own, since the binary's is dropped after each use. */
-		image->elf = is_huge ? NULL : elf_begin(image->binary->fd, ELF_C_READ, NULL);
+		image->elf = rules_are_huge(image->binary) ? NULL : binary_new_elf(image->binary);
 		image->cfi = image->elf ? dwarf_getcfi_elf(image->elf) : NULL;
 	}
 	return image->cfi && !dwarf_cfi_addrframe(image->cfi, address, &rules) ? rules : NULL;

@@ -7,11 +7,24 @@
 #define LINE_MAX_LEN 4096
 #define FILE_BYTES_MAX (4ULL * TABLE_BYTES_MAX)
 
+static size_t all_bytes;
+
+static size_t bytes_of(const struct table *table)
+{
+	return table->names.len + table->entries.len * sizeof(struct table_entry);
+}
+
 int table_add(struct table *table, u64 address, u64 size, const char *name)
 {
-	size_t at = table->names.len;
+	size_t at = table->names.len, before = bytes_of(table);
+	int err;
 
-	if (at + table->entries.len * sizeof(struct table_entry) > TABLE_BYTES_MAX) {
+	if (all_bytes > ALL_TABLES_BYTES_MAX) {
+		log_warn_once("symbols and perf maps take over %d MB in all; the rest is left out",
+			      ALL_TABLES_BYTES_MAX >> 20);
+		return -E2BIG;
+	}
+	if (before > TABLE_BYTES_MAX) {
 		log_warn_once("a table of symbols is over %d MB; the rest of it is left out",
 			      TABLE_BYTES_MAX >> 20);
 		return -E2BIG;
@@ -19,8 +32,12 @@ int table_add(struct table *table, u64 address, u64 size, const char *name)
 	buf_add(&table->names, name, strnlen(name, LINE_MAX_LEN));
 	buf_putc(&table->names, '\0');
 	if (table->names.failed)
-		return fail_memory();
-	return vec_push(&table->entries, (struct table_entry){ address, min(size, ~0U), at });
+		err = fail_memory();
+	else
+		err = vec_push(&table->entries,
+			       (struct table_entry){ address, min(size, ~0U), at });
+	all_bytes += bytes_of(table) - before;
+	return err;
 }
 
 static int compare_entries(const void *first, const void *second)
@@ -81,6 +98,7 @@ int table_read(struct table *table, int fd, int (*parse)(struct table *table, ch
 
 void table_free(struct table *table)
 {
+	all_bytes -= bytes_of(table);
 	vec_free(&table->entries);
 	buf_free(&table->names);
 }

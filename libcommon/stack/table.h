@@ -5,8 +5,9 @@
 #include "util/buf.h"
 #include "util/vec.h"
 
-/* Names past this are left out, with a warning. */
+/* Names past these are left out, with a warning. */
 #define TABLE_BYTES_MAX (64 << 20)
+#define ALL_TABLES_BYTES_MAX (256 << 20)
 
 struct table_entry {
 	u64 address;
