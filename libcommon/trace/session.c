@@ -3,8 +3,10 @@
 
 #include <bpf/bpf.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "process/selection.h"
 #include "report/totals.h"
@@ -36,10 +38,26 @@ static __printf(2, 0) int print_libbpf(enum libbpf_print_level level, const char
 	return log_verbose && level == LIBBPF_WARN ? vfprintf(stderr, format, args) : 0;
 }
 
+static bool has_spare_descriptors(void)
+{
+	int spares[32], count = 0;
+	bool has_all;
+
+	while (count < (int)ARRAY_SIZE(spares) && (spares[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+		count++;
+	has_all = count == ARRAY_SIZE(spares);
+	while (count--)
+		close(spares[count]);
+	return has_all;
+}
+
 int fail_load(int err, const char *what)
 {
 	const char *remedy = "Linux 6.1 or later is needed, and -v shows the kernel's reason";
 
+	/* libbpf takes a feature that it had no descriptor to try for one that is missing. */
+	if (err != -EPERM && !has_spare_descriptors())
+		err = -EMFILE;
 	if (err == -EPERM)
 		remedy =
 			"run as root of the host, with bpf() allowed by any seccomp or lockdown policy";
