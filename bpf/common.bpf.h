@@ -6,11 +6,17 @@
 
 const volatile struct env env SEC(".rodata.env");
 
-static __always_inline __u32 current_pid(void)
+/* For a program that has called bpf_get_current_pid_tgid() already. */
+static __always_inline __u32 pid_seen(__u64 pid_tgid)
 {
 	if (!env.pids.level)
-		return bpf_get_current_pid_tgid() >> 32;
+		return pid_tgid >> 32;
 	return visible_pid(&env.pids, (void *)bpf_get_current_task());
+}
+
+static __always_inline __u32 current_pid(void)
+{
+	return pid_seen(bpf_get_current_pid_tgid());
 }
 
 static __always_inline __u32 current_tid(void)

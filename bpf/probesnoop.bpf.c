@@ -103,7 +103,7 @@ static long apply_filter(__u32 index, struct filtering *filtering)
 static __always_inline void aggregate(struct scratch *scratch, const struct site_spec *spec)
 {
 	const struct fetch *fetches = &spec->fetches[setup.filter_count];
-	__u32 series, metric = METRIC_VALUE;
+	__u32 series = series_of_tag(spec->tag), metric = METRIC_VALUE;
 	__u64 value = 0;
 
 	if (setup.mode == MODE_HIST && (!fetch_number(&fetches[0], &value) ||
@@ -111,11 +111,11 @@ static __always_inline void aggregate(struct scratch *scratch, const struct site
 		metric = METRIC_UNUSABLE;
 		value = 0;
 	}
-	tally_key_begin(scratch, spec->tag);
-	if (setup.has_by)
+	if (setup.has_by) {
+		tally_key_begin(scratch, spec->tag);
 		item_append(scratch, &fetches[1]);
-	series = series_find(scratch) ?:
-					(__u32)series_create(scratch->slot, sizeof(struct tally_key));
+		series = series_find(scratch) ?: (__u32)series_create(scratch->slot, sizeof(struct tally_key));
+	}
 	if (!tally_add(series, metric, value))
 		count(COUNTER_LOST);
 }

@@ -12,12 +12,6 @@
 #define STACK_SPAN (8 << 20)
 #define SAVED_WORDS_SEARCHED 32
 
-#ifdef __TARGET_ARCH_x86
-#define REGISTER_COUNT (REGISTER_SP + 1)
-#else
-#define REGISTER_COUNT SAMPLE_REGISTERS
-#endif
-
 static __always_inline bool peek(__u64 *to, __u32 words, __u64 from)
 {
 	return !bpf_probe_read_user(to, words * sizeof(*to), (void *)from);

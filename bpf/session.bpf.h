@@ -19,6 +19,7 @@
  */
 #define __verified_once __noinline __weak
 #define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
 
 /*
  * Bounds an offset in a way that the verifier can follow. Without the first barrier the compiler
@@ -57,6 +58,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct site_spec);
 } sites SEC(".maps");
+
+/* Those with the lowest ids are here instead, where a lookup is no call. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, FIRST_SITES);
+	__type(key, __u32);
+	__type(value, struct site_spec);
+} first_sites SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

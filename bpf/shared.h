@@ -6,6 +6,7 @@
 #include "report/origin.h"
 
 #define SITES_MAX 16384
+#define FIRST_SITES 64
 #define PROCESSES_MAX 4096
 #define FETCHES_MAX 24
 

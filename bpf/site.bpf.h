@@ -19,17 +19,24 @@ static __always_inline __u32 site_id(void *ctx)
 }
 
 /* NULL if the hit is not ours. */
-static __always_inline const struct site_spec *site_enter(void *ctx)
+static __always_inline const struct site_spec *site_enter_as(void *ctx, __u32 pid)
 {
 	__u64 cookie = bpf_get_attach_cookie(ctx);
-	__u32 id = cookie, owner = cookie >> 32, pid = current_pid();
+	__u32 id = cookie, owner = cookie >> 32;
 	const struct site_spec *spec;
 
 	/* A link for one process can also run in a child that shares its memory. */
 	if (!(owner ? owner == pid : is_chosen(pid)) || !is_live())
 		return NULL;
-	spec = bpf_map_lookup_elem(&sites, &id);
+	spec = bpf_map_lookup_elem(&first_sites, &id);
+	if (!spec)
+		spec = bpf_map_lookup_elem(&sites, &id);
 	return spec && (spec->in_named_file || is_mapper(pid)) ? spec : NULL;
+}
+
+static __always_inline const struct site_spec *site_enter(void *ctx)
+{
+	return site_enter_as(ctx, current_pid());
 }
 
 /* A sleepable program also gets the pages that the process has mapped and never touched. */

@@ -2,10 +2,8 @@
 /* Pairs the two ends of each span, and counts its duration in the kernel. */
 #include "match.bpf.h"
 #include "sample.bpf.h"
-#include "spanlat_open.bpf.h"
-#include "tally.bpf.h"
+#include "spanlat_quick.bpf.h"
 
-#define UNWANTED (1U << 30)
 #define GO_STACK_TOP_AT 8 /* runtime.g.stack.hi */
 
 static __always_inline struct item *name_item(struct scratch *scratch)
@@ -51,6 +49,8 @@ __verified_once int classify(__u32 slot, const struct site_spec *spec, int needs
 
 	if (!scratch || !spec)
 		return UNWANTED;
+	if (!(spec->role & (SPAN_HAS_NAME | SPAN_HAS_BY)))
+		return needs_series ? series_of_tag(spec->tag) : NO_SERIES;
 	tally_key_begin(scratch, spec->tag);
 	if (spec->role & SPAN_HAS_NAME)
 		item_append(scratch, &spec->fetches[FETCH_NAME]);
@@ -107,6 +107,7 @@ static __always_inline void begin(const struct site_spec *spec, struct scratch *
 	if (setup.args_size)
 		items_append(scratch, spec, FETCH_ARGS);
 	span->args_size = scratch->at - open_args_at();
+	span->start = 0;
 	span->series = series;
 	span->tid = COUNTERS ? current_tid() : 0;
 	span->stack_pointer = register_read(REGISTER_SP);
@@ -152,14 +153,14 @@ static __always_inline void count_gains(struct ending *ending, const struct open
 }
 
 /* @span is NULL for one that was timed by the process. */
-static __always_inline void send(void *ctx, const struct site_spec *spec, struct scratch *scratch,
+static __always_inline void send(__u32 site, const struct site_spec *spec, struct scratch *scratch,
 				 const struct open_span *span, __u64 now, __u64 duration)
 {
 	struct span_record *record = (struct span_record *)scratch->data;
 
 	if (env.wants_stacks)
 		stack_send(now);
-	record_init(&record->record, 0, site_id(ctx), now);
+	record_init(&record->record, 0, site, now);
 	record->duration = duration;
 	if (COUNTERS)
 		record->gains = ending_in(scratch)->gains;
@@ -176,7 +177,7 @@ static __always_inline void send(void *ctx, const struct site_spec *spec, struct
 }
 
 /* @now is 0 at a beginning. */
-static __always_inline void on_edge(void *ctx, const struct site_spec *spec,
+static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
 				    struct scratch *scratch, const struct span_key *key, __u64 now)
 {
 	bool is_whole = spec->role & SPAN_WHOLE;
@@ -188,6 +189,8 @@ static __always_inline void on_edge(void *ctx, const struct site_spec *spec,
 	if (!series)
 		series = classify(scratch->slot, spec,
 				  now ? is_paired : !(spec->role & SPAN_BY_AT_END));
+	if (is_whole && (spec->role & SPAN_QUICK))
+		remember_name(scratch->slot, series);
 	if (series == UNWANTED) {
 		/* Nothing to do but forget it. */
 	} else if (!now) {
@@ -196,37 +199,64 @@ static __always_inline void on_edge(void *ctx, const struct site_spec *spec,
 		count_many(COUNTER_UNPAIRED, !spec->is_shared_return);
 		return;
 	} else {
-		if (!tally_add(series, METRIC_LATENCY, duration))
-			count(COUNTER_LOST);
+		tally_latency(series, duration);
 		if (COUNTERS)
 			count_gains(ending_in(scratch), span, series, duration);
 		if (setup.slower != ~0ULL && duration >= setup.slower)
-			send(ctx, spec, scratch, span, now, duration);
+			send(site, spec, scratch, span, now, duration);
 	}
 	if (span)
 		pop(key, span->depth);
 }
 
 /*
- * One program for both ends takes one link, and the kernel is quick to close only the first.
- * Counters are read inside the two readings of the time, so the task-clock is within the latency.
+ * @now is the time at an end, if it has been read. Counters are read inside the two readings of
+ * the time, so the task-clock is within the latency.
  */
-SEC("uprobe")
-int span_edge(void *ctx)
+__verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now)
 {
-	const struct site_spec *spec = site_enter(ctx);
 	struct scratch *scratch = spec ? scratch_get() : NULL;
 	struct span_key key = {};
-	__u64 now = 0;
 
 	if (!scratch)
 		return 0;
-	if (spec->role & SPAN_END) {
+	if ((spec->role & SPAN_END) && !now) {
 		counters_read(ending_in(scratch)->readings, COUNTERS);
 		now = bpf_ktime_get_ns();
 	}
+	if (!(spec->role & SPAN_ANY_THREAD))
+		unseat(spec, scratch->slot);
 	if (key_init(spec, &key))
-		on_edge(ctx, spec, scratch, &key, now);
+		on_edge(site, spec, scratch, &key, now);
 	scratch_put(scratch);
+	return 0;
+}
+
+/* One program for both ends takes one link, and the kernel is quick to close only the first. */
+SEC("uprobe")
+int span_edge(const __u64 *ctx)
+{
+	__u64 pid_tgid = bpf_get_current_pid_tgid(), now = 0, owner;
+	const struct site_spec *spec = site_enter_as((void *)ctx, pid_seen(pid_tgid));
+	struct seat *seat;
+
+	if (!spec)
+		return 0;
+	if (COUNTERS || !(spec->role & SPAN_QUICK))
+		goto general;
+	if (spec->role & SPAN_WHOLE) {
+		if (quick_whole(ctx, spec))
+			return 0;
+		goto general;
+	}
+	if (spec->role & SPAN_END)
+		now = bpf_ktime_get_ns();
+	owner = seat_owner(pid_tgid, spec->tag);
+	seat = seat_of(owner);
+	if (seat && (now ? quick_end(seat, owner, ctx[REGISTER_SP], spec, now) :
+			   quick_begin(seat, owner, ctx[REGISTER_SP])))
+		return 0;
+general:
+	any_edge(spec, site_id((void *)ctx), now);
 	return 0;
 }

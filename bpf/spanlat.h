@@ -5,11 +5,14 @@
 #include "readings.h"
 #include "tally.h"
 
+#define KINDS_MAX 4096
 #define SPAN_NAME_MAX 128
 #define SPAN_NAMES_MAX 32
 #define SPAN_ARGS_AT_MAX 512 /* a power of two, past a record and its name */
 #define OPEN_SPANS_MAX (1 << 17)
 #define SPAN_DEPTH_MAX (1 << 14) /* past it, the outermost span is forgotten */
+#define SEATS 1024
+#define UNWANTED (1U << 30) /* in place of a series */
 
 /* A site's tag is the kind of span. Its role is a set of these. */
 enum span_role {
@@ -21,6 +24,7 @@ enum span_role {
 	SPAN_END = 1 << 5,
 	SPAN_GOROUTINE = 1 << 6, /* the id is one, whose stack can move */
 	SPAN_WHOLE = 1 << 7,	 /* an end with no beginning: FETCH_ID is the duration */
+	SPAN_QUICK = 1 << 8,	 /* it is fit for spanlat_quick.bpf.h */
 };
 
 enum span_metric {
@@ -59,6 +63,14 @@ struct open_span {
 	__u32 args_size;
 	__u32 tid;		   /* of the thread that was counted */
 	struct reading readings[]; /* and then the arguments */
+};
+
+/* An open span that needs no more than this. */
+struct seat {
+	__u64 owner; /* or 0 */
+	__u64 start;
+	__u64 stack_pointer;
+	__u64 unused[5]; /* threads do not share cache lines */
 };
 
 /* Its items are the name if the kind has one, the arguments from the start, and those from the end.

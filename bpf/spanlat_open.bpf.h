@@ -46,8 +46,8 @@ static __always_inline bool store(const struct span_key *key, const struct open_
 }
 
 /*
- * Makes the span in the scratch slot the innermost, and starts its clocks. Like pop(), it copies
- * the key, because Linux 6.1 does not let a global function's argument be one.
+ * Makes the span in the scratch slot the innermost, and starts its clocks unless they run. Like
+ * pop(), it copies the key, because Linux 6.1 does not let a global function's argument be one.
  */
 __verified_once int push(const struct span_key *given, __u32 slot)
 {
@@ -69,7 +69,8 @@ __verified_once int push(const struct span_key *given, __u32 slot)
 			count(COUNTER_EVICTED);
 		span->depth = store(&outer, inner) ? inner->depth + 1 : 0;
 	}
-	span->start = bpf_ktime_get_ns();
+	if (!span->start)
+		span->start = bpf_ktime_get_ns();
 	counters_read(span->readings, COUNTERS);
 	return store(&key, span);
 }

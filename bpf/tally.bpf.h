@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Counting into histograms. Only the cells in use exist, in one hash. There are two epochs: the
- * tool switches to the other one, waits for the writers of the old one to leave, and takes its
- * cells away. So a report is exact to the last event, minimum and maximum included, and nothing
- * falls between two.
+ * Counting into histograms. Only the cells in use exist: each at its place in a small array, or in a hash if another cell was there first. There are two epochs: the tool switches to the other one, waits for the writers of the old one to leave, and takes its cells away. So a report is exact to the last event, minimum and maximum included, and nothing falls between two.
  */
 #pragma once
 
@@ -29,9 +26,16 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 1);
-	__type(key, struct cell_key);
+	__type(key, union cell_key);
 	__type(value, struct cell_count);
 } cells SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32); /* the epoch */
+	__type(value, struct near_cells);
+} near_cells SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -50,6 +54,11 @@ static __always_inline void tally_key_begin(struct scratch *scratch, __u32 tag)
 		words[i] = 0;
 	words[0] = tag;
 	scratch->at = sizeof(struct tally_key);
+}
+
+static __always_inline __u32 series_of_tag(__u32 tag)
+{
+	return TAG_SERIES + tag;
 }
 
 static __always_inline __u32 series_find(struct scratch *scratch)
@@ -94,34 +103,46 @@ __verified_once int series_create(__u32 slot, __u32 last)
 	return series_find(scratch) ?: series_add(scratch, -1);
 }
 
-/* With a @flip of all ones it raises instead. */
-static __always_inline void lower_to(__u64 *bound, __u64 value, __u64 flip)
+static __always_inline void raise_to(__u64 *bound, __u64 value)
 {
 	__u64 seen = *bound;
 
 	/* Each failure means that another CPU moved the bound, so a few rounds settle it. */
-	for (int i = 0; i < RACE_TRIES && (value ^ flip) < (seen ^ flip); i++)
+	for (int i = 0; i < RACE_TRIES && value > seen; i++)
 		seen = __sync_val_compare_and_swap(bound, seen, value);
 }
 
-static __always_inline bool cell_add(const struct cell_key *key, __u64 value)
+static __always_inline struct cell_count *cell_get(const union cell_key *key)
 {
-	__u64 excess = value & ((1ULL << cell_shift_of(value)) - 1);
-	struct cell_count *cell = bpf_map_lookup_elem(&cells, key);
+	struct near_cells *all = bpf_map_lookup_elem(&near_cells, &(__u32){ key->epoch });
+	__u32 place = (key->series * 421 + key->metric * 277 + key->cell) % NEAR_CELLS;
+	struct cell_count *cell;
 
-	if (!cell) {
-		if (!bpf_map_update_elem(&cells, key,
-					 &(struct cell_count){ 1, excess, value, value },
-					 BPF_NOEXIST))
-			return true;
-		cell = bpf_map_lookup_elem(&cells, key);
-		if (!cell)
-			return false;
+	if (all) {
+		struct near_cell *near = &all->cells[place];
+		__u64 holder = READ_ONCE(near->key.bits) ?:
+				       __sync_val_compare_and_swap(&near->key.bits, 0, key->bits);
+
+		if (!holder || holder == key->bits)
+			return &near->counted;
 	}
+	cell = bpf_map_lookup_elem(&cells, key);
+	if (cell)
+		return cell;
+	bpf_map_update_elem(&cells, key, &(struct cell_count){}, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&cells, key);
+}
+
+static __always_inline bool cell_add(const union cell_key *key, __u64 value)
+{
+	struct cell_count *cell = cell_get(key);
+
+	if (!cell)
+		return false;
+	raise_to(&cell->min, ~value);
+	raise_to(&cell->max, value);
+	__sync_fetch_and_add(&cell->excess, value & ((1ULL << cell_shift_of(value)) - 1));
 	__sync_fetch_and_add(&cell->count, 1);
-	__sync_fetch_and_add(&cell->excess, excess);
-	lower_to(&cell->min, value, 0);
-	lower_to(&cell->max, value, -1);
 	return true;
 }
 
@@ -148,7 +169,7 @@ static __always_inline __s64 *epoch_enter(__u8 *parity)
 /* Returns whether the value was counted. */
 __verified_once int tally_add(__u32 series, __u32 metric, __u64 value)
 {
-	struct cell_key key = { .series = series, .cell = cell_of(value), .metric = metric };
+	union cell_key key = { .series = series, .cell = cell_of(value), .metric = metric };
 	__s64 *present = series == NO_SERIES ? NULL : epoch_enter(&key.epoch);
 	bool added;
 

@@ -24,7 +24,9 @@ $(BUILD)/deps.ok:
 	$(Q)CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' scripts/check-build-deps
 	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | $(BUILD)/deps.ok
+vpath %.bpf.c bpf tests/bench
+
+$(BUILD)/bpf/%.bpf.o: %.bpf.c | $(BUILD)/deps.ok
 	$(call say,BPF,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@:.o=.dwarf.o)

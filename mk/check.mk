@@ -48,7 +48,7 @@ lint: ## Install what is missing, and run the linters
 demo-programs: all $(EXAMPLES)
 	@:
 
-test-programs: demo-programs $(FIXTURES) $(UNITS) $(FUZZERS)
+test-programs: demo-programs $(FIXTURES) $(UNITS) $(FUZZERS) $(BUILD)/bench/floor
 	@:
 
 define link
@@ -69,6 +69,11 @@ $(BUILD)/fixtures/sdk/provider: $(BUILD)/sdk/lib/libprobekit.a
 $(FIXTURES): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	$(call link,$(LIBS_$*))
 
+$(call objects,tests/bench/floor.c): $(BUILD)/skel/floor.skel.h
+
+$(BUILD)/bench/floor: $(call objects,tests/bench/floor.c) $(LIB)
+	$(call link,$(LIBS))
+
 $(BUILD)/libtools.a: $(call objects,$(TOOL_SOURCES))
 	$(call say,AR,$@)
 	@mkdir -p $(@D)
@@ -82,7 +87,8 @@ $(UNITS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtools.a $(LIB)
 -include $(patsubst %.o,%.d,$(call objects,$(FIXTURE_SOURCES)))
 
 SOURCE_DIRS := bpf libcommon tools sdk tests examples
-HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)
+HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
+	tests/bench/floor.c
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
 LINTERS := format layers shell man javascript node-types node-addon python python-types python-extension \
@@ -152,7 +158,7 @@ LINT_clippy := BUILD=$(BUILD) sh -c 'scripts/cargo clippy -q --all-features --bi
 $(BUILD)/lint/clippy.ok: $(call find,$(SOURCE_DIRS),*.rs) $(call find,$(SOURCE_DIRS),Cargo.toml)
 
 .PHONY: linters
-linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES))
+linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES) bpf/floor.bpf.c)
 	@:
 
 linted = $(filter-out .clang-format .shellcheckrc .eslintrc.json .rubocop.yml,$^)
@@ -173,5 +179,5 @@ endef
 $(BUILD)/lint/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(call tidy,$(C_FLAGS) $(CPPFLAGS))
 
-$(BUILD)/lint/bpf/%.tidy: bpf/%.c $(BUILD)/bpf/%.o .clang-tidy
+$(BUILD)/lint/bpf/%.tidy: %.c $(BUILD)/bpf/%.o .clang-tidy
 	$(call tidy,$(BPF_FLAGS))

@@ -37,6 +37,7 @@ enum arm64_register {
 
 #if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
 #define NATIVE_MACHINE EM_AARCH64
+#define REGISTER_COUNT (ARM64_PC + 1)
 #define REGISTER_IP ARM64_PC
 #define REGISTER_SP ARM64_SP
 #define REGISTER_FP ARM64_FP
@@ -52,6 +53,7 @@ enum arm64_register {
 	}
 #else
 #define NATIVE_MACHINE EM_X86_64
+#define REGISTER_COUNT (X86_SP + 1)
 #define REGISTER_IP X86_IP
 #define REGISTER_SP X86_SP
 #define REGISTER_FP X86_BP

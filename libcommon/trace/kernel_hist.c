@@ -85,22 +85,29 @@ static int learn_keys(struct tally *tally)
 	return err;
 }
 
-static int take_cell(struct tally *tally, const struct cell_key *cell,
-		     const struct cell_count *counted)
+static const struct tally_key *find_key(struct tally *tally, u32 series)
 {
-	const struct tally_key *key = map_find(&tally->keys, &cell->series, sizeof(cell->series));
+	const struct tally_key *key = map_find(&tally->keys, &series, sizeof(series));
+
+	return key || learn_keys(tally) ? key : map_find(&tally->keys, &series, sizeof(series));
+}
+
+static int take_cell(struct tally *tally, const union cell_key *cell, struct cell_count counted)
+{
+	bool has_items = cell->series < TAG_SERIES;
+	const struct tally_key bare = { cell->series - TAG_SERIES };
+	const struct tally_key *key = has_items && counted.count ? find_key(tally, cell->series) : &bare;
 	struct value items[TALLY_KEY_ITEMS];
 
-	if (!key && !learn_keys(tally))
-		key = map_find(&tally->keys, &cell->series, sizeof(cell->series));
-	if (!key) {
-		totals.lost += counted->count;
+	if (!key || !counted.count) {
+		totals.lost += counted.count;
 		return 0;
 	}
-	for (size_t i = items_read(key->items, tally->items_size, items, TALLY_KEY_ITEMS);
+	for (size_t i = items_read(key->items, has_items ? tally->items_size : 0, items, TALLY_KEY_ITEMS);
 	     i < TALLY_KEY_ITEMS; i++)
 		items[i] = value_text(SERIES_OTHER);
-	return tally->take(key->tag, items, cell->metric, counted);
+	counted.min = ~counted.min;
+	return tally->take(key->tag, items, cell->metric, &counted);
 }
 
 static u8 old_epoch(void)
@@ -110,9 +117,24 @@ static u8 old_epoch(void)
 
 static int take_if_old(const void *key, const void *counted, void *tally)
 {
-	const struct cell_key *cell = key;
+	const union cell_key *cell = key;
 
-	return cell->epoch == old_epoch() ? take_cell(tally, cell, counted) ?: BATCH_REMOVE : 0;
+	if (cell->epoch != old_epoch())
+		return 0;
+	return take_cell(tally, cell, *(const struct cell_count *)counted) ?: BATCH_REMOVE;
+}
+
+static int take_near_cells(struct tally *tally)
+{
+	static struct near_cells taken, empty;
+	int fd = map_fd(tally, "near_cells"), err = 0;
+	u32 epoch = old_epoch();
+
+	if (bpf_map_lookup_elem(fd, &epoch, &taken) || bpf_map_update_elem(fd, &epoch, &empty, BPF_ANY))
+		return fail(errno, "cannot read the kernel's histograms: %m; see --check");
+	array_for_each(near, taken.cells)
+		err = err ?: take_cell(tally, &near->key, near->counted);
+	return err;
 }
 
 /* Takes the epoch before the current one, if no writer is stuck in it and the run goes on. */
@@ -125,7 +147,7 @@ static int drain(struct tally *tally)
 		return 0;
 	result = batch_walk(bpf_object__find_map_by_name(tally->object, "cells"), take_if_old,
 			    tally);
-	return (int)min(result, 0);
+	return result < 0 ? (int)result : take_near_cells(tally);
 }
 
 int tally_collect(struct tally *tally)

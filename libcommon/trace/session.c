@@ -174,6 +174,7 @@ int session_share(struct bpf_object *object, struct env *env)
 		{ "state", lifecycle->maps.state.map_fd },
 		{ "members", lifecycle->maps.members.map_fd },
 		{ "sites", lifecycle->maps.sites.map_fd },
+		{ "first_sites", lifecycle->maps.first_sites.map_fd },
 		{ "events", lifecycle->maps.events.map_fd },
 		{ "changes", lifecycle->maps.changes.map_fd },
 	};
@@ -228,7 +229,8 @@ int session_changes_fd(void)
 
 int session_add_site(u32 id, const struct site_spec *spec)
 {
-	int err = bpf_map_update_elem(lifecycle->maps.sites.map_fd, &id, spec, BPF_ANY);
+	int map = (id < FIRST_SITES ? &lifecycle->maps.first_sites : &lifecycle->maps.sites)->map_fd;
+	int err = bpf_map_update_elem(map, &id, spec, BPF_ANY);
 
 	return err ? fail(-err, "no room for another site (the limit is %d); choose fewer probes",
 			  SITES_MAX) :

@@ -109,9 +109,31 @@ static void describe(struct span_site *site)
 	}
 }
 
+/* What quick_operand() can take. */
+static bool is_at_hand(const struct operand *operand)
+{
+	return (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_CONSTANT) && operand->size == sizeof(u64);
+}
+
+/* Whether spans are only counted, under their names. */
+static bool wants_no_more(void)
+{
+	return !arg_is_given(&options.by) && !options.args.len;
+}
+
+static bool is_quick_probe(const struct site_spec *spec)
+{
+	const struct fetch *name = &spec->fetches[FETCH_NAME];
+
+	if (!(spec->role & SPAN_WHOLE))
+		return !(spec->role & ~SPAN_END);
+	return is_at_hand(&spec->fetches[FETCH_ID].operand) && is_at_hand(&name->operand) &&
+	       is_at_hand(&name->length);
+}
+
 int span_probe_add(struct module *module, const struct usdt *usdt, struct span_site site)
 {
-	const struct site_spec *spec = &site.pick.spec;
+	struct site_spec *spec = &site.pick.spec;
 
 	site.pick.usdt = usdt;
 	site_args_of_usdt(&site.args, usdt);
@@ -120,6 +142,8 @@ int span_probe_add(struct module *module, const struct usdt *usdt, struct span_s
 	else if (site.role & SPAN_WHOLE)
 		kind_settle(site.kind, &(struct site_args){}); /* which has none of the arguments */
 	describe(&site);
+	if (wants_no_more() && is_quick_probe(spec))
+		spec->role |= SPAN_QUICK;
 	if ((spec->role & SPAN_HAS_ID) && spec->fetches[FETCH_ID].operand.kind == OPERAND_UNKNOWN)
 		return fail(EINVAL,
 			    "the id of %s:%s is missing or cannot be read; see probelist --sites",
@@ -140,6 +164,8 @@ int span_call_add(struct module *module, struct kind *kind, const struct wanted_
 
 		*site = (struct span_site){ kind, is_end, .pick.label = function->name };
 		site->role = SPAN_HAS_ID | (is_go ? SPAN_GOROUTINE | SPAN_ANY_THREAD : 0);
+		if (!is_go && wants_no_more())
+			site->role |= SPAN_QUICK;
 		/* Go returns its results where it takes its arguments. */
 		if (is_end && !is_go)
 			site_args_of_result(&site->args);

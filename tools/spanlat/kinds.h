@@ -6,8 +6,6 @@
 #include "trace/fetch.h"
 #include "trace/module.h"
 
-#define KINDS_MAX 4096
-
 struct kind {
 	u32 tag;
 	const char *label;     /* NULL if each span carries its name */

@@ -54,7 +54,13 @@ static int count_unpaired(const void *key __maybe_unused, const void *span __may
 	return 0;
 }
 
-int open_spans_abandon(const struct bpf_map *map)
+static int count_seated(const void *key __maybe_unused, const void *seat, void *data __maybe_unused)
 {
-	return (int)batch_walk(map, count_unpaired, NULL);
+	totals.unpaired += ((const struct seat *)seat)->owner != 0;
+	return 0;
+}
+
+int open_spans_abandon(const struct bpf_map *map, const struct bpf_map *seats)
+{
+	return (int)(batch_walk(map, count_unpaired, NULL) ?: batch_walk(seats, count_seated, NULL));
 }

@@ -8,4 +8,4 @@
 int open_spans_sweep(const struct bpf_map *map);
 
 /* At the end of the run: counts all that are left as unpaired. */
-int open_spans_abandon(const struct bpf_map *map);
+int open_spans_abandon(const struct bpf_map *map, const struct bpf_map *seats);

@@ -27,7 +27,7 @@
 
 static struct spanlat_bpf *plain;
 static struct spanlat_counted_bpf *counted;
-static struct bpf_map *open_spans;
+static struct bpf_map *open_spans, *seats;
 
 static int take_cell(u32 tag, const struct value *items, u8 metric, const struct cell_count *cell)
 {
@@ -86,6 +86,7 @@ static struct bpf_object_skeleton *open_skeleton(void)
 	if (!object)
 		return NULL;
 	open_spans = bpf_object__find_map_by_name(object, "open_spans");
+	seats = bpf_object__find_map_by_name(object, "seats");
 	setup = (struct span_setup){ .slower = output.timeline && output.slower == SLOWER_UNSET ?
 						       0 :
 						       output.slower,
@@ -149,7 +150,7 @@ static int tick(u64 horizon __maybe_unused)
 
 static int finish(void)
 {
-	return open_spans_abandon(open_spans);
+	return open_spans_abandon(open_spans, seats);
 }
 
 static int report(const struct period *period)

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+#include "common.bpf.h"
+
+SEC("uprobe")
+int at_probe(void *ctx)
+{
+	return 0;
+}
+
+SEC("raw_tp/sock_send_length")
+int at_send(void *ctx)
+{
+	return 0;
+}
+
+SEC("raw_tp/sock_recv_length")
+int at_receive(void *ctx)
+{
+	return 0;
+}
