@@ -6,12 +6,20 @@
 
 const volatile struct env env SEC(".rodata.env");
 
+/* For a tool in a PID namespace. */
+__verified_once int visible_id(int of_process)
+{
+	void *task = (void *)bpf_get_current_task();
+
+	if (of_process)
+		task = kernel_field(void *, task, env.pids.group_leader_at);
+	return visible_tid(&env.pids, task);
+}
+
 /* For a program that has called bpf_get_current_pid_tgid() already. */
 static __always_inline __u32 pid_seen(__u64 pid_tgid)
 {
-	if (!env.pids.level)
-		return pid_tgid >> 32;
-	return visible_pid(&env.pids, (void *)bpf_get_current_task());
+	return env.pids.level ? (__u32)visible_id(true) : pid_tgid >> 32;
 }
 
 static __always_inline __u32 current_pid(void)
@@ -21,9 +29,7 @@ static __always_inline __u32 current_pid(void)
 
 static __always_inline __u32 current_tid(void)
 {
-	if (!env.pids.level)
-		return bpf_get_current_pid_tgid();
-	return visible_tid(&env.pids, (void *)bpf_get_current_task());
+	return env.pids.level ? (__u32)visible_id(false) : (__u32)bpf_get_current_pid_tgid();
 }
 
 static __always_inline bool is_live(void)

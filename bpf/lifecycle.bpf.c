@@ -69,14 +69,14 @@ int describe_view(void *ctx)
 	return 0;
 }
 
-static __always_inline __u32 pid_of(__u64 task)
+static __noinline __u32 pid_of(__u64 task)
 {
 	const struct state *shared = get_state();
 
 	return shared ? visible_pid(&shared->pids, (void *)task) : 0;
 }
 
-static __always_inline bool remove_member(enum process_set set, __u32 pid)
+static __noinline bool remove_member(enum process_set set, __u32 pid)
 {
 	__u32 key = set | pid;
 

@@ -84,12 +84,14 @@ static __always_inline struct state *get_state(void)
 	return bpf_map_lookup_elem(&state, &zero);
 }
 
-static __always_inline void count_many(enum counter counter, __u64 amount)
+__verified_once int count_many(enum counter counter, __u64 amount)
 {
 	struct state *shared = get_state();
+	__u64 index = counter;
 
-	if (shared)
-		__sync_fetch_and_add(&shared->counters[counter], amount);
+	if (shared && is_at_most(&index, COUNTER_COUNT - 1))
+		__sync_fetch_and_add(&shared->counters[index], amount);
+	return 0;
 }
 
 static __always_inline void count(enum counter counter)

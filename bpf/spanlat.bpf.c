@@ -104,7 +104,7 @@ static __always_inline void begin(const struct site_spec *spec, struct scratch *
 	struct open_span *span = (struct open_span *)scratch->data;
 
 	scratch->at = open_args_at();
-	if (setup.args_size)
+	if (ARGS_SIZE)
 		items_append(scratch, spec, FETCH_ARGS);
 	span->args_size = scratch->at - open_args_at();
 	span->start = 0;
@@ -169,7 +169,7 @@ static __always_inline void send(__u32 site, const struct site_spec *spec, struc
 		item_append(scratch, &spec->fetches[FETCH_NAME]);
 	if (span) {
 		bpf_probe_read_kernel(scratch->data + (scratch->at & (SPAN_ARGS_AT_MAX - 1)),
-				      setup.args_size, (const char *)span + open_args_at());
+				      ARGS_SIZE, (const char *)span + open_args_at());
 		scratch->at += span->args_size;
 	}
 	items_append(scratch, spec, FETCH_ARGS);
@@ -202,7 +202,7 @@ static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
 		tally_latency(series, duration);
 		if (COUNTERS)
 			count_gains(ending_in(scratch), span, series, duration);
-		if (setup.slower != ~0ULL && duration >= setup.slower)
+		if (SLOWER != ~0ULL && duration >= SLOWER)
 			send(site, spec, scratch, span, now, duration);
 	}
 	if (span)

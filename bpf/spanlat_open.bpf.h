@@ -9,6 +9,15 @@
 
 const volatile struct span_setup setup SEC(".rodata.setup");
 
+/* The kernel takes time to load even code that a constant rules out, so variants leave it out. */
+#ifdef WITH_RECORDS
+#define SLOWER setup.slower
+#define ARGS_SIZE setup.args_size
+#else
+#define SLOWER (~0ULL)
+#define ARGS_SIZE 0
+#endif
+
 #ifdef WITH_COUNTERS
 #include "counters.bpf.h"
 #define COUNTERS setup.counter_count

@@ -74,7 +74,7 @@ static __always_inline bool quick_end(struct seat *seat, __u64 owner, __u64 stac
 {
 	__u64 duration = now - seat->start;
 
-	if (seat->owner != owner || duration >= setup.slower)
+	if (seat->owner != owner || duration >= SLOWER)
 		return false;
 	/* A frame that was left by a jump is for unwind(). */
 	if (spec->role & SPAN_HAS_ID ? seat->stack_pointer != stack_pointer :
@@ -115,7 +115,7 @@ static __always_inline struct known_name *place_of_name(const __u64 *words)
 
 #pragma unroll
 	for (int i = 0; i < NAME_WORDS; i++)
-		hash += words[i] * (GOLDEN + 2 * i);
+		hash = hash * 31 + words[i];
 	place = ((hash ^ hash >> 32) * GOLDEN >> 32) % KNOWN_NAMES;
 	return bpf_map_lookup_elem(&known_names, &place);
 }
@@ -164,7 +164,7 @@ static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_
 		registers.words[i] = ctx[i];
 	duration = quick_operand(&registers, &spec->fetches[FETCH_ID].operand);
 	len = quick_operand(&registers, &spec->fetches[FETCH_NAME].length);
-	if (duration >= setup.slower || !is_at_most(&len, sizeof(words)) ||
+	if (duration >= SLOWER || !is_at_most(&len, sizeof(words)) ||
 	    user_read(words, len, quick_operand(&registers, &spec->fetches[FETCH_NAME].operand)))
 		return false;
 	known = place_of_name(words);

@@ -108,6 +108,7 @@ static __always_inline void raise_to(__u64 *bound, __u64 value)
 	__u64 seen = *bound;
 
 	/* Each failure means that another CPU moved the bound, so a few rounds settle it. */
+#pragma nounroll
 	for (int i = 0; i < RACE_TRIES && value > seen; i++)
 		seen = __sync_val_compare_and_swap(bound, seen, value);
 }
@@ -154,6 +155,7 @@ static __always_inline __s64 *epoch_enter(__u8 *parity)
 	__u32 zero = 0;
 	struct tally_writers *here = bpf_map_lookup_elem(&writers, &zero);
 
+#pragma nounroll
 	for (int i = 0; shared && here && i < RACE_TRIES; i++) {
 		__u32 epoch = READ_ONCE(shared->epoch);
 		__s64 *present = &here->count[epoch & 1];

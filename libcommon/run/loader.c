@@ -13,7 +13,10 @@ static struct loader_bpf *skeleton;
 static struct bpf_object_skeleton *open_skeleton(void)
 {
 	skeleton = loader_bpf__open();
-	return skeleton ? skeleton->skeleton : NULL;
+	if (!skeleton)
+		return NULL;
+	bpf_program__set_autoload(skeleton->progs.named_file_starts, selection_needs_mapping());
+	return skeleton->skeleton;
 }
 
 static int pick_at(struct module *module, const char *program, u64 address)

@@ -262,13 +262,12 @@ void tracker_update(void)
 	queue.len = 0;
 }
 
-/* Returns whether it found any. A child of one that was not enrolled yet is in the next search. */
-static int enrol_tree(void)
+/* Returns whether any was new. A child of one that was not enrolled yet is in the next search. */
+static int enrol_tree(const pids_t *pids)
 {
-	pids_t pids = {};
-	int err = selection_list_tree(&pids), found = 0;
+	int err = 0, found = 0;
 
-	vec_for_each(pid, &pids) {
+	vec_for_each(pid, pids) {
 		struct process *process;
 
 		if (err || find(*pid))
@@ -280,18 +279,18 @@ static int enrol_tree(void)
 		found += !members_contain(SET_TREE, *pid);
 		err = process ? account(*pid, enrol(process, SET_TREE)) : fail_memory();
 	}
-	vec_free(&pids);
 	return err ?: found;
 }
 
 static int search_tree(void)
 {
 	pids_t pids = {};
-	int result;
+	int result = enrol_tree(&selection.roots);
 
-	do
-		result = enrol_tree();
-	while (result > 0 && !selection.no_children && !selection.command);
+	while (result > 0 && !selection.no_children) {
+		result = selection_list_tree(&pids) ?: enrol_tree(&pids);
+		pids.len = 0;
+	}
 	map_for_each(struct process, process, &processes) {
 		if (result >= 0 && !process->gone_at)
 			result = vec_push(&pids, process->pid);

@@ -21,12 +21,12 @@
 
 #include "spanlat.skel.h"
 #include "spanlat_counted.skel.h"
+#include "spanlat_records.skel.h"
 
 #define SERIES_LIMIT 500
 #define SWEEP_PERIOD NS_PER_SEC
 
-static struct spanlat_bpf *plain;
-static struct spanlat_counted_bpf *counted;
+static void *variant; /* the generated struct of the skeleton in use */
 static struct bpf_map *open_spans, *seats;
 
 static int take_cell(u32 tag, const struct value *items, u8 metric, const struct cell_count *cell)
@@ -66,14 +66,22 @@ static int size_maps(struct span_setup *setup)
 	return bpf_map__set_value_size(open_spans, open_size + setup->args_size);
 }
 
+static u64 shortest_sent(void)
+{
+	return output.timeline && output.slower == SLOWER_UNSET ? 0 : output.slower;
+}
+
+#define OPEN_VARIANT(name) \
+	((variant = name##_bpf__open()) ? ((struct name##_bpf *)variant)->skeleton : NULL)
+
 static struct bpf_object_skeleton *open_variant(void)
 {
 	span_source.never_sleeps = counters_count();
 	if (counters_count())
-		counted = spanlat_counted_bpf__open();
-	else
-		plain = spanlat_bpf__open();
-	return counted ? counted->skeleton : plain ? plain->skeleton : NULL;
+		return OPEN_VARIANT(spanlat_counted);
+	if (shortest_sent() != SLOWER_UNSET)
+		return OPEN_VARIANT(spanlat_records);
+	return OPEN_VARIANT(spanlat);
 }
 
 static struct bpf_object_skeleton *open_skeleton(void)
@@ -87,15 +95,13 @@ static struct bpf_object_skeleton *open_skeleton(void)
 		return NULL;
 	open_spans = bpf_object__find_map_by_name(object, "open_spans");
 	seats = bpf_object__find_map_by_name(object, "seats");
-	setup = (struct span_setup){ .slower = output.timeline && output.slower == SLOWER_UNSET ?
-						       0 :
-						       output.slower,
+	setup = (struct span_setup){ .slower = shortest_sent(),
 				     .counter_count = counters_count(),
 				     .task_clock = counter_find("task-clock") };
 	set_names(&setup);
 	err = size_maps(&setup) ?: tally_prepare(&tally, object);
 	err = err ?: skeleton_set_constants(object, ".rodata.setup", &setup, sizeof(setup));
-	errno = -(err ?: counted ? counters_share(object) : 0);
+	errno = -(err ?: counters_count() ? counters_share(object) : 0);
 	return errno ? NULL : skeleton;
 }
 
@@ -164,8 +170,7 @@ static void stop(void)
 	report_free();
 	probes_free();
 	kinds_free();
-	free(plain);
-	free(counted);
+	free(variant);
 }
 
 struct source span_source = {
