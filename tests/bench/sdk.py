@@ -5,15 +5,12 @@ Each executable in sdk/ prints "ready". It answers "bare N" and "probe N", a loo
 without and with the probe bench:tick, with "done NANOSECONDS". The fastest loop counts,
 because other work on the machine only ever adds time.
 """
-import json
 import os
-import signal
 import sys
 from pathlib import Path
 from subprocess import PIPE, Popen
-from tempfile import TemporaryFile
 
-from target import BUILD, await_line, time_loop
+from target import BUILD, await_line, time_loop, tool, tracing
 
 TARGETS = Path(__file__).resolve().parent / "sdk"
 LOOP_NS = 20_000_000
@@ -37,20 +34,10 @@ def untraced_rounds(target: Popen[str]) -> tuple[float, float]:
 
 
 def traced_round(target: Popen[str]) -> float:
-    command = [str(BUILD / "bin/probesnoop"), "-p", str(target.pid), "--json",
-               "--buffer-size", "32M", "bench:tick"]
-    with TemporaryFile() as output:
-        with Popen(command, stdout=output, stderr=PIPE, text=True) as tool:
-            try:
-                await_line(tool, "Tracing", from_stderr=True)
-                best = min(time_loop(target, "probe", TRACED_ROUNDS) for _ in range(REPEATS))
-            finally:
-                tool.send_signal(signal.SIGINT)
-            tool.communicate()
-        output.seek(0)
-        summary = json.loads(output.readlines()[-1])
-    if summary["events"] != REPEATS * TRACED_ROUNDS:
-        sys.exit(f"probesnoop did not see each of {REPEATS * TRACED_ROUNDS} hits: {summary}")
+    command = tool("probesnoop", "--json", "--buffer-size", "32M", "bench:tick")
+    with tracing(command, target.pid) as trace:
+        best = min(time_loop(target, "probe", TRACED_ROUNDS) for _ in range(REPEATS))
+    trace.expect_events(REPEATS * TRACED_ROUNDS)
     return best / TRACED_ROUNDS
 
 

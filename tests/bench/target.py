@@ -1,10 +1,32 @@
-"""What the benchmarks share: the build, and talking to a target."""
+"""What the benchmarks share: the build, talking to a target, and running a tracer."""
+import json
 import os
+import re
+import shutil
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from subprocess import Popen
+from subprocess import PIPE, Popen
+from tempfile import TemporaryDirectory, TemporaryFile
+from time import perf_counter, sleep
+from typing import NamedTuple
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
+ATTACHED = "__BPFTRACE_NOTIFY_PROBES_ATTACHED"
+
+# After any tracer has left, the kernel makes the next one wait for a grace period of RCU.
+SETTLING_SECONDS = 0.3
+
+
+class Figure(NamedTuple):
+    """One round of one row of the table. The goal is the highest ratio that meets it."""
+    label: str
+    ours: float
+    theirs: float
+    goal: float | None = None
 
 
 def await_line(process: Popen[str], word: str, from_stderr: bool = False) -> str:
@@ -18,3 +40,79 @@ def await_line(process: Popen[str], word: str, from_stderr: bool = False) -> str
 def time_loop(target: Popen[str], loop: str, rounds: int) -> int:
     print(loop, rounds, file=target.stdin, flush=True)
     return int(await_line(target, "done"))
+
+
+@contextmanager
+def private_copy(program: str | Path) -> Iterator[Path]:
+    """Probes are on a file, so tracers that run side by side each need their own."""
+    with TemporaryDirectory(prefix="probekit-bench-") as directory:
+        yield Path(shutil.copy(program, directory))
+
+
+@contextmanager
+def hot_spans() -> Iterator[Popen[str]]:
+    with private_copy(BUILD / "fixtures/hot_spans") as program, \
+            Popen([program], stdin=PIPE, stdout=PIPE, text=True) as target:
+        await_line(target, "ready")
+        yield target
+
+
+def cpu_ns(pid: int) -> int:
+    return sum(int(path.read_text().split()[0])
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+@dataclass
+class Trace:
+    """All but the first two are known when the tracer has ended."""
+    pid: int
+    live_ms: float
+    peak_mb: float = 0
+    exit_ms: float = 0
+    output: str = ""
+
+    def summary(self) -> dict[str, int]:
+        return dict(json.loads(self.output.rsplit("\n", 2)[-2]))
+
+    def expect_events(self, count: int) -> None:
+        if self.summary()["events"] != count:
+            sys.exit(f"the tool did not see each of {count} events: {self.summary()}")
+
+
+@contextmanager
+def tracing(command: list[str], pid: int, settles: bool = True) -> Iterator[Trace]:
+    sleep(SETTLING_SECONDS * settles)
+    began = perf_counter()
+    with TemporaryFile("w+") as output, \
+            Popen([*command, "-p", str(pid)], stdout=output, stderr=PIPE, text=True,
+                  env=os.environ | {ATTACHED: "1"}) as tracer:
+        try:
+            await_line(tracer, ATTACHED if command[0] == "bpftrace" else "Tracing", True)
+            trace = Trace(tracer.pid, (perf_counter() - began) * 1e3)
+            yield trace
+            status = Path(f"/proc/{tracer.pid}/status").read_text()
+            trace.peak_mb = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+        finally:
+            stopped = perf_counter()
+            tracer.send_signal(signal.SIGINT)
+        tracer.communicate()
+        trace.exit_ms = (perf_counter() - stopped) * 1e3
+        output.seek(0)
+        trace.output = output.read()
+
+
+def tool(name: str, *arguments: str) -> list[str]:
+    return [str(BUILD / "bin" / name), *arguments]
+
+
+def bpftrace(program: str) -> list[str]:
+    return ["bpftrace", "-e", program]
+
+
+def floor(*patterns: str) -> list[str]:
+    return [str(BUILD / "bench/floor"), *patterns]
+
+
+def histogram_between(start: str, end: str) -> list[str]:
+    return bpftrace(f"""{start} {{ @start[tid] = nsecs; }}
+        {end} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}""")

@@ -1,0 +1,118 @@
+"""The jobs on probes: starting and ending, timing spans, printing hits, and listing."""
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from glob import glob
+from statistics import median
+from subprocess import DEVNULL, run
+from time import perf_counter, sleep
+
+from target import (SETTLING_SECONDS, Figure, Trace, bpftrace, cpu_ns, floor, histogram_between,
+                    hot_spans, time_loop, tool, tracing)
+
+SPANS = 2003
+LOOPS = 41
+THREADS = 8
+MANY = 1_000_003
+
+
+def spanlat(*arguments: str) -> list[str]:
+    return tool("spanlat", "--json", *arguments)
+
+
+def bpftrace_pair(stem: str) -> list[str]:
+    return histogram_between(f"usdt:*:bench:{stem}__start", f"usdt:*:bench:{stem}__end")
+
+
+def short_run(command: list[str], loop: str) -> Trace:
+    with hot_spans() as target, tracing(command, target.pid) as trace:
+        time_loop(target, loop, SPANS)
+        sleep(SETTLING_SECONDS)
+    return trace
+
+
+def start_and_end() -> Iterator[Figure]:
+    ours = short_run(spanlat("pair"), "pair")
+    theirs = short_run(bpftrace_pair("pair"), "pair")
+    ours.expect_events(SPANS)
+    yield Figure("Start until live, ms: spanlat, bpftrace", ours.live_ms, theirs.live_ms, 1 / 3)
+    yield Figure("Peak memory, MB: spanlat, bpftrace", ours.peak_mb, theirs.peak_mb, 1 / 10)
+    yield Figure("Ctrl-C until exit with 2 sites, ms: spanlat, bpftrace",
+                 ours.exit_ms, theirs.exit_ms, 1 / 5)
+    yield Figure("Ctrl-C until exit with 71 sites, ms: spanlat, bpftrace",
+                 short_run(spanlat("wide"), "wide").exit_ms,
+                 short_run(bpftrace_pair("wide"), "wide").exit_ms, 1 / 50)
+
+
+def ns_in_turns(*contenders: tuple[list[str], str]) -> list[float]:
+    """Each tracer has a process of its own, and these take turns of a few milliseconds."""
+    with ExitStack() as stack:
+        targets = [(stack.enter_context(hot_spans()), loop) for _, loop in contenders]
+        traces = []
+        for (target, _), (command, _) in zip(targets, contenders):
+            os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
+            traces.append(stack.enter_context(tracing(command, target.pid)))
+        turns = [[time_loop(target, loop, SPANS) for target, loop in targets] for _ in range(LOOPS)]
+    for trace, (command, _) in zip(traces, contenders):
+        if "--json" in command:
+            trace.expect_events(LOOPS * SPANS)
+    return [median(times) / SPANS for times in zip(*turns)]
+
+
+def spans() -> Iterator[Figure]:
+    pair, theirs, empty, span, direct = ns_in_turns(
+        (spanlat("pair"), "pair"),
+        (bpftrace_pair("pair"), "pair"),
+        (floor("bench:pair__*"), "pair"),
+        (spanlat("span"), "span"),
+        (spanlat("--direct", "span"), "span"))
+    yield Figure("A pair of probes, ns: spanlat, bpftrace", pair, theirs, 0.85)
+    yield Figure("A pair of probes, ns: spanlat, empty programs", pair, empty, 1.1)
+    yield Figure("A span, ns: the SDK's, bpftrace's pair", span, theirs, 1 / 2)
+    yield Figure("A span, ns: `--direct`, spanlat's pair", direct, pair, 1 / 15)
+
+
+def direct_spans() -> Iterator[Figure]:
+    with hot_spans() as target:
+        untraced = min(time_loop(target, "span", MANY) for _ in range(LOOPS)) / MANY
+        with tracing(spanlat("--direct", "span"), target.pid) as trace:
+            turns = [(time_loop(target, "span", THREADS * SPANS * 10),
+                      time_loop(target, "threads", SPANS * 10)) for _ in range(LOOPS)]
+    each_turn = THREADS * SPANS * 10
+    trace.expect_events(2 * LOOPS * each_turn)
+    alone, together = (median(times) / each_turn for times in zip(*turns))
+    cores = min(THREADS, len(os.sched_getaffinity(0)))
+    yield Figure(f"`--direct`, ns of a core: {THREADS} threads, one", together * cores, alone, 1.1)
+    yield Figure("An untraced span and its loop, ns: the SDK's, the goal", untraced, 1, 1)
+
+
+def print_flat_out(command: list[str]) -> tuple[int, float]:
+    """How many hits were not printed, and the tracer's own time for each that was."""
+    with hot_spans() as target, tracing(command, target.pid) as trace:
+        before = cpu_ns(trace.pid)
+        time_loop(target, "ticks", MANY)
+        spent = cpu_ns(trace.pid) - before
+    printed = trace.output.count("tick")
+    return MANY - printed, spent / printed
+
+
+def printing() -> Iterator[Figure]:
+    ours = print_flat_out(tool("probesnoop", "bench:tick"))
+    theirs = print_flat_out(bpftrace(
+        'usdt:*:bench:tick { printf("%llu %d %s tick %d\\n", nsecs, pid, comm, arg0); }'))
+    yield Figure(f"Lost of {MANY:,} hits printed: probesnoop, bpftrace", ours[0], theirs[0], 0)
+    yield Figure("The tracer's CPU for a line, ns: probesnoop, bpftrace", ours[1], theirs[1])
+
+
+def elapsed_ms(command: list[str]) -> float:
+    began = perf_counter()
+    run(command, stdout=DEVNULL, check=True)
+    return (perf_counter() - began) * 1e3
+
+
+def listing() -> Iterator[Figure]:
+    libjvm = max(glob("/usr/lib/jvm/*/lib/server/libjvm.so"))
+    turns = [(elapsed_ms(tool("probelist", libjvm)),
+              elapsed_ms(["bpftrace", "-l", f"usdt:{libjvm}:*"])) for _ in range(5)]
+    ours, theirs = map(median, zip(*turns))
+    yield Figure("Listing libjvm, ms: probelist, bpftrace", ours, theirs, 1 / 10)
