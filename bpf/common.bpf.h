@@ -4,6 +4,9 @@
 
 #include "session.bpf.h"
 
+#define ASKING_BYTES 2048
+#define GOLDEN 0x9e3779b97f4a7c15 /* multiplying by it stirs low bits into high ones */
+
 const volatile struct env env SEC(".rodata.env");
 
 /* For a tool in a PID namespace. */
@@ -16,10 +19,15 @@ __verified_once int visible_id(int of_process)
 	return visible_tid(&env.pids, task);
 }
 
-/* For a program that has called bpf_get_current_pid_tgid() already. */
+/* These two are for a program that has called bpf_get_current_pid_tgid() already. */
 static __always_inline __u32 pid_seen(__u64 pid_tgid)
 {
 	return env.pids.level ? (__u32)visible_id(true) : pid_tgid >> 32;
+}
+
+static __always_inline __u32 tid_seen(__u64 pid_tgid)
+{
+	return env.pids.level ? (__u32)visible_id(false) : (__u32)pid_tgid;
 }
 
 static __always_inline __u32 current_pid(void)
@@ -29,7 +37,7 @@ static __always_inline __u32 current_pid(void)
 
 static __always_inline __u32 current_tid(void)
 {
-	return env.pids.level ? (__u32)visible_id(false) : (__u32)bpf_get_current_pid_tgid();
+	return tid_seen(bpf_get_current_pid_tgid());
 }
 
 static __always_inline bool is_live(void)
@@ -39,9 +47,26 @@ static __always_inline bool is_live(void)
 	return shared && shared->live;
 }
 
+/* A yes holds until any process leaves a set, and is kept that long to spare the lookup. */
+static __always_inline bool is_in_chosen_set(__u32 pid)
+{
+	struct state *shared = get_state();
+	__u64 yes;
+
+	if (!shared)
+		return false;
+	yes = (READ_ONCE(shared->removals) + 1) * SET_TREE + pid;
+	if (shared->chosen[pid % CHOSEN_KEPT] == yes)
+		return true;
+	if (!is_member(SET_CHOSEN, pid))
+		return false;
+	shared->chosen[pid % CHOSEN_KEPT] = yes;
+	return true;
+}
+
 static __always_inline bool is_chosen(__u32 pid)
 {
-	return env.needs_chosen ? is_member(SET_CHOSEN, pid) : pid && pid != env.own_pid;
+	return env.needs_chosen ? is_in_chosen_set(pid) : pid && pid != env.own_pid;
 }
 
 static __always_inline bool is_mapper(__u32 pid)
@@ -78,10 +103,15 @@ static __always_inline __u64 wakeup_flags(void)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-/* Sends @size bytes that start with a struct record, or counts them as lost. */
+/*
+ * Sends @size bytes that start with a struct record, or counts them as lost. Asking how full the
+ * ring is takes a call, so a small record does that by chance, once in ASKING_BYTES on average.
+ */
 static __always_inline bool record_send(void *record, __u32 size)
 {
-	if (!bpf_ringbuf_output(&events, record, size, wakeup_flags()))
+	__u32 chance = (((struct record *)record)->origin.time * GOLDEN >> 32) % ASKING_BYTES;
+
+	if (!bpf_ringbuf_output(&events, record, size, chance < size ? wakeup_flags() : BPF_RB_NO_WAKEUP))
 		return true;
 	count(COUNTER_LOST);
 	return false;

@@ -51,8 +51,8 @@ static __always_inline void name_caller(struct origin *origin, const struct call
 {
 	struct task_struct___net *task = (void *)bpf_get_current_task_btf();
 
-	origin->pid = call->pid;
-	origin->tid = current_tid();
+	origin->pid = pid_seen(call->pid_tgid);
+	origin->tid = tid_seen(call->pid_tgid);
 	__builtin_memcpy(origin->comm, (const __u64 *)task->comm, sizeof(origin->comm));
 }
 
@@ -213,7 +213,8 @@ __verified_once int on_call(struct call *call)
 {
 	struct stream *stream;
 
-	if (!call)
+	/* The kernel's own sockets, as under a write() to NFS, have no inode. */
+	if (!call || !call->inode)
 		return 0;
 	stream = find_stream(call->sk);
 	/* No hook tells when a unix socket closes; we learn it when its memory is used again. */
@@ -240,14 +241,21 @@ __verified_once int on_call(struct call *call)
 	return 0;
 }
 
+/* Only for a tracepoint's own argument. */
+static __always_inline __u32 sock_inode(const struct sock *sk)
+{
+	return sk->sk_socket->file->f_inode->i_ino;
+}
+
 /* Whether on_call() would do no more than to copy all of the call's bytes into one record. */
 static __always_inline bool is_usual(const struct stream *stream, const struct call *call)
 {
-	const struct socket_advice *advised = &advice[call->inode % SOCKET_ADVICE_SLOTS];
+	const struct socket_advice *advised = &advice[stream->inode % SOCKET_ADVICE_SLOTS];
 
-	return stream->inode == call->inode && stream->stage == FOLLOWED &&
-	       !(call->flags & MSG_TRUNC) && advised->drop != call->inode &&
-	       advised->skip_until[call->direction] >> 32 != call->inode &&
+	/* TCP's numbers tell one socket from another too, and spare a miss in the cache. */
+	return (stream->has_seq || stream->inode == sock_inode(call->sk)) && stream->stage == FOLLOWED &&
+	       !(call->flags & MSG_TRUNC) && advised->drop != stream->inode &&
+	       advised->skip_until[call->direction] >> 32 != stream->inode &&
 	       is_in_step(stream, call);
 }
 
@@ -274,10 +282,9 @@ static __always_inline bool send_usual(const struct call *call)
 	return true;
 }
 
-/* The kernel's own sockets, as under a write() to NFS, have no inode. */
 static __always_inline bool is_of_interest(const struct call *call, __u16 family, __u16 type)
 {
-	return type == SOCK_STREAM && call->inode &&
+	return type == SOCK_STREAM &&
 	       (family == AF_INET || family == AF_INET6 || family == AF_UNIX) &&
 	       !(call->flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE));
 }
@@ -290,10 +297,9 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 
 	if (result == -EAGAIN)
 		return 0;
-	call.pid = current_pid();
-	if (!is_traced(call.pid))
+	call.pid_tgid = bpf_get_current_pid_tgid();
+	if (!is_traced(pid_seen(call.pid_tgid)))
 		return 0;
-	call.inode = sk->sk_socket->file->f_inode->i_ino;
 	if (!is_of_interest(&call, sk->__sk_common.skc_family, sk->sk_type))
 		return 0;
 	tcp = bpf_skc_to_tcp_sock(sk);
@@ -311,7 +317,10 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 	}
 	call.buffer = call_arg(regs, 1);
 	call.slot = direction == SOCKET_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
-	return send_usual(&call) ? 0 : on_call(&call);
+	if (send_usual(&call))
+		return 0;
+	call.inode = sock_inode(sk);
+	return on_call(&call);
 }
 
 SEC("tp_btf/sock_recv_length")
@@ -365,7 +374,7 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	if (!sk)
 		return 0;
 	call.sk = sk;
-	call.pid = current_pid();
+	call.pid_tgid = bpf_get_current_pid_tgid();
 	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
 	call.seqs[SOCKET_OUT] = tcp_seq(sk, SOCKET_OUT);
 	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);

@@ -78,9 +78,13 @@ static __noinline __u32 pid_of(__u64 task)
 
 static __noinline bool remove_member(enum process_set set, __u32 pid)
 {
+	struct state *shared = get_state();
 	__u32 key = set | pid;
 
-	return is_member(set, pid) && !bpf_map_delete_elem(&members, &key);
+	if (!shared || !is_member(set, pid) || bpf_map_delete_elem(&members, &key))
+		return false;
+	__sync_fetch_and_add(&shared->removals, 1);
+	return true;
 }
 
 /* Also clears what an earlier owner of the child's PID may have left. */

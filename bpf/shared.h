@@ -8,6 +8,7 @@
 #define SITES_MAX 16384
 #define FIRST_SITES 64
 #define PROCESSES_MAX 4096
+#define CHOSEN_KEPT 128
 #define FETCHES_MAX 24
 
 /* How to find a task's ids as the tool's PID namespace sees them. Unused at level 0. */
@@ -54,6 +55,8 @@ struct state {
 	struct pid_view pids;
 	__u8 follows_forks;
 	__u8 watches_all; /* any process may come to be chosen */
+	__u64 removals; /* from any set of processes */
+	__u64 chosen[CHOSEN_KEPT]; /* see is_in_chosen_set() */
 	__u64 counters[COUNTER_COUNT] __attribute__((aligned(64)));
 };
 

@@ -11,7 +11,6 @@
 
 #define KNOWN_NAMES 1024
 #define NAME_WORDS 7
-#define GOLDEN 0x9e3779b97f4a7c15
 
 /* A seat holds the innermost span of one thread and kind. Any around it are in open_spans. */
 struct {

@@ -11,6 +11,7 @@
 #define WINDOW_MAX (64 << 10)
 
 typedef int visit_fn(const struct symbol *symbol, void *data);
+typedef bool wants_fn(const struct symbol *symbol, void *data);
 
 struct walk {
 	visit_fn *visit;
@@ -19,6 +20,7 @@ struct walk {
 	const struct wanted_function *wanted;
 	size_t count;
 	bool is_frugal;
+	wants_fn *wants;
 };
 
 static bool chunk_mentions(const struct walk *walk, const char *chunk, size_t len)
@@ -125,7 +127,8 @@ static int visit_entries(struct window *table, struct window *names, const struc
 		struct symbol symbol = { NULL, entry.st_value, entry.st_size, kind == STT_FUNC };
 
 		if (entry.st_shndx == SHN_UNDEF || !entry.st_name ||
-		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE))
+		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE) ||
+(walk->wants && !walk->wants(&symbol, walk->data)))
 			continue;
 		symbol.name = name_at(names, entry.st_name);
 		result = symbol.name ? walk->visit(&symbol, walk->data) : 0;
@@ -175,12 +178,17 @@ int symbols_each(struct binary *binary, visit_fn *visit, void *data)
 	return visit_all(binary, &(struct walk){ visit, data });
 }
 
-int symbols_each_frugally(struct binary *binary, visit_fn *visit, void *data)
+int symbols_each_wanted(struct binary *binary, wants_fn *wants, visit_fn *visit, void *data)
 {
 	bool is_native = binary->header.e_ident[EI_CLASS] == ELFCLASS64 &&
 			 binary->header.e_ident[EI_DATA] == ELFDATA2LSB;
 
-	return visit_all(binary, &(struct walk){ visit, data, .is_frugal = is_native });
+	return visit_all(binary, &(struct walk){ visit, data, .is_frugal = is_native, .wants = wants });
+}
+
+int symbols_each_frugally(struct binary *binary, visit_fn *visit, void *data)
+{
+	return symbols_each_wanted(binary, NULL, visit, data);
 }
 
 int symbols_each_once(struct binary *binary, visit_fn *visit, void *data)

@@ -19,7 +19,11 @@ int symbols_each(struct binary *binary, int (*visit)(const struct symbol *symbol
 int symbols_each_frugally(struct binary *binary,
 			  int (*visit)(const struct symbol *symbol, void *data), void *data);
 
-/* The same, but passes over .dynsym where a fuller table has it all again. */
+/* The same, and far quicker if @wants, which is asked before the name is read, takes few. */
+int symbols_each_wanted(struct binary *binary, bool (*wants)(const struct symbol *symbol, void *data),
+			int (*visit)(const struct symbol *symbol, void *data), void *data);
+
+/* The same as symbols_each(), but passes over .dynsym where a fuller table has it all again. */
 int symbols_each_once(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
 		      void *data);
 

@@ -8,7 +8,6 @@
 
 #define NT_STAPSDT 3
 #define NOTE_TEXT_MAX 16384
-#define SITE_FUNCTION_MAX 4096
 
 /* Notes are aligned to four bytes only, and are in the byte order of the file. */
 static u64 read_word(const GElf_Ehdr *header, const char *at, size_t size)
@@ -148,81 +147,6 @@ const struct usdt *usdt_find(const struct binary *binary, const char *provider, 
 	const size_t *number = len < sizeof(key) ? map_find(&binary->first_sites, key, len) : NULL;
 
 	return number ? &binary->usdts.items[*number - 1] : NULL;
-}
-
-struct unnamed {
-	struct usdt *usdt;
-	size_t named_until; /* once it has a name: an index before which all from here have one */
-};
-
-typedef VEC(struct unnamed) sites_t;
-
-static int compare_addresses(const void *a, const void *b)
-{
-	u64 first = ((const struct unnamed *)a)->usdt->address,
-	    second = ((const struct unnamed *)b)->usdt->address;
-
-	return (first > second) - (first < second);
-}
-
-/* Symbols may all overlap, and must not each cost a step for every site. */
-static size_t skip_named(const sites_t *sites, size_t from)
-{
-	size_t to = from;
-
-	while (to < sites->len && sites->items[to].named_until)
-		to = sites->items[to].named_until;
-	for (size_t next; from < to; from = next) {
-		next = sites->items[from].named_until;
-		sites->items[from].named_until = to;
-	}
-	return to;
-}
-
-static int name_sites(const struct symbol *symbol, void *data)
-{
-	const sites_t *sites = data;
-	size_t low = 0, high = sites->len;
-
-	if (!symbol->is_function)
-		return 0;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (sites->items[middle].usdt->address < symbol->address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	/* A probe that was made at run time is a function of no size. */
-	while ((low = skip_named(sites, low)) < sites->len &&
-	       sites->items[low].usdt->address - symbol->address < (symbol->size ?: 1)) {
-		if (strnlen(symbol->name, SITE_FUNCTION_MAX + 1) <= SITE_FUNCTION_MAX)
-			sites->items[low].usdt->function = strdup(symbol->name);
-		sites->items[low].named_until = low + 1;
-	}
-	return 0;
-}
-
-static void name_all_sites(struct binary *binary)
-{
-	sites_t sites = {};
-
-	binary->has_functions = true;
-	vec_for_each(site, &binary->usdts) {
-		if (vec_push(&sites, (struct unnamed){ site }))
-			break;
-	}
-	vec_sort(&sites, compare_addresses);
-	symbols_each(binary, name_sites, &sites);
-	vec_free(&sites);
-}
-
-const char *usdt_function(const struct usdt *usdt)
-{
-	if (!usdt->binary->has_functions)
-		name_all_sites(usdt->binary);
-	return usdt->binary->usdts.items[usdt->index].function; /* @usdt may be an older copy */
 }
 
 /* What the file's tables say of a name in an operand. */

@@ -254,7 +254,8 @@ int members_add(enum process_set set, pid_t pid)
 
 void members_remove(enum process_set set, pid_t pid)
 {
-	bpf_map_delete_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid });
+	if (!bpf_map_delete_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid }))
+		__atomic_add_fetch(&state->removals, 1, __ATOMIC_SEQ_CST);
 }
 
 bool members_contain(enum process_set set, pid_t pid)
