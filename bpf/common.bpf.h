@@ -9,25 +9,37 @@
 
 const volatile struct env env SEC(".rodata.env");
 
-/* For a tool in a PID namespace. */
-__verified_once int visible_id(int of_process)
+static __always_inline __u64 leader_of(__u64 task)
 {
-	void *task = (void *)bpf_get_current_task();
-
-	if (of_process)
-		task = kernel_field(void *, task, env.pids.group_leader_at);
-	return visible_tid(&env.pids, task);
+	return kernel_field(__u64, task, env.tasks.group_leader_at);
 }
+
+/*
+ * bpf_get_ns_current_pid_tgid() fails for a task in a namespace below the tool's, so walk the
+ * task's numbers. 0 means that the tool cannot see the task.
+ */
+__verified_once __u32 visible_id(__u64 task, int of_process)
+{
+	void *pid = kernel_field(void *, of_process ? leader_of(task) : task, env.tasks.thread_pid_at);
+
+	if (kernel_field(__u32, pid, env.tasks.level_at) < env.tasks.level ||
+	    kernel_field(__u64, pid, env.tasks.namespace_at) != env.tasks.namespace)
+		return 0;
+	return kernel_field(__u32, pid, env.tasks.number_at);
+}
+
+#define visible_pid(task) visible_id(task, true)
+#define visible_tid(task) visible_id(task, false)
 
 /* These two are for a program that has called bpf_get_current_pid_tgid() already. */
 static __always_inline __u32 pid_seen(__u64 pid_tgid)
 {
-	return env.pids.level ? (__u32)visible_id(true) : pid_tgid >> 32;
+	return env.tasks.level ? visible_pid(bpf_get_current_task()) : pid_tgid >> 32;
 }
 
 static __always_inline __u32 tid_seen(__u64 pid_tgid)
 {
-	return env.pids.level ? (__u32)visible_id(false) : (__u32)pid_tgid;
+	return env.tasks.level ? visible_tid(bpf_get_current_task()) : (__u32)pid_tgid;
 }
 
 static __always_inline __u32 current_pid(void)

@@ -8,7 +8,7 @@ SEC("raw_tp/sched_process_fork")
 int on_task_start(struct bpf_raw_tracepoint_args *ctx)
 {
 	if (is_chosen(current_pid()))
-		report_change(CHANGE_TASK_START, visible_tid(&env.pids, (void *)ctx->args[1]), 0);
+		report_change(CHANGE_TASK_START, visible_tid(ctx->args[1]), 0);
 	return 0;
 }
 

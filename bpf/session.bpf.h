@@ -46,7 +46,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 2 * PROCESSES_MAX);
+	__uint(max_entries, 3 * PROCESSES_MAX);
 	__type(key, __u32);
 	__type(value, __u8);
 } members SEC(".maps");
@@ -105,25 +105,6 @@ static __always_inline void count(enum counter counter)
 		bpf_probe_read_kernel(&field_, sizeof(field_), (char *)(base) + (offset)); \
 		field_;                                                                    \
 	})
-
-/*
- * bpf_get_ns_current_pid_tgid() fails for a task in a namespace below the tool's, so walk the
- * task's numbers. 0 means that the tool cannot see the task.
- */
-static __noinline __maybe_unused __u32 visible_tid(const volatile struct pid_view *view, void *task)
-{
-	void *pid = kernel_field(void *, task, view->thread_pid_at);
-
-	if (kernel_field(__u32, pid, view->level_at) < view->level ||
-	    kernel_field(__u64, pid, view->namespace_at) != view->namespace)
-		return 0;
-	return kernel_field(__u32, pid, view->number_at);
-}
-
-static __always_inline __u32 visible_pid(const volatile struct pid_view *view, void *task)
-{
-	return visible_tid(view, kernel_field(void *, task, view->group_leader_at));
-}
 
 static __always_inline bool is_member(enum process_set set, __u32 pid)
 {

@@ -11,21 +11,18 @@
 #define CHOSEN_KEPT 128
 #define FETCHES_MAX 24
 
-/* How to find a task's ids as the tool's PID namespace sees them. Unused at level 0. */
-struct pid_view {
+/* How to read a task, and to find its ids as the tool's PID namespace sees them. */
+struct task_view {
 	__u64 namespace;
 	__u32 level;
-	/* Offsets in task_struct, and then in struct pid. */
-	__u32 group_leader_at;
-	__u32 thread_pid_at;
-	__u32 level_at;
-	__u32 number_at;
-	__u32 namespace_at;
+	__u32 group_leader_at, thread_pid_at, signal_at; /* offsets in struct task_struct */
+	__u32 level_at, number_at, namespace_at; /* in struct pid */
+	__u32 live_at, flags_at, exec_task_at; /* in struct signal_struct */
 };
 
 /* Constants of one run. The verifier knows them, and drops the branches that they rule out. */
 struct env {
-	struct pid_view pids;
+	struct task_view tasks;
 	__u32 own_pid;
 	__u32 wake_level;    /* bytes in the ring */
 	__u32 scratch_slots; /* a power of two */
@@ -52,9 +49,6 @@ struct state {
 	__u32 live; /* all sites start and stop at once by this, however long attaching takes */
 	__u32 wants_wakeup;
 	__u32 epoch; /* see tally.bpf.h */
-	struct pid_view pids;
-	__u8 follows_forks;
-	__u8 watches_all; /* any process may come to be chosen */
 	__u64 removals; /* from any set of processes */
 	__u64 chosen[CHOSEN_KEPT]; /* see is_in_chosen_set() */
 	__u64 counters[COUNTER_COUNT] __attribute__((aligned(64)));

@@ -32,8 +32,8 @@ $(BUILD)/bpf/%.bpf.o: %.bpf.c | $(BUILD)/deps.ok
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@:.o=.dwarf.o)
 	$(Q)$(BPFTOOL) gen object $@ $(@:.o=.dwarf.o)
 
-# A light skeleton has the kernel do the CO-RE relocations; see bpf/lifecycle.bpf.c.
-$(BUILD)/skel/lifecycle.skel.h: SKELETON_FLAGS := -L
+# A light skeleton has the kernel do the CO-RE relocations; see bpf/session.bpf.c.
+$(BUILD)/skel/session.skel.h: SKELETON_FLAGS := -L
 
 $(BUILD)/skel/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)

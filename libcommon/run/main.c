@@ -8,6 +8,7 @@
 #include "process/selection.h"
 #include "report/output.h"
 #include "run/explain.h"
+#include "run/lifecycle.h"
 #include "run/loader.h"
 #include "run/loop.h"
 #include "run/tracker.h"
@@ -93,15 +94,20 @@ static int check(void)
 	return features_require();
 }
 
+/* The tool's programs are verified while the processes are searched, but for those told of them. */
 static int start_sources(void)
 {
-	int err = sources_add(&loader_source) ?: session_open();
+	int err = sources_add(&lifecycle_source) ?: sources_add(&loader_source) ?: session_open();
 
 	sources_for_each(source) {
-		if (!err && source->is_wanted && source->is_wanted())
+		if (err || !(source->loads_early || (source->is_wanted && source->is_wanted())))
+			continue;
+		if (source->task)
 			err = source_load(source);
+		else
+			source_begin_loading(source);
 	}
-	return err;
+	return err ?: source_load(&lifecycle_source);
 }
 
 /* Returns a failure, or the exit status. */
@@ -117,7 +123,7 @@ static int trace(const struct tool *tool)
 	}
 	result = result ?: loop_open();
 	result = result ?: start_sources();
-	result = result ?: tracker_start(command.pid);
+	result = result ?: tracker_start(command.pid) ?: sources_finish_loading();
 	if (!result && !selection.wait && tool->check_found)
 		result = tool->check_found();
 	result = result ?: loop_run(tool, &command);

@@ -10,10 +10,9 @@
 
 #include "process/selection.h"
 #include "report/totals.h"
-#include "trace/closer.h"
 #include "trace/features.h"
 
-#include "lifecycle.skel.h"
+#include "session.skel.h"
 
 #define BUFFER_MIN (64 << 10)
 #define BUFFER_MAX (1 << 30)
@@ -28,8 +27,9 @@ const struct opt trace_options[] = {
 	{},
 };
 
-static struct lifecycle_bpf *lifecycle;
+static struct session_bpf *session;
 static struct state *state;
+static struct task_view tasks;
 
 /* Its account of a refused program runs to thousands of lines. */
 static __printf(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
@@ -80,24 +80,14 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int attach_lifecycle(void)
+static int describe_tasks(void)
 {
-	int err = bpf_prog_test_run_opts(
-		lifecycle->progs.describe_view.prog_fd,
-		&(struct bpf_test_run_opts){ .sz = sizeof(struct bpf_test_run_opts) });
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &tasks, .ctx_size_in = sizeof(tasks));
 
-	if (err)
-		return err;
-	if (lifecycle_bpf__on_exit__attach(lifecycle) < 0 ||
-	    lifecycle_bpf__on_exec__attach(lifecycle) < 0 ||
-	    lifecycle_bpf__on_fork__attach(lifecycle) < 0 ||
-	    (selection.names.len && lifecycle_bpf__on_rename__attach(lifecycle) < 0) ||
-	    (selection.cgroups.len && lifecycle_bpf__on_cgroup_move__attach(lifecycle) < 0))
-		return -errno;
-	return 0;
+	return bpf_prog_test_run_opts(session->progs.describe_tasks.prog_fd, &run);
 }
 
-static int load_lifecycle(void)
+static int load_maps(void)
 {
 	u32 size = BUFFER_MIN;
 	void *mapped;
@@ -106,21 +96,19 @@ static int load_lifecycle(void)
 	while (size < trace_settings.buffer_size)
 		size *= 2;
 	trace_settings.buffer_size = size;
-	lifecycle = lifecycle_bpf__open();
-	if (!lifecycle)
+	session = session_bpf__open();
+	if (!session)
 		return -ENOMEM;
-	lifecycle->maps.events.max_entries = size;
-	err = lifecycle_bpf__load(lifecycle);
+	session->maps.events.max_entries = size;
+	err = session_bpf__load(session);
 	if (err)
 		return err == -1 ? -errno : err;
 	mapped = mmap(NULL, sizeof(*state), PROT_READ | PROT_WRITE, MAP_SHARED,
-		      lifecycle->maps.state.map_fd, 0);
+		      session->maps.state.map_fd, 0);
 	if (mapped == MAP_FAILED)
 		return -errno;
 	state = mapped;
-	state->follows_forks = !(selection.no_children && selection_has_tree());
-	state->watches_all = selection_has_traits() && !selection_has_tree();
-	return attach_lifecycle();
+	return describe_tasks();
 }
 
 int session_open(void)
@@ -132,31 +120,16 @@ int session_open(void)
 	err = features_require();
 	if (err)
 		return err;
-	err = load_lifecycle();
-	return err ? fail_load(err, "following processes") : 0;
-}
-
-static void detach_lifecycle(void)
-{
-	int *const links[] = { &lifecycle->links.on_fork_fd, &lifecycle->links.on_exec_fd,
-			       &lifecycle->links.on_exit_fd, &lifecycle->links.on_rename_fd,
-			       &lifecycle->links.on_cgroup_move_fd };
-
-	array_for_each(link, links) {
-		if (**link > 0)
-			close_whenever(**link);
-		**link = 0;
-	}
+	err = load_maps();
+	return err ? fail_load(err, "the run's tables") : 0;
 }
 
 void session_close(void)
 {
-	if (lifecycle)
-		detach_lifecycle();
 	if (state)
 		munmap(state, sizeof(*state));
-	lifecycle_bpf__destroy(lifecycle);
-	lifecycle = NULL;
+	session_bpf__destroy(session);
+	session = NULL;
 	state = NULL;
 }
 
@@ -171,12 +144,12 @@ int session_share(struct bpf_object *object, struct env *env)
 		const char *name;
 		int fd;
 	} shared[] = {
-		{ "state", lifecycle->maps.state.map_fd },
-		{ "members", lifecycle->maps.members.map_fd },
-		{ "sites", lifecycle->maps.sites.map_fd },
-		{ "first_sites", lifecycle->maps.first_sites.map_fd },
-		{ "events", lifecycle->maps.events.map_fd },
-		{ "changes", lifecycle->maps.changes.map_fd },
+		{ "state", session->maps.state.map_fd },
+		{ "members", session->maps.members.map_fd },
+		{ "sites", session->maps.sites.map_fd },
+		{ "first_sites", session->maps.first_sites.map_fd },
+		{ "events", session->maps.events.map_fd },
+		{ "changes", session->maps.changes.map_fd },
 	};
 
 	array_for_each(map, shared) {
@@ -186,7 +159,7 @@ int session_share(struct bpf_object *object, struct env *env)
 		if (err)
 			return err;
 	}
-	env->pids = state->pids;
+	env->tasks = tasks;
 	env->own_pid = getpid();
 	env->wake_level = trace_settings.buffer_size / 8;
 	env->needs_chosen = selection_has_tree() || selection_has_traits();
@@ -219,17 +192,17 @@ void session_update_totals(void)
 
 int session_events_fd(void)
 {
-	return lifecycle->maps.events.map_fd;
+	return session->maps.events.map_fd;
 }
 
 int session_changes_fd(void)
 {
-	return lifecycle->maps.changes.map_fd;
+	return session->maps.changes.map_fd;
 }
 
 int session_add_site(u32 id, const struct site_spec *spec)
 {
-	int map = (id < FIRST_SITES ? &lifecycle->maps.first_sites : &lifecycle->maps.sites)->map_fd;
+	int map = (id < FIRST_SITES ? &session->maps.first_sites : &session->maps.sites)->map_fd;
 	int err = bpf_map_update_elem(map, &id, spec, BPF_ANY);
 
 	return err ? fail(-err, "no room for another site (the limit is %d); choose fewer probes",
@@ -239,12 +212,12 @@ int session_add_site(u32 id, const struct site_spec *spec)
 
 void session_remove_site(u32 id)
 {
-	bpf_map_delete_elem(lifecycle->maps.sites.map_fd, &id);
+	bpf_map_delete_elem(session->maps.sites.map_fd, &id);
 }
 
 int members_add(enum process_set set, pid_t pid)
 {
-	int err = bpf_map_update_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid },
+	int err = bpf_map_update_elem(session->maps.members.map_fd, &(u32){ set | pid },
 				      &(u8){ 1 }, BPF_ANY);
 
 	return err ? fail(-err, "no room to follow process %d (the limit is %d); choose fewer", pid,
@@ -254,13 +227,13 @@ int members_add(enum process_set set, pid_t pid)
 
 void members_remove(enum process_set set, pid_t pid)
 {
-	if (!bpf_map_delete_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid }))
+	if (!bpf_map_delete_elem(session->maps.members.map_fd, &(u32){ set | pid }))
 		__atomic_add_fetch(&state->removals, 1, __ATOMIC_SEQ_CST);
 }
 
 bool members_contain(enum process_set set, pid_t pid)
 {
-	return !bpf_map_lookup_elem(lifecycle->maps.members.map_fd, &(u32){ set | pid },
+	return !bpf_map_lookup_elem(session->maps.members.map_fd, &(u32){ set | pid },
 				    &(u8){ 0 });
 }
 
@@ -271,7 +244,7 @@ int members_list(enum process_set set, pids_t *pids)
 
 	/* The walk starts over when a member leaves under it, so bound it. */
 	for (size_t steps = 0; !err && steps < 8UL * PROCESSES_MAX &&
-			       !bpf_map_get_next_key(lifecycle->maps.members.map_fd, &key, &key);
+			       !bpf_map_get_next_key(session->maps.members.map_fd, &key, &key);
 	     steps++) {
 		if ((key ^ set) < SET_TREE)
 			err = vec_push(pids, (pid_t)(key ^ set));

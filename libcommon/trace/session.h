@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What one run has in the kernel whatever it traces: the shared maps and the lifecycle programs. */
+/* What one run has in the kernel whatever it traces: the maps that its programs share. */
 #pragma once
 
 #include <bpf/libbpf.h>
@@ -17,7 +17,7 @@ struct trace_settings {
 extern struct trace_settings trace_settings;
 extern const struct opt trace_options[];
 
-/* Starts following the selection. Programs ignore what they see until session_set_live(). */
+/* Programs ignore what they see until session_set_live(). */
 int session_open(void);
 void session_close(void);
 void session_set_live(bool live);

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "trace/source.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include "process/procfs.h"
+#include "trace/closer.h"
 #include "trace/features.h"
 #include "trace/session.h"
 
@@ -10,6 +14,14 @@
 #define SCRATCH_SLOTS_MIN 128
 #define SCRATCH_SLOTS_MAX 2048
 
+struct loading {
+	struct bpf_object_skeleton *skeleton;
+	pthread_t thread;
+	int err;
+	bool is_begun, has_thread;
+};
+
+static struct loading loadings[SOURCES_MAX];
 static struct source *sources[SOURCES_MAX];
 static size_t source_count;
 
@@ -86,9 +98,8 @@ const struct source *sources_stack_taker(void)
 	return NULL;
 }
 
-static int load_skeleton(const struct source *source, struct bpf_object_skeleton *skeleton)
+static int prepare_skeleton(const struct source *source, struct bpf_object *object)
 {
-	struct bpf_object *object = *skeleton->obj;
 	const struct source *taker = sources_stack_taker();
 	struct env env = { .source = source->id,
 			   .stack_source = taker ? taker->id : 0,
@@ -96,35 +107,92 @@ static int load_skeleton(const struct source *source, struct bpf_object_skeleton
 	int err = session_share(object, &env) ?: size_scratch(source, object, &env);
 
 	err = err ?: prepare_uprobes(object, !source->never_sleeps);
-	err = err ?: skeleton_set_constants(object, ".rodata.env", &env, sizeof(env));
-	err = err ?: bpf_object__load_skeleton(skeleton);
-	return err ?: bpf_object__attach_skeleton(skeleton);
+	return err ?: skeleton_set_constants(object, ".rodata.env", &env, sizeof(env));
+}
+
+static void *run_loading(void *data)
+{
+	struct loading *loading = data;
+
+	loading->err = loading->err ?: bpf_object__load_skeleton(loading->skeleton);
+	return NULL;
+}
+
+static void begin_loading(struct source *source, bool in_thread)
+{
+	struct loading *loading = &loadings[source->id];
+
+	if (source->skeleton || loading->is_begun)
+		return;
+	loading->is_begun = true;
+	loading->skeleton = source->open();
+	loading->err = loading->skeleton ? prepare_skeleton(source, *loading->skeleton->obj) : -errno;
+	loading->has_thread = in_thread && !pthread_create(&loading->thread, NULL, run_loading, loading);
+	if (!loading->has_thread)
+		run_loading(loading);
+}
+
+/* The caller takes over the skeleton, if there is one. */
+static struct loading end_loading(const struct source *source)
+{
+	struct loading *loading = &loadings[source->id], ended;
+
+	if (loading->has_thread)
+		pthread_join(loading->thread, NULL);
+	ended = *loading;
+	*loading = (struct loading){};
+	return ended;
+}
+
+void source_begin_loading(struct source *source)
+{
+	begin_loading(source, true);
 }
 
 int source_load(struct source *source)
 {
-	struct bpf_object_skeleton *skeleton;
+	struct loading loading;
 	int err;
 
 	if (source->skeleton)
 		return 0;
-	skeleton = source->open();
-	err = skeleton ? load_skeleton(source, skeleton) : -errno;
+	begin_loading(source, false);
+	loading = end_loading(source);
+	err = loading.err ?: bpf_object__attach_skeleton(loading.skeleton);
 	if (err) {
-		if (skeleton)
-			bpf_object__destroy_skeleton(skeleton);
+		if (loading.skeleton)
+			bpf_object__destroy_skeleton(loading.skeleton);
 		return fail_load(err, source->name);
 	}
-	source->skeleton = skeleton;
+	source->skeleton = loading.skeleton;
 	log_debug("loaded the BPF programs for %s", source->name);
 	return source->loaded ? source->loaded() : 0;
+}
+
+static int finish_all_but(const struct source *left)
+{
+	int err = 0;
+
+	sources_for_each(source) {
+		if (!err && source != left && loadings[source->id].is_begun)
+			err = source_load(source);
+	}
+	return err;
+}
+
+int sources_finish_loading(void)
+{
+	return finish_all_but(NULL);
 }
 
 int source_program_fd(struct source *source, const char *name)
 {
 	const struct bpf_program *program;
-	int err = source_load(source);
+	int err;
 
+	/* A source's loaded() may build on one that was begun before it. */
+	begin_loading(source, false);
+	err = finish_all_but(source) ?: source_load(source);
 	if (err)
 		return err;
 	program = bpf_object__find_program_by_name(*source->skeleton->obj, name);
@@ -168,13 +236,33 @@ void sources_tell_maps(pid_t pid, pid_t parent)
 	}
 }
 
+/* The last close of a link is the one that waits, so the closer gets a copy of each. */
+static void destroy(struct bpf_object_skeleton *skeleton)
+{
+	for (int i = 0; i < skeleton->prog_cnt; i++) {
+		const struct bpf_link *link = *skeleton->progs[i].link;
+		int copy = link ? dup(bpf_link__fd(link)) : -1;
+
+		if (copy >= 0)
+			close_whenever(copy);
+	}
+	bpf_object__destroy_skeleton(skeleton);
+}
+
 void sources_stop(void)
 {
 	sources_for_each(source) {
-		if (source->skeleton)
-			bpf_object__destroy_skeleton(source->skeleton);
+		struct bpf_object_skeleton *skeleton = source->skeleton ?: end_loading(source).skeleton;
+
+		if (skeleton)
+			destroy(skeleton);
 		source->skeleton = NULL;
 		if (source->stop)
 			source->stop();
 	}
+}
+
+bool source_is_always_wanted(void)
+{
+	return true;
 }

@@ -86,6 +86,7 @@ struct source {
 	u32 text_max;
 	bool never_sleeps; /* its programs use maps that sleepable ones may not */
 
+	bool loads_early; /* it will nearly always have sites, and open() does not depend on them */
 	bool is_internal; /* its sites serve the run, and are not what the user asked for */
 
 	/* Private. */
@@ -110,6 +111,14 @@ static inline bool source_is_active(const struct source *source)
 
 /* Does nothing if it is loaded already. */
 int source_load(struct source *source);
+
+/* Lets the verifier work in another thread, until source_load() or sources_finish_loading(). */
+void source_begin_loading(struct source *source);
+int sources_finish_loading(void);
+
+/* For is_wanted(). */
+bool source_is_always_wanted(void);
+
 int source_program_fd(struct source *source, const char *name);
 void sources_stop(void);
 

@@ -56,11 +56,6 @@ static int start_timers(void)
 	return err;
 }
 
-static bool is_wanted(void)
-{
-	return true;
-}
-
 static void stop(void)
 {
 	vec_for_each(link, &timers)
@@ -73,6 +68,6 @@ struct source sampler_source = {
 	.name = "the CPUs' timers",
 	.open = open_skeleton,
 	.loaded = start_timers,
-	.is_wanted = is_wanted,
+	.is_wanted = source_is_always_wanted,
 	.stop = stop,
 };

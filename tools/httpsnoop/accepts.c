@@ -20,11 +20,6 @@ static struct bpf_object_skeleton *open_kernel(void)
 	return kernel_skeleton ? kernel_skeleton->skeleton : NULL;
 }
 
-static bool is_wanted(void)
-{
-	return true;
-}
-
 static void on_kernel_record(const struct record *head, size_t size __maybe_unused,
 			     const struct site *site __maybe_unused)
 {
@@ -48,7 +43,7 @@ static void stop_kernel(void)
 struct source accepts_source = {
 	.name = "connections",
 	.open = open_kernel,
-	.is_wanted = is_wanted,
+	.is_wanted = source_is_always_wanted,
 	.record = on_kernel_record,
 	.stop = stop_kernel,
 };

@@ -326,11 +326,6 @@ static int finish(void)
 	return 0;
 }
 
-static bool is_wanted(void)
-{
-	return true;
-}
-
 static void stop(void)
 {
 	free(skeleton);
@@ -339,7 +334,7 @@ static void stop(void)
 struct source socket_source = {
 	.name = "socket",
 	.open = open_skeleton,
-	.is_wanted = is_wanted,
+	.is_wanted = source_is_always_wanted,
 	.record = on_record,
 	.tick = tick,
 	.finish = finish,

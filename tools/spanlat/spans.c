@@ -182,4 +182,5 @@ struct source span_source = {
 	.finish = finish,
 	.report = report,
 	.stop = stop,
+	.loads_early = true,
 };
