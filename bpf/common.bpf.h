@@ -20,7 +20,8 @@ static __always_inline __u64 leader_of(__u64 task)
  */
 __verified_once __u32 visible_id(__u64 task, int of_process)
 {
-	void *pid = kernel_field(void *, of_process ? leader_of(task) : task, env.tasks.thread_pid_at);
+	void *pid =
+		kernel_field(void *, of_process ? leader_of(task) : task, env.tasks.thread_pid_at);
 
 	if (kernel_field(__u32, pid, env.tasks.level_at) < env.tasks.level ||
 	    kernel_field(__u64, pid, env.tasks.namespace_at) != env.tasks.namespace)
@@ -123,7 +124,8 @@ static __always_inline bool record_send(void *record, __u32 size)
 {
 	__u32 chance = (((struct record *)record)->origin.time * GOLDEN >> 32) % ASKING_BYTES;
 
-	if (!bpf_ringbuf_output(&events, record, size, chance < size ? wakeup_flags() : BPF_RB_NO_WAKEUP))
+	if (!bpf_ringbuf_output(&events, record, size,
+				chance < size ? wakeup_flags() : BPF_RB_NO_WAKEUP))
 		return true;
 	count(COUNTER_LOST);
 	return false;

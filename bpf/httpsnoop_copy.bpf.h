@@ -2,9 +2,9 @@
 /* Copies the buffers of a system call into records, a step at a time. */
 #pragma once
 
+#include "httpsnoop_advice.bpf.h"
 #include "httpsnoop_call.bpf.h"
 
-#define TAIL_SIZE 256
 #define PAGE_SIZE_MIN 4096
 
 /* The part of a call's buffers that is still to be copied. */
@@ -23,7 +23,7 @@ struct cursor {
 struct workspace {
 	struct cursor cursor;
 	struct socket_record record;
-	char data[2 * SOCKET_DATA_MAX]; /* the verifier adds the bounds of offset and size */
+	char data[2 * PIECE_BYTES]; /* the verifier adds the bounds of offset and size */
 };
 
 static __always_inline bool read_message(struct cursor *cursor)
@@ -79,29 +79,17 @@ static __always_inline void flush(struct socket_record *record)
 {
 	__u64 copied = record->copied;
 
-	if (copied <= SOCKET_DATA_MAX)
+	if (copied <= PIECE_BYTES)
 		record_send(record, sizeof(*record) + copied);
 	record->offsets[record->direction & 1] += record->copied + record->skipped;
 	record->copied = record->skipped = 0;
 }
 
-static __always_inline bool ring_is_half_full(void)
-{
-	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
-	       bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 2;
-}
-
-/*
- * When the ring is half full, the middle of a large buffer is left out. That is content nearly
- * always, where a gap does no harm, while a full ring would lose heads.
- */
 static __always_inline __u64 bytes_to_skip(const struct cursor *cursor)
 {
 	if (cursor->skip)
 		return cursor->skip < cursor->segment.len ? cursor->skip : cursor->segment.len;
-	if (cursor->is_mid_segment && cursor->segment.len > SOCKET_DATA_MAX && ring_is_half_full())
-		return cursor->segment.len - TAIL_SIZE;
-	return 0;
+	return cursor->is_mid_segment ? middle_to_skip(cursor->segment.len) : 0;
 }
 
 /* Returns how many bytes it took from the segment. */
@@ -111,13 +99,12 @@ static __always_inline __u64 copy_some(struct workspace *work)
 	struct user_iovec segment = work->cursor.segment;
 	__u64 at, len;
 
-	if (record->skipped || record->copied >= SOCKET_DATA_MAX)
+	if (record->skipped || record->copied >= PIECE_BYTES)
 		flush(record);
-	at = READ_ONCE(record->copied) & (SOCKET_DATA_MAX - 1);
-	len = segment.len < SOCKET_DATA_MAX - at ? segment.len : SOCKET_DATA_MAX - at;
+	at = READ_ONCE(record->copied) & (PIECE_BYTES - 1);
+	len = segment.len < PIECE_BYTES - at ? segment.len : PIECE_BYTES - at;
 	barrier_var(len);
-	if (len > SOCKET_DATA_MAX ||
-	    bpf_probe_read_user(work->data + at, len, (void *)segment.base))
+	if (len > PIECE_BYTES || bpf_probe_read_user(work->data + at, len, (void *)segment.base))
 		record->skipped += len;
 	else
 		record->copied += len;
@@ -171,7 +158,7 @@ static __always_inline bool copy_at_once(char *to, enum buffer_kind kind, __u64 
 	rest = len - first;
 	barrier_var(first);
 	barrier_var(rest);
-	return first <= SOCKET_DATA_MAX && rest <= SOCKET_DATA_MAX && rest <= iov[1].len &&
+	return first <= PIECE_BYTES && rest <= PIECE_BYTES && rest <= iov[1].len &&
 	       !bpf_probe_read_user(to, first, (void *)iov[0].base) &&
 	       !bpf_probe_read_user(to + first, rest, (void *)iov[1].base);
 }

@@ -12,7 +12,6 @@
 
 #include <bpf/bpf_tracing.h>
 
-#define STEPS_MAX 4096 /* each takes one iovec or SOCKET_DATA_MAX bytes */
 #define PEEK_SIZE FRAME_HEADER_SIZE
 
 struct {
@@ -30,7 +29,6 @@ struct {
 	__type(value, __u32);
 } after_receive SEC(".maps"), after_send SEC(".maps");
 
-struct socket_advice advice[SOCKET_ADVICE_SLOTS];
 struct socket_blind_spots blind_spots;
 
 static __always_inline void begin_record(struct socket_record *record, const struct stream *stream,
@@ -84,20 +82,6 @@ static __always_inline void open_cursor(struct cursor *cursor, const struct call
 		cursor->next_iovec = message.iov;
 }
 
-static __always_inline __u32 advised_skip(const struct stream *stream, __u8 direction)
-{
-	__u64 *slot = &advice[stream->inode % SOCKET_ADVICE_SLOTS].skip_until[direction & 1];
-	__u64 word = READ_ONCE(*slot);
-	__s32 skip = word - stream->offsets[direction & 1];
-
-	if (word >> 32 != stream->inode)
-		return 0;
-	if (skip > 0)
-		return skip;
-	*slot = 0; /* or it would hold again when the offset wraps */
-	return 0;
-}
-
 __verified_once int send_data(struct workspace *work, const struct stream *stream,
 			      const struct call *call)
 {
@@ -109,7 +93,8 @@ __verified_once int send_data(struct workspace *work, const struct stream *strea
 	name_caller(&work->record.head.origin, call);
 	work->record.overtook = call->direction == SOCKET_IN && unseen(stream, call, SOCKET_OUT, 0);
 	open_cursor(&work->cursor, call);
-	work->cursor.skip = advised_skip(stream, call->direction);
+	work->cursor.skip =
+		advised_skip(stream->inode, call->direction, stream->offsets[call->direction & 1]);
 	bpf_loop(STEPS_MAX, copy_step, &context, 0);
 	work->record.skipped += work->cursor.left;
 	flush(&work->record);
@@ -228,7 +213,7 @@ __verified_once int on_call(struct call *call)
 	}
 	if (!stream)
 		return 0;
-	if (advice[call->inode % SOCKET_ADVICE_SLOTS].drop == call->inode)
+	if (is_advised_to_drop(call->inode))
 		stream->stage = DROPPED;
 	if (stream->stage == DROPPED)
 		return 0;
@@ -250,13 +235,11 @@ static __always_inline __u32 sock_inode(const struct sock *sk)
 /* Whether on_call() would do no more than to copy all of the call's bytes into one record. */
 static __always_inline bool is_usual(const struct stream *stream, const struct call *call)
 {
-	const struct socket_advice *advised = &advice[stream->inode % SOCKET_ADVICE_SLOTS];
-
 	/* TCP's numbers tell one socket from another too, and spare a miss in the cache. */
-	return (stream->has_seq || stream->inode == sock_inode(call->sk)) && stream->stage == FOLLOWED &&
-	       !(call->flags & MSG_TRUNC) && advised->drop != stream->inode &&
-	       advised->skip_until[call->direction] >> 32 != stream->inode &&
-	       is_in_step(stream, call);
+	return (stream->has_seq || stream->inode == sock_inode(call->sk)) &&
+	       stream->stage == FOLLOWED && !(call->flags & MSG_TRUNC) &&
+	       !is_advised_to_drop(stream->inode) &&
+	       !has_advice_to_skip(stream->inode, call->direction) && is_in_step(stream, call);
 }
 
 /* A short cut past on_call(). If it returns false, it has changed nothing. */
@@ -271,7 +254,7 @@ static __always_inline bool send_usual(const struct call *call)
 		return false;
 	work = bpf_map_lookup_elem(&workspaces, &slot);
 	barrier_var(len);
-	if (!work || !len || len > SOCKET_DATA_MAX ||
+	if (!work || !len || len > PIECE_BYTES ||
 	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len))
 		return false;
 	begin_record(&work->record, stream, SOCKET_DATA, call->direction);

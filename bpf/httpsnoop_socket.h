@@ -2,12 +2,10 @@
 /* What httpsnoop_socket.bpf.c tells user space about a socket, and is told in return. */
 #pragma once
 
-#include "shared.h"
+#include "httpsnoop_advice.h"
 
 #define SOCKETS_MAX 32768
-#define SOCKET_DATA_MAX 8192
 #define SOCKET_ADDRESS_MAX 108
-#define SOCKET_ADVICE_SLOTS 1024
 
 /* Arrays of two are by direction. */
 enum {
@@ -43,15 +41,6 @@ struct socket_opening {
 	__u8 is_turn;  /* the bytes before went the other way */
 	__u8 address_len;
 	char address[SOCKET_ADDRESS_MAX];
-};
-
-/*
- * What user space can do without, in the slot of an inode modulo SOCKET_ADVICE_SLOTS. Each word
- * names the socket that it means, so advice that is overwritten costs only some copying.
- */
-struct socket_advice {
-	__u64 skip_until[2]; /* the inode, and below it the low half of an offset */
-	__u32 drop;	     /* the inode */
 };
 
 /* Traffic that may well be HTTP, but that cannot be read. */

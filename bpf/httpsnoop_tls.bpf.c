@@ -3,6 +3,7 @@
  * Copies the clear text that the traced processes exchange with OpenSSL and Go's crypto/tls.
  * An entry notes the buffer, and the return sends as much of it as the call says has passed.
  */
+#include "httpsnoop_advice.bpf.h"
 #include "httpsnoop_call.bpf.h"
 #include "httpsnoop_sock.bpf.h"
 #include "httpsnoop_tls.h"
@@ -10,8 +11,6 @@
 
 #include <bpf/bpf_tracing.h>
 
-#define STEPS_MAX 4096 /* each sends one record */
-#define TAIL_SIZE 256
 #define SSL_ERROR_ZERO_RETURN 6
 
 /* Something in a process: a session, a thread or goroutine, or with @depth one of its calls. */
@@ -67,7 +66,6 @@ TABLE(sessions, struct session);
 TABLE(calls, struct call);
 TABLE(errands, struct errand);
 
-struct tls_advice advice[TLS_ADVICE_SLOTS];
 __u32 last_id;
 
 static __always_inline struct key key_of(__u64 what)
@@ -179,8 +177,7 @@ static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
 	struct go_stack stack;
 
 	end_errand(&runner);
-	if (!session || advice[session->id % TLS_ADVICE_SLOTS].drop == session->id ||
-	    (style == TLS_GO && !argument(style, 2)))
+	if (!session || is_advised_to_drop(session->id) || (style == TLS_GO && !argument(style, 2)))
 		return;
 	if (!session->has_peer)
 		bpf_map_update_elem(&errands, &runner, &errand, BPF_ANY);
@@ -199,19 +196,16 @@ static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
 static long copy_step(__u32 step, struct copy *copy)
 {
 	struct tls_record *record = copy->record;
-	__u64 len = copy->left < TLS_DATA_MAX ? copy->left : TLS_DATA_MAX, copied = 0;
+	__u64 len = copy->left < PIECE_BYTES ? copy->left : PIECE_BYTES, copied = 0;
 
-	/* Rather leave out the middle of a large buffer than fill the ring and lose heads. */
-	if (step && copy->left > TLS_DATA_MAX && !copy->skip &&
-	    bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
-		    bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 2)
-		copy->skip = copy->left - TAIL_SIZE;
+	if (step && !copy->skip)
+		copy->skip = middle_to_skip(copy->left);
 	barrier_var(len);
 	if (step == STEPS_MAX - 1 || copy->skip >= copy->left)
 		len = copy->left;
 	else if (copy->skip)
 		len = copy->skip;
-	else if (len <= TLS_DATA_MAX && !user_read(record + 1, len, copy->from))
+	else if (len <= PIECE_BYTES && !user_read(record + 1, len, copy->from))
 		copied = len;
 	copy->skip = 0;
 	copy->from += len;
@@ -220,21 +214,10 @@ static long copy_step(__u32 step, struct copy *copy)
 	record->skipped = len - copied;
 	record->is_last = !copy->left;
 	barrier_var(copied);
-	if (copied <= TLS_DATA_MAX)
+	if (copied <= PIECE_BYTES)
 		record_send(record, sizeof(*record) + copied);
 	record->offsets[record->direction & 1] += len;
 	return !copy->left;
-}
-
-static __always_inline __u32 advised_skip(const struct session *session, __u8 direction)
-{
-	__u64 *slot = &advice[session->id % TLS_ADVICE_SLOTS].skip_until[direction & 1];
-	__u64 word = READ_ONCE(*slot);
-	__s32 skip = word - session->offsets[direction & 1];
-
-	if (word >> 32 == session->id && skip <= 0)
-		*slot = 0; /* or it would hold again when the offset wraps */
-	return word >> 32 == session->id && skip > 0 ? skip : 0;
 }
 
 __verified_once int send_data(const struct session *session, const struct call *call, __u64 len)
@@ -246,7 +229,10 @@ __verified_once int send_data(const struct session *session, const struct call *
 		return 0;
 	copy.record = (void *)scratch->data;
 	copy.from = call->buffer;
-	copy.skip = call->style == TLS_SENDFILE ? len : advised_skip(session, call->direction);
+	copy.skip = call->style == TLS_SENDFILE ?
+			    len :
+			    advised_skip(session->id, call->direction,
+					 session->offsets[call->direction & 1]);
 	begin_record(copy.record, session, TLS_DATA, call->direction);
 	copy.record->entered = call->entered;
 	bpf_loop(STEPS_MAX, copy_step, &copy, 0);

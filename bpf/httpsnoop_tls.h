@@ -5,8 +5,6 @@
 #include "httpsnoop_socket.h"
 
 #define TLS_SESSIONS_MAX 32768
-#define TLS_DATA_MAX 8192
-#define TLS_ADVICE_SLOTS 1024
 
 /* A site's role. At an entry, the first argument is the session: an SSL * or a *tls.Conn. */
 enum tls_role {
@@ -52,10 +50,4 @@ struct tls_record {
 	__u32 writes; /* Go: how many have begun, or for a write, its own number */
 	__u8 direction;
 	__u8 is_last; /* of its call */
-};
-
-/* What user space can do without, as in struct socket_advice but by a session's id. */
-struct tls_advice {
-	__u64 skip_until[2];
-	__u32 drop;
 };

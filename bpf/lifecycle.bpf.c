@@ -91,8 +91,7 @@ static __always_inline int on_new_traits(__u64 task)
 {
 	__u32 pid = visible_pid(task);
 
-	if (is_of_interest(pid) &&
-	    task == leader_of(task))
+	if (is_of_interest(pid) && task == leader_of(task))
 		report_change(CHANGE_TRAITS, pid, 0);
 	return 0;
 }

@@ -114,7 +114,8 @@ static __always_inline void aggregate(struct scratch *scratch, const struct site
 	if (setup.has_by) {
 		tally_key_begin(scratch, spec->tag);
 		item_append(scratch, &fetches[1]);
-		series = series_find(scratch) ?: (__u32)series_create(scratch->slot, sizeof(struct tally_key));
+		series = series_find(scratch) ?:
+				 (__u32)series_create(scratch->slot, sizeof(struct tally_key));
 	}
 	if (!tally_add(series, metric, value))
 		count(COUNTER_LOST);

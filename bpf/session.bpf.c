@@ -4,8 +4,8 @@
  * structures that every tool needs.
  *
  * libbpf would find those in its own copy of the kernel's BTF, which takes 12 MB and as long as the
- * rest of the start. So this is a light skeleton, which has the kernel do it. It must have no global
- * variables: the code that bpftool generates for them does not match Debian 12's libbpf.
+ * rest of the start. So this is a light skeleton, which has the kernel do it. It must have no
+ * global variables: the code that bpftool generates for them does not match Debian 12's libbpf.
  */
 #include "session.bpf.h"
 
@@ -48,7 +48,8 @@ int describe_tasks(struct task_view *view)
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	__u32 level = BPF_CORE_READ(pid, level);
-	__u32 upid_at = bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
+	__u32 upid_at =
+		bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
 	__u32 namespace_at = upid_at + bpf_core_field_offset(struct upid, ns);
 
 	view->namespace = kernel_field(__u64, pid, namespace_at);

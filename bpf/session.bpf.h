@@ -74,7 +74,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 17);
+	__uint(max_entries, CHANGES_BYTES_MAX);
 } changes SEC(".maps");
 
 static __always_inline struct state *get_state(void)

@@ -9,6 +9,7 @@
 #define FIRST_SITES 64
 #define PROCESSES_MAX 4096
 #define CHOSEN_KEPT 128
+#define CHANGES_BYTES_MAX (1 << 17)
 #define FETCHES_MAX 24
 
 /* How to read a task, and to find its ids as the tool's PID namespace sees them. */
@@ -16,8 +17,8 @@ struct task_view {
 	__u64 namespace;
 	__u32 level;
 	__u32 group_leader_at, thread_pid_at, signal_at; /* offsets in struct task_struct */
-	__u32 level_at, number_at, namespace_at; /* in struct pid */
-	__u32 live_at, flags_at, exec_task_at; /* in struct signal_struct */
+	__u32 level_at, number_at, namespace_at;	 /* in struct pid */
+	__u32 live_at, flags_at, exec_task_at;		 /* in struct signal_struct */
 };
 
 /* Constants of one run. The verifier knows them, and drops the branches that they rule out. */
@@ -48,8 +49,8 @@ enum counter {
 struct state {
 	__u32 live; /* all sites start and stop at once by this, however long attaching takes */
 	__u32 wants_wakeup;
-	__u32 epoch; /* see tally.bpf.h */
-	__u64 removals; /* from any set of processes */
+	__u32 epoch;		   /* see tally.bpf.h */
+	__u64 removals;		   /* from any set of processes */
 	__u64 chosen[CHOSEN_KEPT]; /* see is_in_chosen_set() */
 	__u64 counters[COUNTER_COUNT] __attribute__((aligned(64)));
 };

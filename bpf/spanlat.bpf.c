@@ -224,7 +224,7 @@ __verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now
 		counters_read(ending_in(scratch)->readings, COUNTERS);
 		now = bpf_ktime_get_ns();
 	}
-	if (!(spec->role & SPAN_ANY_THREAD))
+	if ((spec->role & (SPAN_QUICK | SPAN_WHOLE)) == SPAN_QUICK)
 		unseat(spec, scratch->slot);
 	if (key_init(spec, &key))
 		on_edge(site, spec, scratch, &key, now);

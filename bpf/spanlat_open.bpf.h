@@ -5,7 +5,8 @@
 #include "site.bpf.h"
 #include "spanlat.h"
 
-#define UNWOUND_MAX 256
+#define SINGLE_STEPS 256
+#define HALVINGS 32
 
 const volatile struct span_setup setup SEC(".rodata.setup");
 
@@ -105,17 +106,25 @@ struct unwinding {
 	struct span_key key;
 	__u64 stack_pointer;
 	__u32 depth;
-	bool found;
+	__u32 low, high; /* the depths that are left to search */
+	bool found;	 /* at the depth below @low */
 };
 
+/* Only a recursion leaves many spans behind, and those are in the order of the stack. */
 static long find_own_frame(__u32 step, struct unwinding *unwinding)
 {
-	struct span_key outer = outer_key(&unwinding->key, unwinding->depth - 1 - step);
-	const struct open_span *span =
-		step < unwinding->depth ? bpf_map_lookup_elem(&open_spans, &outer) : NULL;
+	__u32 depth =
+		step < SINGLE_STEPS ? unwinding->high - 1 : (unwinding->low + unwinding->high) / 2;
+	struct span_key outer = outer_key(&unwinding->key, depth);
+	const struct open_span *span = bpf_map_lookup_elem(&open_spans, &outer);
 
-	unwinding->found = span && span->stack_pointer == unwinding->stack_pointer;
-	return !span || span->stack_pointer >= unwinding->stack_pointer;
+	if (span && span->depth == depth && span->stack_pointer < unwinding->stack_pointer) {
+		unwinding->high = depth;
+	} else {
+		unwinding->low = depth + 1;
+		unwinding->found = span && span->stack_pointer == unwinding->stack_pointer;
+	}
+	return unwinding->low >= unwinding->high;
 }
 
 static long drop_innermost(__u32 step, const struct unwinding *unwinding)
@@ -132,15 +141,15 @@ static long drop_innermost(__u32 step, const struct unwinding *unwinding)
 __verified_once int unwind(const struct span_key *key, __u32 depth, __u64 began_at)
 {
 	struct unwinding unwinding = { .depth = depth,
+				       .high = depth,
 				       .stack_pointer = register_read(REGISTER_SP) };
-	long steps;
 
 	if (!key || began_at >= unwinding.stack_pointer)
 		return false;
 	unwinding.key = *key;
-	steps = bpf_loop(UNWOUND_MAX, find_own_frame, &unwinding, 0);
+	bpf_loop(SINGLE_STEPS + HALVINGS, find_own_frame, &unwinding, 0);
 	if (unwinding.found)
-		bpf_loop(steps, drop_innermost, &unwinding, 0);
+		bpf_loop(depth + 1 - unwinding.low, drop_innermost, &unwinding, 0);
 	return unwinding.found;
 }
 

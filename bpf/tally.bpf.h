@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Counting into histograms. Only the cells in use exist: each at its place in a small array, or in a hash if another cell was there first. There are two epochs: the tool switches to the other one, waits for the writers of the old one to leave, and takes its cells away. So a report is exact to the last event, minimum and maximum included, and nothing falls between two.
+ * Counting into histograms. Only the cells in use exist: each at its place in a small array, or in
+ * a hash if another cell was there first. There are two epochs: the tool switches to the other one,
+ * waits for the writers of the old one to leave, and takes its cells away. So a report is exact to
+ * the last event, minimum and maximum included, and nothing falls between two.
  */
 #pragma once
 

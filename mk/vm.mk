@@ -5,7 +5,7 @@ SYSROOT_arm64 := $(abspath $(VM))/sysroot-arm64
 SYSROOT_PACKAGES := libc6-dev libgcc-12-dev libbpf-dev libcapstone-dev libdw-dev libelf-dev \
 	libiberty-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev busybox-static util-linux
 
-GUEST_FIXTURES := spans span_stress snoop/hits gc/old_node stacks/work http/sdk tls/calls
+GUEST_FIXTURES := spans span_stress sdk/spans snoop/hits gc/old_node stacks/work http/sdk tls/calls
 guest_programs = $(TOOLS:%=$(1)/bin/%) $(GUEST_FIXTURES:%=$(1)/fixtures/%)
 
 # A guest is SERIES-ARCH. `make test-vm GUESTS=6.1-amd64` boots one.

@@ -160,6 +160,15 @@ works() {
 	assert_json "of(\"histogram\")[0] | .min >= 1e6 and .sum <= $REPLY"
 }
 
+@test "spanlat tells names apart by their bytes, at any length, and takes only those asked for" {
+	require_tracing
+	start_target "$FIXTURES/sdk/spans"
+	start_tool spanlat -p "$TARGET" --json '*x' nnnnnnnn
+	ask_target 'name_many 13'
+	stop_tool
+	assert_spans "$(jq -n '[range(100) | ("n" * . // "") + "x"] + ["nnnnnnnn"] | map({(.): 13}) | add')"
+}
+
 @test "spanlat -e counts an event within the SDK's spans" {
 	require_tracing
 	build gcc shared

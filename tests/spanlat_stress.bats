@@ -80,6 +80,32 @@ another_span_has_faults() {
 	assert_spans '{"job": 100000}'
 }
 
+@test "nested pairs on one thread end from the inside out" {
+	trace --json level --slower 20ms
+	ask_target 'nest 101'
+	stop_tool
+	assert_spans '{"level": 102}'
+	assert_json "of(\"histogram\")[0].max | . >= 20e6 and . <= $REPLY"
+	assert_json 'of("span")[-1].duration_ns == of("histogram")[0].max'
+}
+
+@test "the pairs that a longjmp leaves are unpaired, however many, and the one around them is right" {
+	local depth
+
+	trace --json level
+	for depth in 1 2 255 256 257 5003; do ask_target "jump $depth"; done
+	stop_tool
+	assert_json 'summary | [.events, .unpaired, .lost]' "[6, $((1 + 2 + 255 + 256 + 257 + 5003)), 0]"
+	assert_json 'of("histogram")[0].min >= 20e6'
+}
+
+@test "a pair that is open at the end is unpaired" {
+	trace --json job
+	ask_target 'abandon 1'
+	stop_tool
+	assert_json 'summary | [.events, .unpaired]' '[0, 1]'
+}
+
 @test "1,000 threads are inside a span at once" {
 	trace --json job
 	ask_target 'crowd 1000'

@@ -226,13 +226,23 @@ Elf_Scn *binary_section_of_type(struct binary *binary, u32 type, GElf_Shdr *head
 	return NULL;
 }
 
+bool section_is_readable(Elf_Scn *section, GElf_Shdr *header)
+{
+	if (!section || !gelf_getshdr(section, header))
+		return false;
+	if (header->sh_size > SECTION_MAX)
+		log_warn_once(
+			"an ELF section of over %d MB is not read, so probes or names may be missing",
+			SECTION_MAX >> 20);
+	return header->sh_size <= SECTION_MAX && !(header->sh_flags & SHF_COMPRESSED);
+}
+
 Elf_Data *section_data(Elf_Scn *section)
 {
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	if (!section || !gelf_getshdr(section, &header) || header.sh_size > SECTION_MAX ||
-	    (header.sh_flags & SHF_COMPRESSED))
+	if (!section_is_readable(section, &header))
 		return NULL;
 	data = elf_getdata(section, NULL);
 	return data && data->d_buf && data->d_size ? data : NULL;

@@ -69,7 +69,10 @@ Elf_Scn *binary_section_of_type(struct binary *binary, u32 type, GElf_Shdr *head
 Elf_Scn *binary_next_section(struct binary *binary, Elf_Scn *section, const char *name,
 			     GElf_Shdr *header);
 
-/* NULL for a section that is missing, empty, broken or over SECTION_MAX. */
+/* False for one that is missing, broken or, with a warning, over SECTION_MAX. */
+bool section_is_readable(Elf_Scn *section, GElf_Shdr *header);
+
+/* NULL for such a section, and for an empty one. */
 Elf_Data *section_data(Elf_Scn *section);
 
 /* Where @address is in the file, if it is in a segment that has all of @flags (PF_X, PF_W). */

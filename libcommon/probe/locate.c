@@ -260,6 +260,9 @@ int locate_libraries(binaries_t *binaries)
 
 	for (size_t i = 0; !err && i < min(binaries->len, LIBRARIES_MAX); i++)
 		err = add_needed(binaries, binaries->items[i]);
+	if (binaries->len > LIBRARIES_MAX)
+		log_warn("%s links over %d libraries, and some may be left out; name those with -b",
+			 binaries->items[0]->path, LIBRARIES_MAX);
 	return err;
 }
 

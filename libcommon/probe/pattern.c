@@ -74,7 +74,7 @@ static const char *with_dashes(const char *name, char copy[NAME_MAX_LEN])
 {
 	size_t len = 0;
 
-	for (; *name && len < NAME_MAX_LEN - 1; name++) {
+	for (; *name; name++) {
 		bool is_pair = starts_with(name, "__");
 
 		copy[len++] = is_pair ? '-' : *name;
@@ -89,7 +89,8 @@ bool probe_name_matches(const char *glob, const char *name)
 	char glob_copy[NAME_MAX_LEN], name_copy[NAME_MAX_LEN];
 
 	return !glob || glob_matches(glob, name) ||
-	       glob_matches(with_dashes(glob, glob_copy), with_dashes(name, name_copy));
+	       (strlen(glob) < NAME_MAX_LEN && strlen(name) < NAME_MAX_LEN &&
+		glob_matches(with_dashes(glob, glob_copy), with_dashes(name, name_copy)));
 }
 
 /* libruby stands for libruby-3.1.so.3.1.2, and python3 for python3.11. */

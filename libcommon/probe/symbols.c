@@ -44,7 +44,7 @@ static bool names_mention(const struct binary *binary, Elf_Scn *names, const str
 	static char chunk[NAMES_CHUNK + WANTED_NAME_MAX];
 	GElf_Shdr header;
 
-	if (!walk->wanted || !gelf_getshdr(names, &header) || header.sh_size > SECTION_MAX)
+	if (!walk->wanted || !section_is_readable(names, &header))
 		return true;
 	for (u64 at = 0; at < header.sh_size; at += NAMES_CHUNK) {
 		ssize_t len = pread(binary->fd, chunk, min(sizeof(chunk), header.sh_size - at),
@@ -68,7 +68,7 @@ struct window {
 
 static bool window_open(struct window *window, Elf_Scn *section, const struct walk *walk)
 {
-	if (!gelf_getshdr(section, &window->section) || window->section.sh_size > SECTION_MAX)
+	if (!section_is_readable(section, &window->section))
 		return false;
 	if (walk->is_frugal)
 		window->bytes = malloc(WINDOW_MAX);
@@ -128,7 +128,7 @@ static int visit_entries(struct window *table, struct window *names, const struc
 
 		if (entry.st_shndx == SHN_UNDEF || !entry.st_name ||
 		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE) ||
-(walk->wants && !walk->wants(&symbol, walk->data)))
+		    (walk->wants && !walk->wants(&symbol, walk->data)))
 			continue;
 		symbol.name = name_at(names, entry.st_name);
 		result = symbol.name ? walk->visit(&symbol, walk->data) : 0;
@@ -183,7 +183,8 @@ int symbols_each_wanted(struct binary *binary, wants_fn *wants, visit_fn *visit,
 	bool is_native = binary->header.e_ident[EI_CLASS] == ELFCLASS64 &&
 			 binary->header.e_ident[EI_DATA] == ELFDATA2LSB;
 
-	return visit_all(binary, &(struct walk){ visit, data, .is_frugal = is_native, .wants = wants });
+	return visit_all(binary,
+			 &(struct walk){ visit, data, .is_frugal = is_native, .wants = wants });
 }
 
 int symbols_each_frugally(struct binary *binary, visit_fn *visit, void *data)

@@ -20,7 +20,8 @@ int symbols_each_frugally(struct binary *binary,
 			  int (*visit)(const struct symbol *symbol, void *data), void *data);
 
 /* The same, and far quicker if @wants, which is asked before the name is read, takes few. */
-int symbols_each_wanted(struct binary *binary, bool (*wants)(const struct symbol *symbol, void *data),
+int symbols_each_wanted(struct binary *binary,
+			bool (*wants)(const struct symbol *symbol, void *data),
 			int (*visit)(const struct symbol *symbol, void *data), void *data);
 
 /* The same as symbols_each(), but passes over .dynsym where a fuller table has it all again. */

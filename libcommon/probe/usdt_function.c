@@ -60,7 +60,8 @@ static struct unnamed *find_unnamed(const struct naming *naming, const struct sy
 			high = middle;
 	}
 	low = skip_named(naming, low);
-	if (low == naming->sites.len || sites[low].usdt->address - symbol->address >= (symbol->size ?: 1))
+	if (low == naming->sites.len ||
+	    sites[low].usdt->address - symbol->address >= (symbol->size ?: 1))
 		return NULL;
 	return &sites[low];
 }
@@ -69,7 +70,8 @@ static bool has_unnamed(const struct symbol *symbol, void *data)
 {
 	const struct naming *naming = data;
 
-	return (symbol->size > STRETCH_BYTES || naming->may_have_site[stretch_of(symbol->address)] ||
+	return (symbol->size > STRETCH_BYTES ||
+		naming->may_have_site[stretch_of(symbol->address)] ||
 		naming->may_have_site[stretch_of(symbol->address + symbol->size)]) &&
 	       symbol->is_function && find_unnamed(naming, symbol);
 }

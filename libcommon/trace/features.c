@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "trace/closer.h"
 #include "trace/uprobe.h"
 #include "util/log.h"
 
@@ -79,8 +80,9 @@ static bool try_socket_tracepoints(void)
 	int program = load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0);
 	int link = program < 0 ? -1 : bpf_raw_tracepoint_open("sock_send_length", program);
 
+	/* Closing it now would make our next attach to any tracepoint wait for RCU. */
 	if (link >= 0)
-		close(link);
+		close_whenever(link);
 	if (program >= 0)
 		close(program);
 	return link >= 0;

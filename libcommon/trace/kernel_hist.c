@@ -11,6 +11,8 @@
 #include "trace/source.h"
 #include "util/clock.h"
 
+#define CELLS_MAX (1 << 15) /* in use in one period */
+#define KEYED_CELLS_MAX (1 << 17)
 #define COLLECT_PERIOD (250 * NS_PER_MS)
 #define WRITER_PATIENCE (500 * NS_PER_MS)
 
@@ -25,7 +27,7 @@ int tally_prepare(struct tally *tally, struct bpf_object *object)
 	const struct tally_setup setup = { tally_key_size(tally), tally->series_limit };
 
 	tally->object = object;
-	return bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "cells"), tally->cell_limit) ?:
+	return bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "cells"), tally->has_many_cells ? KEYED_CELLS_MAX : CELLS_MAX) ?:
 		       bpf_map__set_key_size(ids, setup.key_size) ?:
 		       bpf_map__set_max_entries(ids, tally->series_limit + TALLY_SPARE_SERIES + tally->tag_limit) ?:
 		       skeleton_set_constants(object, ".rodata.tally", &setup, sizeof(setup));
@@ -96,14 +98,16 @@ static int take_cell(struct tally *tally, const union cell_key *cell, struct cel
 {
 	bool has_items = cell->series < TAG_SERIES;
 	const struct tally_key bare = { cell->series - TAG_SERIES };
-	const struct tally_key *key = has_items && counted.count ? find_key(tally, cell->series) : &bare;
+	const struct tally_key *key =
+		has_items && counted.count ? find_key(tally, cell->series) : &bare;
 	struct value items[TALLY_KEY_ITEMS];
 
 	if (!key || !counted.count) {
 		totals.lost += counted.count;
 		return 0;
 	}
-	for (size_t i = items_read(key->items, has_items ? tally->items_size : 0, items, TALLY_KEY_ITEMS);
+	for (size_t i = items_read(key->items, has_items ? tally->items_size : 0, items,
+				   TALLY_KEY_ITEMS);
 	     i < TALLY_KEY_ITEMS; i++)
 		items[i] = value_text(SERIES_OTHER);
 	counted.min = ~counted.min;
@@ -130,7 +134,8 @@ static int take_near_cells(struct tally *tally)
 	int fd = map_fd(tally, "near_cells"), err = 0;
 	u32 epoch = old_epoch();
 
-	if (bpf_map_lookup_elem(fd, &epoch, &taken) || bpf_map_update_elem(fd, &epoch, &empty, BPF_ANY))
+	if (bpf_map_lookup_elem(fd, &epoch, &taken) ||
+	    bpf_map_update_elem(fd, &epoch, &empty, BPF_ANY))
 		return fail(errno, "cannot read the kernel's histograms: %m; see --check");
 	array_for_each(near, taken.cells)
 		err = err ?: take_cell(tally, &near->key, near->counted);

@@ -14,7 +14,7 @@ struct tally {
 	u32 items_size; /* the most that a key's items take */
 	u32 series_limit;
 	u32 tag_limit;
-	u32 cell_limit; /* in use in a quarter of a second */
+	bool has_many_cells; /* as hundreds of histograms do */
 	/*
 	 * Takes the values of one cell. @items has TALLY_KEY_ITEMS, and those that a full table
 	 * left out, like those that keys never have, read "(other)".

@@ -217,8 +217,8 @@ void session_remove_site(u32 id)
 
 int members_add(enum process_set set, pid_t pid)
 {
-	int err = bpf_map_update_elem(session->maps.members.map_fd, &(u32){ set | pid },
-				      &(u8){ 1 }, BPF_ANY);
+	int err = bpf_map_update_elem(session->maps.members.map_fd, &(u32){ set | pid }, &(u8){ 1 },
+				      BPF_ANY);
 
 	return err ? fail(-err, "no room to follow process %d (the limit is %d); choose fewer", pid,
 			  PROCESSES_MAX) :
@@ -233,8 +233,7 @@ void members_remove(enum process_set set, pid_t pid)
 
 bool members_contain(enum process_set set, pid_t pid)
 {
-	return !bpf_map_lookup_elem(session->maps.members.map_fd, &(u32){ set | pid },
-				    &(u8){ 0 });
+	return !bpf_map_lookup_elem(session->maps.members.map_fd, &(u32){ set | pid }, &(u8){ 0 });
 }
 
 int members_list(enum process_set set, pids_t *pids)

@@ -126,8 +126,10 @@ static void begin_loading(struct source *source, bool in_thread)
 		return;
 	loading->is_begun = true;
 	loading->skeleton = source->open();
-	loading->err = loading->skeleton ? prepare_skeleton(source, *loading->skeleton->obj) : -errno;
-	loading->has_thread = in_thread && !pthread_create(&loading->thread, NULL, run_loading, loading);
+	loading->err =
+		loading->skeleton ? prepare_skeleton(source, *loading->skeleton->obj) : -errno;
+	loading->has_thread =
+		in_thread && !pthread_create(&loading->thread, NULL, run_loading, loading);
 	if (!loading->has_thread)
 		run_loading(loading);
 }
@@ -252,7 +254,8 @@ static void destroy(struct bpf_object_skeleton *skeleton)
 void sources_stop(void)
 {
 	sources_for_each(source) {
-		struct bpf_object_skeleton *skeleton = source->skeleton ?: end_loading(source).skeleton;
+		struct bpf_object_skeleton *skeleton =
+			source->skeleton ?: end_loading(source).skeleton;
 
 		if (skeleton)
 			destroy(skeleton);

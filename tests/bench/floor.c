@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The least that a tool can cost: empty programs, attached where and how the tools attach theirs. */
+/* The least that a tool can cost: empty programs, attached where and how the tools attach theirs.
+ */
 #include "probe/pattern.h"
 #include "run/tool.h"
 

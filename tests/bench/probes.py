@@ -73,16 +73,20 @@ def spans() -> Iterator[Figure]:
 
 
 def direct_spans() -> Iterator[Figure]:
+    each_turn = THREADS * 10 * SPANS
     with hot_spans() as target:
+        def cpu_of(loop: str, rounds: int) -> float:
+            before = cpu_ns(target.pid)
+            time_loop(target, loop, rounds)
+            return (cpu_ns(target.pid) - before) / each_turn
+
         untraced = min(time_loop(target, "span", MANY) for _ in range(LOOPS)) / MANY
         with tracing(spanlat("--direct", "span"), target.pid) as trace:
-            turns = [(time_loop(target, "span", THREADS * SPANS * 10),
-                      time_loop(target, "threads", SPANS * 10)) for _ in range(LOOPS)]
-    each_turn = THREADS * SPANS * 10
+            turns = [(cpu_of("threads", each_turn // THREADS), cpu_of("span", each_turn))
+                     for _ in range(LOOPS)]
     trace.expect_events(2 * LOOPS * each_turn)
-    alone, together = (median(times) / each_turn for times in zip(*turns))
-    cores = min(THREADS, len(os.sched_getaffinity(0)))
-    yield Figure(f"`--direct`, ns of a core: {THREADS} threads, one", together * cores, alone, 1.1)
+    together, alone = map(median, zip(*turns))
+    yield Figure(f"`--direct`, CPU ns a span: in {THREADS} threads, in one", together, alone, 1.1)
     yield Figure("An untraced span and its loop, ns: the SDK's, the goal", untraced, 1, 1)
 
 

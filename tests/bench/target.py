@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory, TemporaryFile
-from time import perf_counter, sleep
+from time import clock_gettime_ns, perf_counter, sleep
 from typing import NamedTuple
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
@@ -58,8 +58,8 @@ def hot_spans() -> Iterator[Popen[str]]:
 
 
 def cpu_ns(pid: int) -> int:
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    """By the clock that clock_getcpuclockid(3) gives."""
+    return clock_gettime_ns(~pid << 3 | 2)
 
 
 @dataclass

@@ -48,6 +48,21 @@ load guest
 	assert_spans '{"flat": 1009, "outer": 13, "inner": 26, "threaded": 77, "untouched": 5}'
 }
 
+@test "spanlat pairs probes that nest or are jumped over, with and without printing them" {
+	trace span_stress 'jobs 1009,nest 5,jump 300' spanlat --json job level
+	assert_json 'of("histogram") | map({(.key.span): .count}) | add' '{"job": 1009, "level": 7}'
+	assert_json 'summary | [.unpaired, .lost]' '[300, 0]'
+	trace span_stress 'jobs 7' spanlat --json --slower 0 job
+	assert_json 'of("span") | length' 7
+}
+
+@test "spanlat counts the SDK's spans, through their probe and directly" {
+	trace sdk/spans 'name_many 5' spanlat --json x nx
+	assert_spans '{"x": 5, "nx": 5}'
+	CAPABILITIES=+sys_admin trace sdk/spans 'hand_over 211' spanlat --json --direct
+	assert_spans '{"handed": 211}'
+}
+
 @test "spanlat --function pairs each call with its return" {
 	trace spans 'nested 3,nested 4' spanlat --json --function nested
 	assert_spans '{"nested": 2}'

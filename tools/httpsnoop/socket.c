@@ -5,10 +5,9 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "connection.h"
 #include "httpsnoop_socket.h"
 #include "process/procfs.h"
-#include "report/totals.h"
+#include "stream.h"
 #include "tls.h"
 #include "trace/features.h"
 #include "util/clock.h"
@@ -16,29 +15,18 @@
 #include "httpsnoop_socket.skel.h"
 
 #define SWEEP_PERIOD (500 * NS_PER_MS)
-#define HELD_MAX (256 << 10)
-#define SKIP_MAX (1U << 30) /* advice holds 32 bits of an offset */
 
 _Static_assert((int)SOCKET_IN == DIR_IN && (int)SOCKET_OUT == DIR_OUT, "directions differ");
 
 struct socket {
-	struct connection connection;
-	u64 offsets[2];	 /* of the next byte, by direction */
-	struct buf held; /* receives that overtook a send: records, each padded to eight bytes */
+	struct stream stream; /* its id is the inode */
 	u64 active_at;
 	u64 missing_at; /* when a unix socket was found to be closed */
-	u32 inode;
-	pid_t pid;
 	bool is_unix;
 };
 
-static void release(struct connection *connection)
-{
-	buf_free(&((struct socket *)connection)->held);
-}
-
 static struct httpsnoop_socket_bpf *skeleton;
-static struct connections sockets = { .size = sizeof(struct socket), .release = release };
+static struct connections sockets = { .size = sizeof(struct socket), .release = stream_release };
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
@@ -97,52 +85,19 @@ void socket_set_peer(struct channel *channel, const struct socket_opening *openi
 static struct socket *add_socket(const struct socket_record *record)
 {
 	const struct socket_opening *opening = (const void *)(record + 1);
-	struct socket *socket = connection_add(&sockets, record->inode);
+	struct socket *socket = stream_add(&sockets, record->inode, record->offsets);
 
-	if (!socket) {
-		totals.lost++;
+	if (!socket)
 		return NULL;
-	}
-	memcpy(socket->offsets, record->offsets, sizeof(socket->offsets));
-	socket->inode = record->inode;
-	socket->connection.channel.source = socket_source.name;
+	socket->stream.connection.channel.source = socket_source.name;
 	if (record->head.kind != SOCKET_OPEN)
 		return socket;
 	socket->is_unix = opening->family == AF_UNIX;
-	socket_set_peer(&socket->connection.channel, opening);
-	socket->connection.join = opening->is_first ? JOIN_AT_START :
-				  opening->is_turn  ? JOIN_AT_TURN :
-						      JOIN_ANYWHERE;
+	socket_set_peer(&socket->stream.connection.channel, opening);
+	socket->stream.connection.join = opening->is_first ? JOIN_AT_START :
+					 opening->is_turn  ? JOIN_AT_TURN :
+							     JOIN_ANYWHERE;
 	return socket;
-}
-
-static void feed(struct socket *socket, const struct piece *piece)
-{
-	socket->offsets[piece->direction] += piece->len;
-	connection_feed(&socket->connection, piece);
-}
-
-/* Bytes whose records were lost, or that went by no call that we see, at a time unknown. */
-static void feed_missed(struct socket *socket, const struct socket_record *record,
-			enum direction direction)
-{
-	s64 missed = (s64)(record->offsets[direction] - socket->offsets[direction]);
-
-	if (missed > 0)
-		feed(socket, &(struct piece){ .direction = direction, .len = missed });
-}
-
-static void advise(const struct socket *socket, enum direction direction)
-{
-	volatile struct socket_advice *advice =
-		&skeleton->bss->advice[socket->inode % SOCKET_ADVICE_SLOTS];
-	u64 skippable = connection_skippable(&socket->connection, direction);
-	u32 until = socket->offsets[direction] + min(skippable, SKIP_MAX);
-
-	if (socket->connection.spent)
-		advice->drop = socket->inode;
-	else if (skippable > SOCKET_DATA_MAX)
-		advice->skip_until[direction] = (u64)socket->inode << 32 | until;
 }
 
 static void feed_data(struct socket *socket, const struct socket_record *record, u64 time)
@@ -151,40 +106,31 @@ static void feed_data(struct socket *socket, const struct socket_record *record,
 			       record->head.origin };
 
 	piece.origin.time = time;
-	feed(socket, &piece);
+	stream_feed(&socket->stream, &piece);
 	piece.data = NULL;
 	piece.len = record->skipped;
-	feed(socket, &piece);
-	advise(socket, record->direction);
+	stream_feed(&socket->stream, &piece);
+	stream_advise(&socket->stream, record->direction, skeleton->bss->advice);
 }
 
-static void apply(struct socket *socket, const struct socket_record *record)
+static void apply(void *owner, const void *data)
 {
+	const struct socket_record *record = data;
+	struct socket *socket = owner;
 	u64 time = record->head.origin.time;
 
-	feed_missed(socket, record, record->direction);
-	feed_missed(socket, record, !record->direction);
+	stream_catch_up(&socket->stream, record->offsets, record->direction);
+	stream_catch_up(&socket->stream, record->offsets, !record->direction);
 	if (record->head.kind == SOCKET_DATA)
 		feed_data(socket, record, time);
 	else if (record->head.kind == SOCKET_EOF || record->head.kind == SOCKET_ERROR)
-		connection_end(&socket->connection, record->direction,
+		connection_end(&socket->stream.connection, record->direction,
 			       record->head.kind == SOCKET_EOF, time);
-}
-
-static size_t padded_size(const struct socket_record *record)
-{
-	return (sizeof(*record) + record->copied + 7) & ~7UL;
 }
 
 static void apply_held(struct socket *socket)
 {
-	for (size_t at = 0; at < socket->held.len;) {
-		const struct socket_record *record = (const void *)(socket->held.data + at);
-
-		apply(socket, record);
-		at += padded_size(record);
-	}
-	buf_free(&socket->held);
+	stream_apply_held(&socket->stream, apply);
 }
 
 /*
@@ -193,24 +139,19 @@ static void apply_held(struct socket *socket)
  */
 static bool hold(struct socket *socket, const struct socket_record *record)
 {
-	struct buf *held = &socket->held;
-	size_t size = sizeof(*record) + record->copied;
-
-	if (record->direction != DIR_IN || record->head.kind == SOCKET_CLOSE ||
-	    !(held->len || (record->overtook && !connection_is_busy(&socket->connection))) ||
-	    held->len > HELD_MAX || !buf_grow(held, padded_size(record)))
-		return false;
-	buf_add(held, record, size);
-	buf_fill(held, held->len, 0, padded_size(record) - size);
-	return true;
+	return record->direction == DIR_IN && record->head.kind != SOCKET_CLOSE &&
+	       (socket->stream.held.len ||
+		(record->overtook && !connection_is_busy(&socket->stream.connection))) &&
+	       stream_hold(&socket->stream, record, sizeof(*record) + record->copied);
 }
 
 /* We hear of a unix socket's close only later, and nothing else ends its output. */
 static void close_socket(struct socket *socket, u64 time)
 {
 	if (socket->is_unix)
-		connection_end(&socket->connection, DIR_OUT, true, socket->connection.ended);
-	connection_close(&sockets, &socket->connection, socket->is_unix ? 0 : time);
+		connection_end(&socket->stream.connection, DIR_OUT, true,
+			       socket->stream.connection.ended);
+	connection_close(&sockets, &socket->stream.connection, socket->is_unix ? 0 : time);
 }
 
 static void on_record(const struct record *head, size_t size __maybe_unused,
@@ -230,17 +171,17 @@ static void on_record(const struct record *head, size_t size __maybe_unused,
 	socket->active_at = head->origin.time;
 	socket->missing_at = 0;
 	if (head->kind == SOCKET_DATA)
-		socket->pid = (pid_t)head->origin.pid;
+		socket->stream.pid = (pid_t)head->origin.pid;
 	if (hold(socket, record))
 		return;
-	if (socket->held.len && head->kind == SOCKET_DATA && record->direction == DIR_OUT) {
-		if (record->offsets[DIR_OUT] == socket->offsets[DIR_OUT]) {
+	if (socket->stream.held.len && head->kind == SOCKET_DATA && record->direction == DIR_OUT) {
+		if (record->offsets[DIR_OUT] == socket->stream.offsets[DIR_OUT]) {
 			feed_data(socket, record, 0); /* its time is that of the thread's return */
 			apply_held(socket);
 			return;
 		}
 		/* What is held overtook a send that we never saw, and not this one. */
-		feed_missed(socket, record, DIR_OUT);
+		stream_catch_up(&socket->stream, record->offsets, DIR_OUT);
 	}
 	apply_held(socket);
 	apply(socket, record);
@@ -256,13 +197,13 @@ struct census {
 
 static bool is_still_open(struct census *census, const struct socket *socket)
 {
-	if (!pids_contain(&census->pids, socket->pid)) {
-		int err = proc_list_sockets(socket->pid, &census->inodes);
+	if (!pids_contain(&census->pids, socket->stream.pid)) {
+		int err = proc_list_sockets(socket->stream.pid, &census->inodes);
 
-		if ((err && err != -ESRCH) || vec_push(&census->pids, socket->pid))
+		if ((err && err != -ESRCH) || vec_push(&census->pids, socket->stream.pid))
 			return true;
 	}
-	return map_find(&census->inodes, &socket->inode, sizeof(socket->inode));
+	return map_find(&census->inodes, &socket->stream.id, sizeof(socket->stream.id));
 }
 
 /*
@@ -278,7 +219,7 @@ static void sweep(u64 quiet_since, u64 horizon)
 		if (socket->active_at > quiet_since)
 			break;
 		apply_held(socket);
-		if (!socket->is_unix || !connection_is_busy(&socket->connection))
+		if (!socket->is_unix || !connection_is_busy(&socket->stream.connection))
 			continue;
 		if (!socket->missing_at && !is_still_open(&census, socket))
 			socket->missing_at = clock_now();

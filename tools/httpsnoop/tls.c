@@ -2,10 +2,9 @@
 /* Turns the records of httpsnoop_tls.bpf.c into each session's pieces, in order. */
 #include "tls.h"
 
-#include "connection.h"
 #include "httpsnoop_tls.h"
-#include "report/totals.h"
 #include "socket.h"
+#include "stream.h"
 #include "trace/features.h"
 #include "trace/session.h"
 #include "util/clock.h"
@@ -13,31 +12,20 @@
 #include "httpsnoop_tls.skel.h"
 
 #define HOLD_PERIOD (500 * NS_PER_MS)
-#define HELD_MAX (256 << 10)
-#define SKIP_MAX (1U << 30) /* advice holds 32 bits of an offset */
 #define BARREN_TURNS_MAX 64
 
 struct session {
-	struct connection connection;
-	u64 offsets[2];	 /* of the next byte, by direction */
-	struct buf held; /* records that overtook a write, each padded to eight bytes */
+	struct stream stream;
 	u64 held_at;
-	u32 id;
 	u32 writes; /* the number of the last that has returned */
-	pid_t pid;
 	unsigned int turns;
 	enum direction latest;
 	bool is_http;
 	bool is_closed;
 };
 
-static void release(struct connection *connection)
-{
-	buf_free(&((struct session *)connection)->held);
-}
-
 static struct httpsnoop_tls_bpf *skeleton;
-static struct connections sessions = { .size = sizeof(struct session), .release = release };
+static struct connections sessions = { .size = sizeof(struct session), .release = stream_release };
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
@@ -70,60 +58,28 @@ static int loaded(void)
 
 static struct session *add_session(const struct tls_record *record)
 {
-	struct session *session = connection_add(&sessions, record->id);
+	struct session *session = stream_add(&sessions, record->id, record->offsets);
 
-	if (!session) {
-		totals.lost++;
+	if (!session)
 		return NULL;
-	}
-	memcpy(session->offsets, record->offsets, sizeof(session->offsets));
-	session->id = record->id;
 	session->writes = record->writes;
-	session->pid = (pid_t)record->head.origin.pid;
-	session->connection.channel = (struct channel){ .source = tls_source.name, .tls = true };
-	tls_note_readable(session->pid);
+	session->stream.pid = (pid_t)record->head.origin.pid;
+	session->stream.connection.channel =
+		(struct channel){ .source = tls_source.name, .tls = true };
+	tls_note_readable(session->stream.pid);
 	return session;
-}
-
-static void feed(struct session *session, const struct piece *piece)
-{
-	session->offsets[piece->direction] += piece->len;
-	connection_feed(&session->connection, piece);
-}
-
-/* Bytes whose records were lost. */
-static void feed_missed(struct session *session, const struct tls_record *record,
-			enum direction direction)
-{
-	s64 missed = (s64)(record->offsets[direction] - session->offsets[direction]);
-
-	if (missed > 0)
-		feed(session, &(struct piece){ .direction = direction, .len = missed });
 }
 
 /* A parser that joined late would search a database's traffic for a request for ever. */
 static bool is_barren(struct session *session, enum direction direction)
 {
-	const struct connection *connection = &session->connection;
+	const struct connection *connection = &session->stream.connection;
 
 	session->is_http |=
 		connection->protocol != &http1_protocol || connection_is_busy(connection);
 	session->turns += direction != session->latest;
 	session->latest = direction;
 	return !session->is_http && session->turns > BARREN_TURNS_MAX;
-}
-
-static void advise(struct session *session, enum direction direction)
-{
-	volatile struct tls_advice *advice = &skeleton->bss->advice[session->id % TLS_ADVICE_SLOTS];
-	u64 skippable = connection_skippable(&session->connection, direction);
-	u32 until = session->offsets[direction] + min(skippable, SKIP_MAX);
-
-	session->connection.spent |= is_barren(session, direction);
-	if (session->connection.spent)
-		advice->drop = session->id;
-	else if (skippable > TLS_DATA_MAX)
-		advice->skip_until[direction] = (u64)session->id << 32 | until;
 }
 
 static void feed_data(struct session *session, const struct tls_record *record, u64 time)
@@ -133,39 +89,31 @@ static void feed_data(struct session *session, const struct tls_record *record, 
 			       record->copied ?: record->skipped, record->head.origin };
 
 	piece.origin.time = time;
-	feed(session, &piece);
-	advise(session, record->direction);
+	stream_feed(&session->stream, &piece);
+	session->stream.connection.spent |= is_barren(session, record->direction);
+	stream_advise(&session->stream, record->direction, skeleton->bss->advice);
 }
 
-static void apply(struct session *session, const struct tls_record *record)
+static void apply(void *owner, const void *data)
 {
+	const struct tls_record *record = data;
+	struct session *session = owner;
 	u64 time = record->head.origin.time;
 
-	feed_missed(session, record, record->direction);
-	feed_missed(session, record, !record->direction);
+	stream_catch_up(&session->stream, record->offsets, record->direction);
+	stream_catch_up(&session->stream, record->offsets, !record->direction);
 	if (record->head.kind == TLS_DATA)
 		feed_data(session, record, time);
 	else if (record->head.kind == TLS_CLOSE)
 		session->is_closed = true;
 	else
-		connection_end(&session->connection, record->direction,
+		connection_end(&session->stream.connection, record->direction,
 			       record->head.kind == TLS_EOF, time);
-}
-
-static size_t padded_size(const struct tls_record *record)
-{
-	return (sizeof(*record) + record->copied + 7) & ~7UL;
 }
 
 static void apply_held(struct session *session)
 {
-	for (size_t at = 0; at < session->held.len;) {
-		const struct tls_record *record = (const void *)(session->held.data + at);
-
-		apply(session, record);
-		at += padded_size(record);
-	}
-	buf_free(&session->held);
+	stream_apply_held(&session->stream, apply);
 }
 
 /*
@@ -174,26 +122,19 @@ static void apply_held(struct session *session)
  */
 static bool hold(struct session *session, const struct tls_record *record)
 {
-	struct buf *held = &session->held;
-	size_t size = sizeof(*record) + record->copied;
-
-	if ((s32)(record->writes - session->writes) <= 0 || held->len > HELD_MAX ||
-	    !buf_grow(held, padded_size(record)))
-		return false;
-	if (!held->len)
+	if (!session->stream.held.len)
 		session->held_at = record->head.origin.time;
-	buf_add(held, record, size);
-	buf_fill(held, held->len, 0, padded_size(record) - size);
-	return true;
+	return (s32)(record->writes - session->writes) > 0 &&
+	       stream_hold(&session->stream, record, sizeof(*record) + record->copied);
 }
 
 static void on_output(struct session *session, const struct tls_record *record)
 {
 	bool is_whole = record->is_last && record->copied;
 
-	if (session->held.len && record->head.kind == TLS_DATA) {
+	if (session->stream.held.len && record->head.kind == TLS_DATA) {
 		/* Its return came too late to go by, and only a small write ends as it begins. */
-		feed_missed(session, record, DIR_OUT);
+		stream_catch_up(&session->stream, record->offsets, DIR_OUT);
 		feed_data(session, record, is_whole ? record->entered : 0);
 	} else {
 		apply_held(session);
@@ -209,7 +150,7 @@ static void on_output(struct session *session, const struct tls_record *record)
 /* Letting go of a session ends a response that has no length of its own. */
 static void close_session(struct session *session, u64 time)
 {
-	struct connection *connection = &session->connection;
+	struct connection *connection = &session->stream.connection;
 
 	connection_end(connection, DIR_OUT, true, connection->ended ?: time);
 	connection_close(&sessions, connection, time);
@@ -226,10 +167,10 @@ static void on_record(const struct record *head, size_t size __maybe_unused,
 	if (!session || head->kind == TLS_JOIN)
 		return;
 	if (head->kind == TLS_BEGIN) {
-		session->connection.join = JOIN_AT_START;
-		session->connection.channel.peer[0] = '\0';
+		session->stream.connection.join = JOIN_AT_START;
+		session->stream.connection.channel.peer[0] = '\0';
 	} else if (head->kind == TLS_PEER) {
-		socket_set_peer(&session->connection.channel, (const void *)(record + 1));
+		socket_set_peer(&session->stream.connection.channel, (const void *)(record + 1));
 	} else if (record->direction == DIR_OUT) {
 		on_output(session, record);
 	} else if (!hold(session, record)) {
@@ -266,10 +207,10 @@ static int tick(u64 horizon)
 static void forget(pid_t pid)
 {
 	map_for_each(struct session, session, &sessions.map) {
-		if (session->pid != pid)
+		if (session->stream.pid != pid)
 			continue;
 		apply_held(session);
-		connection_close(&sessions, &session->connection, 0);
+		connection_close(&sessions, &session->stream.connection, 0);
 	}
 	tls_forget_process(pid);
 }
@@ -297,6 +238,6 @@ struct source tls_source = {
 	.forget = forget,
 	.finish = finish,
 	.stop = stop,
-	.scratch_room = sizeof(struct tls_record) + TLS_DATA_MAX,
+	.scratch_room = sizeof(struct tls_record) + PIECE_BYTES,
 	.text_max = 8,
 };

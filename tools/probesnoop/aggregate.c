@@ -9,8 +9,6 @@
 #include "trace/fetch.h"
 
 #define COUNT_KEYS_MAX 10000
-#define CELLS_MAX (1 << 15)
-#define KEYED_CELLS_MAX (1 << 17)
 
 /* The kernel's table is what limits their number. */
 static struct series_set all = { .limit = 1 << 20 };
@@ -48,7 +46,7 @@ struct tally *aggregate_tally(void)
 		metric.name = options.value.name;
 	tally.items_size = options.setup.has_by ? arg_item_size(&options.by) : 0;
 	tally.series_limit = is_count ? COUNT_KEYS_MAX : SERIES_MAX;
-	tally.cell_limit = options.setup.has_by && !is_count ? KEYED_CELLS_MAX : CELLS_MAX;
+	tally.has_many_cells = options.setup.has_by && !is_count;
 	return &tally;
 }
 

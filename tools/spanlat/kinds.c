@@ -112,7 +112,8 @@ static void describe(struct span_site *site)
 /* What quick_operand() can take. */
 static bool is_at_hand(const struct operand *operand)
 {
-	return (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_CONSTANT) && operand->size == sizeof(u64);
+	return (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_CONSTANT) &&
+	       operand->size == sizeof(u64);
 }
 
 /* Whether spans are only counted, under their names. */

@@ -11,6 +11,8 @@
 #include "stack/stack.h"
 #include "trace/counters.h"
 
+#define ROWS_MAX 1000
+
 struct options options = { .rows = 10 };
 
 static bool is_direct;
@@ -47,7 +49,7 @@ static const struct opt table[] = {
 	{ 0, "direct", NULL, "Have the SDK count its spans inside the process, with no trap",
 	  OPT_FLAG(&is_direct) },
 	{ 0, "rows", "N", "Rows from the minimum to p99 (default 10)",
-	  OPT_UINT(&options.rows, 1, 1000) },
+	  OPT_UINT(&options.rows, 1, ROWS_MAX) },
 	{ 0, "scale", "linear|log2", "The rows' steps (default linear)",
 	  OPT_CHOICE(&options.scale, scales) },
 	{},

@@ -62,5 +62,6 @@ static int count_seated(const void *key __maybe_unused, const void *seat, void *
 
 int open_spans_abandon(const struct bpf_map *map, const struct bpf_map *seats)
 {
-	return (int)(batch_walk(map, count_unpaired, NULL) ?: batch_walk(seats, count_seated, NULL));
+	return (int)(batch_walk(map, count_unpaired, NULL) ?:
+							     batch_walk(seats, count_seated, NULL));
 }

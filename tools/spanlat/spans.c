@@ -58,7 +58,7 @@ static int size_maps(struct span_setup *setup)
 		setup->args_size += arg_item_size(arg);
 	tally.items_size = ITEM_SIZE(SPAN_NAME_MAX) + (has_by ? arg_item_size(&options.by) : 0);
 	tally.series_limit = SERIES_LIMIT / (1 + (setup->counter_count + 1) / 2);
-	tally.cell_limit = has_by || setup->counter_count ? 1 << 17 : 1 << 15;
+	tally.has_many_cells = has_by || setup->counter_count;
 	span_source.text_max = max(trace_settings.strsize, SPAN_NAME_MAX);
 	setup->ending_at = max(2 * tally_key_size(&tally), SPAN_ARGS_AT_MAX + setup->args_size);
 	span_source.scratch_room =
