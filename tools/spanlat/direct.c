@@ -122,6 +122,15 @@ static struct table *add_table(int fd, ino_t inode)
 	return table;
 }
 
+static void note_failure(pid_t pid, int err)
+{
+	if (err == -EMFILE || err == -ENFILE)
+		log_warn_once("cannot read the spans of process %d: %s; raise ulimit -n", pid,
+			      strerror(-err));
+	if (err != -ENOENT && err != -ESRCH)
+		tracker_count_late(pid);
+}
+
 static struct table *open_table(pid_t pid, u64 address)
 {
 	u64 page = sysconf(_SC_PAGESIZE);
@@ -137,8 +146,10 @@ static struct table *open_table(pid_t pid, u64 address)
 		log_warn_once(
 			"cannot open the spans of process %d; --direct takes CAP_CHECKPOINT_RESTORE",
 			pid);
-	if (fd < 0)
+	if (fd < 0) {
+		note_failure(pid, fd);
 		return NULL;
+	}
 	/* Shared memory has no name; what has one is some other file. */
 	if (!fstat(fd, &status) && !status.st_nlink &&
 	    !(table = map_find(&tables, &status.st_ino, sizeof(status.st_ino))))
@@ -230,10 +241,15 @@ static void drop(struct anchor *anchor)
 
 static void on_maps(pid_t pid, pid_t parent __maybe_unused)
 {
+	int err;
+
 	map_for_each(struct anchor, anchor, &anchors)
 		anchor->is_mapped = anchor->place.pid != (u64)pid;
-	if (maps_each(pid, note_anchor, &pid))
+	err = maps_each(pid, note_anchor, &pid);
+	if (err) {
+		note_failure(pid, err);
 		return;
+	}
 	map_for_each(struct anchor, anchor, &anchors) {
 		if (!anchor->is_mapped)
 			drop(anchor);
