@@ -1,10 +1,11 @@
-# The fuzzers. Without libFuzzer, as the tests build them, they replay the files that they are given.
+# The sanitizers and the fuzzers. Without libFuzzer, as the tests build them, the fuzzers replay the
+# files that they are given.
 
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 600
 FUZZ_DRIVER ?= $(call objects,tests/fuzz/replay.c)
 
-.PHONY: fuzz fuzzers
+.PHONY: fuzz fuzzers test-sanitized
 
 $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(filter %.o,$(FUZZ_DRIVER)) $(BUILD)/libtools.a $(LIB)
 	$(call link,$(filter -%,$(FUZZ_DRIVER)) $(foreach tool,$(TOOLS),$(LIBS_$(tool))) $(LIBS))
@@ -19,3 +20,15 @@ fuzz: ## Run each fuzzer for FUZZ_SECONDS (600), under ASan and UBSan
 	+$(Q)$(MAKE) BUILD=$(BUILD)/libfuzzer CC=$(CLANG) FUZZ_DRIVER=-fsanitize=fuzzer \
 		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' fuzzers
 	$(Q)scripts/fuzz $(BUILD)/libfuzzer $(FUZZ_SECONDS)
+
+# Fixtures and the SDK stay as they are: the tests know their code, their stacks and their libraries.
+ifdef SANITIZE
+SANITIZED := $(call objects,$(LIB_SOURCES) $(TOOL_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)) \
+	$(TOOLS:%=$(BUILD)/bin/%) $(UNITS) $(FUZZERS)
+$(SANITIZED): private override CC := $(CLANG)
+$(SANITIZED): private override CFLAGS += $(SANITIZERS)
+endif
+
+test-sanitized: ## Run the tests, or TESTS, with the tools and units under ASan and UBSan
+	$(Q)scripts/install-packages fuzz
+	+$(Q)scripts/with-sanitizers $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=1 test
