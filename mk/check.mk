@@ -38,9 +38,11 @@ bench: ## Measure the tools beside bpftrace, in ROUNDS rounds (needs root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) tests/bench/peers.py $(ROUNDS)
 
+# A tool that passes CAP_MB of resident memory is killed; see tests/every_tool.bash.
+stress: TESTS = tests/hostile.bats $(wildcard tests/stress/*.bats)
 stress: ## Run the tests that take long or take much (needs root)
 	$(call prepare,demo test,test-programs)
-	$(Q)BUILD=$(BUILD) timeout 1800 scripts/run-tests $(wildcard tests/stress/*.bats)
+	$(Q)BUILD=$(BUILD) CAP_MB=512 scripts/run-tests $(TESTS)
 
 lint: ## Install what is missing, and run the linters
 	$(call prepare,test lint,--keep-going linters)

@@ -170,24 +170,15 @@ assert_roots_reached() {
 	assert_stderr_matches '^ +[0-9.]+% +[0-9]+  spin$'
 }
 
-# In a /tmp of its own, which $MAP is in.
-start_with_private_tmp() {
-	# shellcheck disable=SC2016 # The inner shell expands it.
-	start_target unshare -m sh -c 'exec 9<"$1" && mount -t tmpfs none /tmp && exec /proc/self/fd/9' - \
-		"$FIXTURES/stacks/work"
-	MAP=/proc/$TARGET/root/tmp/perf-$TARGET.map
-	ENTRY="$(said target 'generated at') 0x20"
-}
-
 @test "a perf map names generated code, as the JVM writes it, and its names stay text" {
-	start_with_private_tmp
+	start_jit target
 	printf '%s void Shop.sell(int;\033[2J)\n' "$ENTRY" >"$MAP"
 	profile "generated 400"
 	assert_share ';void Shop.sell\(int:\\x1b\[2J\)_\[j\];heavy;spin' ';spin' 100 100
 }
 
 @test "code that takes the place of other code gets its own name" {
-	start_with_private_tmp
+	start_jit target
 	echo "$ENTRY old" >"$MAP"
 	start_profile
 	ask_target "generated 300"
@@ -195,20 +186,6 @@ start_with_private_tmp() {
 	ask_target "generated 1500"
 	stop_tool
 	assert_share ';new_\[j\];heavy' ';heavy' 20 100
-}
-
-@test "a link or a FIFO in the place of a perf map is not read" {
-	start_with_private_tmp
-	echo "$ENTRY secret" >"${MAP%/*}/other"
-	ln -s other "$MAP"
-	profile "generated 300"
-	assert_stderr_matches 'is not a plain file'
-	assert_share ';\[unknown\];heavy;spin' ';spin' 100 100
-
-	rm "$MAP"
-	mkfifo "$MAP"
-	profile "generated 100"
-	assert_stderr_matches 'is not a plain file'
 }
 
 @test "a JVM without a perf map gets a hint" {

@@ -73,6 +73,7 @@ start() {
 	shift
 
 	[[ ! ${PID[$name]:-} ]] || end_group "${PID[$name]}"
+	[[ ! ${STDIN[$name]:-} ]] || hang_up "$name"
 	rm -f "$stem".{in,out,err}
 	mkfifo "$stem.in"
 	touch "$stem".{out,err}
@@ -275,6 +276,16 @@ unprivileged_directory() {
 # "${UNPRIVILEGED[@]}" COMMAND... runs it without root's powers, under the same PID.
 UNPRIVILEGED=(env)
 ((EUID)) || UNPRIVILEGED=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
+
+# start_jit NAME: fixtures/stacks/work, as $TARGET, with a /tmp of its own. $MAP is its perf map,
+# and $ENTRY the start of a line for its generated code.
+start_jit() {
+	start_ready "$1" unshare -m sh -c \
+		'exec 9<"$1" && mount -t tmpfs none /tmp && exec /proc/self/fd/9' - "$FIXTURES/stacks/work"
+	TARGET=${PID[$1]}
+	MAP=/proc/$TARGET/root/tmp/perf-$TARGET.map
+	ENTRY="$(said "$1" 'generated at') 0x20"
+}
 
 postgres_directory() {
 	printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1
