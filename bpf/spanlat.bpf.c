@@ -202,7 +202,7 @@ static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
 		tally_latency(series, duration);
 		if (COUNTERS)
 			count_gains(ending_in(scratch), span, series, duration);
-		if (SLOWER != ~0ULL && duration >= SLOWER)
+		if (is_to_be_sent(duration))
 			send(site, spec, scratch, span, now, duration);
 	}
 	if (span)

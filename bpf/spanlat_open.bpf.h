@@ -12,10 +12,10 @@ const volatile struct span_setup setup SEC(".rodata.setup");
 
 /* The kernel takes time to load even code that a constant rules out, so variants leave it out. */
 #ifdef WITH_RECORDS
-#define SLOWER setup.slower
+#define is_to_be_sent(duration) (setup.slower != ~0ULL && (duration) >= setup.slower)
 #define ARGS_SIZE setup.args_size
 #else
-#define SLOWER (~0ULL)
+#define is_to_be_sent(duration) false
 #define ARGS_SIZE 0
 #endif
 

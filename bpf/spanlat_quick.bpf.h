@@ -73,7 +73,7 @@ static __always_inline bool quick_end(struct seat *seat, __u64 owner, __u64 stac
 {
 	__u64 duration = now - seat->start;
 
-	if (seat->owner != owner || duration >= SLOWER)
+	if (seat->owner != owner || is_to_be_sent(duration))
 		return false;
 	/* A frame that was left by a jump is for unwind(). */
 	if (spec->role & SPAN_HAS_ID ? seat->stack_pointer != stack_pointer :
@@ -163,7 +163,7 @@ static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_
 		registers.words[i] = ctx[i];
 	duration = quick_operand(&registers, &spec->fetches[FETCH_ID].operand);
 	len = quick_operand(&registers, &spec->fetches[FETCH_NAME].length);
-	if (duration >= SLOWER || !is_at_most(&len, sizeof(words)) ||
+	if (is_to_be_sent(duration) || !is_at_most(&len, sizeof(words)) ||
 	    user_read(words, len, quick_operand(&registers, &spec->fetches[FETCH_NAME].operand)))
 		return false;
 	known = place_of_name(words);

@@ -1,6 +1,6 @@
 """The jobs on probes: starting and ending, timing spans, printing hits, and listing."""
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from glob import glob
 from statistics import median
@@ -22,6 +22,10 @@ def spanlat(*arguments: str) -> list[str]:
 
 def bpftrace_pair(stem: str) -> list[str]:
     return histogram_between(f"usdt:*:bench:{stem}__start", f"usdt:*:bench:{stem}__end")
+
+
+def medians(turns: Sequence[Sequence[float]]) -> list[float]:
+    return [median(column) for column in zip(*turns)]
 
 
 def short_run(command: list[str], loop: str) -> Trace:
@@ -56,7 +60,7 @@ def ns_in_turns(*contenders: tuple[list[str], str]) -> list[float]:
     for trace, (command, _) in zip(traces, contenders):
         if "--json" in command:
             trace.expect_events(LOOPS * SPANS)
-    return [median(times) / SPANS for times in zip(*turns)]
+    return [ns / SPANS for ns in medians(turns)]
 
 
 def spans() -> Iterator[Figure]:
@@ -85,7 +89,7 @@ def direct_spans() -> Iterator[Figure]:
             turns = [(cpu_of("threads", each_turn // THREADS), cpu_of("span", each_turn))
                      for _ in range(LOOPS)]
     trace.expect_events(2 * LOOPS * each_turn)
-    together, alone = map(median, zip(*turns))
+    together, alone = medians(turns)
     yield Figure(f"`--direct`, CPU ns a span: in {THREADS} threads, in one", together, alone, 1.1)
     yield Figure("An untraced span and its loop, ns: the SDK's, the goal", untraced, 1, 1)
 
@@ -118,5 +122,5 @@ def listing() -> Iterator[Figure]:
     libjvm = max(glob("/usr/lib/jvm/*/lib/server/libjvm.so"))
     turns = [(elapsed_ms(tool("probelist", libjvm)),
               elapsed_ms(["bpftrace", "-l", f"usdt:{libjvm}:*"])) for _ in range(5)]
-    ours, theirs = map(median, zip(*turns))
+    ours, theirs = medians(turns)
     yield Figure("Listing libjvm, ms: probelist, bpftrace", ours, theirs, 1 / 10)
