@@ -16,17 +16,42 @@ enum {
 	ENDS = 8
 };
 
+static struct route_tree routes;
+
 static void check_exchange(void *unused __maybe_unused, const struct exchange *exchange)
 {
 	static const strings_t templates;
-	struct buf route = {};
+	struct buf route = {}, folded = {};
 
 	assert(strlen(exchange->method) <= HTTP_METHOD_MAX && exchange->url.len <= HTTP_URL_MAX);
 	assert(exchange->status < 1000);
 	if (exchange->url.len)
 		route_of(&route, (struct slice){ exchange->url.data, exchange->url.len },
 			 &templates);
+	if (route.len)
+		route_fold(&routes, &folded, (struct slice){ route.data, route.len }, 1);
+	buf_free(&folded);
 	buf_free(&route);
+}
+
+/* As connection.c does, goes on in HTTP/2 where the old parser has met an upgrade. */
+static bool feed(struct listener *listener, const struct protocol **protocol, void **parser,
+		 struct piece piece)
+{
+	struct exchange *exchange;
+	u64 unread;
+
+	if ((*protocol)->feed(*parser, &piece))
+		return true;
+	exchange = (*protocol)->upgraded ? (*protocol)->upgraded(*parser, &unread) : NULL;
+	if (!exchange)
+		return false;
+	assert(unread <= piece.len);
+	(*protocol)->free(*parser);
+	*protocol = &http2_protocol;
+	*parser = http2_open_upgraded(listener, NULL, exchange);
+	piece_advance(&piece, piece.len - unread);
+	return http2_protocol.feed(*parser, &piece);
 }
 
 static void converse(const struct protocol *protocol, const uint8_t *data, size_t size)
@@ -50,11 +75,13 @@ static void converse(const struct protocol *protocol, const uint8_t *data, size_
 		}
 		if (piece.len && protocol->claims)
 			protocol->claims(&piece);
-		wants_more = !piece.len || protocol->feed(parser, &piece);
+		wants_more = !piece.len || feed(&listener, &protocol, &parser, piece);
 		if (wants_more && (flags & ENDS))
 			protocol->end(parser, piece.direction, !(flags & IS_ENDLESS), at);
 		protocol->skippable(parser, piece.direction);
+		protocol->busy(parser);
 	}
 	if (parser)
 		protocol->free(parser);
+	route_tree_free(&routes);
 }

@@ -32,10 +32,14 @@ static void read_all(struct binary *binary)
 		usdt_function(usdt);
 		usdt_nop(usdt);
 		known_probe(usdt);
+		assert(usdt_find(binary, usdt->provider, usdt->name));
 	}
 	symbols_each(binary, visit, &last);
 	symbols_each_frugally(binary, visit, &last);
+	symbols_each_once(binary, visit, &last);
+	is_node_addon(binary);
 	go_version(binary);
+	go_stack_check(binary, last.address);
 	binary_dynamic_string(binary, DT_NEEDED, 0);
 	import_calls_find(binary, "clock_gettime", 2, &calls);
 	vec_free(&calls);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Go's function table. */
+/* Go's function table, which takes few branches. Finding it in a file is elf_fuzz.c's part. */
 #include "fuzz.h"
 #include "probe/golang.h"
 

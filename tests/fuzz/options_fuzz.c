@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* One word of a command line, as each thing that it could be. */
+/* One word of a command line, as each thing that it could be; and the words between NULs, as a
+ * line. */
 #include "cli/values.h"
 #include "fuzz.h"
 #include "probe/pattern.h"
@@ -32,6 +33,40 @@ static void try_escaping(const uint8_t *data, size_t size)
 	buf_free(&out);
 }
 
+static void try_command_line(const uint8_t *data, size_t size)
+{
+	static const char *const words[] = { "linear", "log2", NULL };
+	char *text = calloc(size + 1, 1), *argv[32] = { "fuzz" };
+	strings_t list = {};
+	args_t args = {};
+	int argc = 1, choice;
+	u64 number;
+	bool flag;
+	const struct opt options[] = {
+		{ 'f', "flag", NULL, "", OPT_FLAG(&flag) },
+		{ 'n', "number", "N", "", OPT_UINT(&number, 1, 5000) },
+		{ 's', "size", "SIZE", "", OPT_SIZE(&number, 4096, 1 << 30) },
+		{ 't', "time", "TIME", "", OPT_TIME(&number, 1000) },
+		{ 'c', "choice", "WORD", "", OPT_CHOICE(&choice, words) },
+		{ 'a', "args", "LIST", "", OPT_STRINGS(&list) },
+		{},
+	};
+	struct cli cli = { &(struct manual){ "fuzz", "", "", "" },
+			   &(struct opt_group){ "", options }, 1 };
+
+	assert(text);
+	memcpy(text, data, size);
+	for (char *word = text; word < text + size && argc + 1 < (int)ARRAY_SIZE(argv);
+	     word += strlen(word) + 1)
+		argv[argc++] = word;
+	if (!cli_parse(&cli, argc, argv))
+		args_parse(&list, &args);
+	vec_free(&cli.operands);
+	vec_free(&args);
+	vec_free(&list);
+	free(text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = text_of(data, size);
@@ -51,6 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!filter_parse(text, &arg, &filter))
 		assert(memchr(filter.text.text, 0, GLOB_SIZE));
 	try_pattern(text);
+	try_command_line(data, size);
 	try_escaping(data, size);
 	vec_free(&pids);
 	free(text);
