@@ -24,7 +24,7 @@ fuzz: ## Run each fuzzer for FUZZ_SECONDS (600), under ASan and UBSan
 # Fixtures and the SDK stay as they are: the tests know their code, their stacks and their libraries.
 ifdef SANITIZE
 SANITIZED := $(call objects,$(LIB_SOURCES) $(TOOL_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)) \
-	$(TOOLS:%=$(BUILD)/bin/%) $(UNITS) $(FUZZERS)
+	$(TOOLS:%=$(BUILD)/bin/%) $(UNITS) $(FUZZERS) $(BUILD)/bench/floor
 $(SANITIZED): private override CC := $(CLANG)
 $(SANITIZED): private override CFLAGS += $(SANITIZERS)
 endif
