@@ -253,8 +253,7 @@ static __always_inline bool send_usual(const struct call *call)
 	if (!stream || !is_usual(stream, call))
 		return false;
 	work = bpf_map_lookup_elem(&workspaces, &slot);
-	barrier_var(len);
-	if (!work || !len || len > PIECE_BYTES ||
+	if (!work || !len || !is_at_most(&len, PIECE_BYTES) ||
 	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len))
 		return false;
 	begin_record(&work->record, stream, SOCKET_DATA, call->direction);

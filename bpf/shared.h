@@ -134,7 +134,7 @@ struct scratch {
 	/* Loop variables live here, where the verifier does not follow each value they take. */
 	__u32 at;
 	__u32 text_at, glob_at, star_text_at, star_glob_at;
-	char data[];
+	char data[] __attribute__((aligned(8)));
 };
 
 /* Starts everything in the ring of events. */

@@ -123,11 +123,16 @@ static __always_inline struct known_name *place_of_name(const __u64 *words)
 __verified_once int remember_name(__u32 slot, __u32 series)
 {
 	const struct scratch *scratch = scratch_in(slot);
-	const struct tally_key *key = scratch ? (const void *)scratch->data : NULL;
-	const struct item *item = key ? (const void *)key->items : NULL;
-	struct known_name *known = item ? place_of_name((const __u64 *)item->data) : NULL;
 	union name_label label = { .len = -1 };
+	const struct tally_key *key;
+	struct known_name *known;
+	const struct item *item;
 
+	if (!scratch)
+		return 0;
+	key = (const void *)scratch->data;
+	item = (const void *)key->items;
+	known = place_of_name((const __u64 *)item->data);
 	if (!known || item->type != ITEM_TEXT || item->len > sizeof(known->words) ||
 	    known->label.bits || __sync_val_compare_and_swap(&known->label.bits, 0, label.bits))
 		return 0;
