@@ -27,7 +27,7 @@ struct row {
 static struct value next_stack;
 static u64 printed;
 static bool abandoned;
-static struct row_type *last_type;
+static u64 section = 1; /* of the output; each report begins another */
 
 static const struct column *column_at(const struct row_type *type, size_t index)
 {
@@ -180,10 +180,9 @@ static void put_row(const struct row *row)
 		return;
 	}
 	ensure_layout(type);
-	if (!type->has_header)
+	if (type->header_section != section)
 		put_text(output_buf(), type, NULL);
-	type->has_header = true;
-	last_type = type;
+	type->header_section = section;
 	put_text(output_buf(), type, row);
 	put_stack(output_buf(), &row->stack);
 }
@@ -236,6 +235,5 @@ void rows_abandon(void)
 
 void rows_interrupt(void)
 {
-	if (last_type)
-		last_type->has_header = false;
+	section++;
 }

@@ -26,7 +26,7 @@ struct row_type {
 		int width;
 	} shown[ROW_COLUMNS_MAX];
 	size_t shown_count;
-	bool has_header;
+	u64 header_section; /* where its header was last printed */
 };
 
 #define ROW_TYPE(name, table, shown)                                                              \
