@@ -124,6 +124,8 @@ struct site_spec {
 	__u8 in_named_file;
 	__u8 sends_stack;      /* under --stack, in a program that has only some sites do so */
 	__u8 is_shared_return; /* see trace/calls.h */
+	__u32 constants_size;  /* of the file's .rodata, if the source sets these */
+	__s64 constants_at;    /* from the site */
 	struct fetch fetches[FETCHES_MAX];
 };
 

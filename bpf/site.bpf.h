@@ -19,9 +19,8 @@ static __always_inline __u32 site_id(void *ctx)
 }
 
 /* NULL if the hit is not ours. */
-static __always_inline const struct site_spec *site_enter_as(void *ctx, __u32 pid)
+static __always_inline const struct site_spec *site_of(__u64 cookie, __u32 pid)
 {
-	__u64 cookie = bpf_get_attach_cookie(ctx);
 	__u32 id = cookie, owner = cookie >> 32;
 	const struct site_spec *spec;
 
@@ -36,7 +35,7 @@ static __always_inline const struct site_spec *site_enter_as(void *ctx, __u32 pi
 
 static __always_inline const struct site_spec *site_enter(void *ctx)
 {
-	return site_enter_as(ctx, current_pid());
+	return site_of(bpf_get_attach_cookie(ctx), current_pid());
 }
 
 /* A sleepable program also gets the pages that the process has mapped and never touched. */

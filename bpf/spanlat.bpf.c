@@ -178,7 +178,8 @@ static __always_inline void send(__u32 site, const struct site_spec *spec, struc
 
 /* @now is 0 at a beginning. */
 static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
-				    struct scratch *scratch, const struct span_key *key, __u64 now)
+				    struct scratch *scratch, const struct span_key *key, __u64 now,
+				    __u64 literal)
 {
 	bool is_whole = spec->role & SPAN_WHOLE;
 	const struct open_span *span = now && !is_whole ? innermost(spec, key) : NULL;
@@ -190,7 +191,7 @@ static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
 		series = classify(scratch->slot, spec,
 				  now ? is_paired : !(spec->role & SPAN_BY_AT_END));
 	if (is_whole && (spec->role & SPAN_QUICK))
-		remember_name(scratch->slot, series);
+		remember_name(scratch->slot, series, literal);
 	if (series == UNWANTED) {
 		/* Nothing to do but forget it. */
 	} else if (!now) {
@@ -213,7 +214,7 @@ static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
  * @now is the time at an end, if it has been read. Counters are read inside the two readings of
  * the time, so the task-clock is within the latency.
  */
-__verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now)
+__verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now, __u64 literal)
 {
 	struct scratch *scratch = spec ? scratch_get() : NULL;
 	struct span_key key = {};
@@ -227,7 +228,7 @@ __verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now
 	if ((spec->role & (SPAN_QUICK | SPAN_WHOLE)) == SPAN_QUICK)
 		unseat(spec, scratch->slot);
 	if (key_init(spec, &key))
-		on_edge(site, spec, scratch, &key, now);
+		on_edge(site, spec, scratch, &key, now, literal);
 	scratch_put(scratch);
 	return 0;
 }
@@ -236,8 +237,9 @@ __verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now
 SEC("uprobe")
 int span_edge(const __u64 *ctx)
 {
-	__u64 pid_tgid = bpf_get_current_pid_tgid(), now = 0, owner;
-	const struct site_spec *spec = site_enter_as((void *)ctx, pid_seen(pid_tgid));
+	__u64 cookie = bpf_get_attach_cookie((void *)ctx), pid_tgid = bpf_get_current_pid_tgid();
+	__u64 now = 0, literal = 0, owner;
+	const struct site_spec *spec = site_of(cookie, pid_seen(pid_tgid));
 	struct seat *seat;
 
 	if (!spec)
@@ -245,7 +247,7 @@ int span_edge(const __u64 *ctx)
 	if (COUNTERS || !(spec->role & SPAN_QUICK))
 		goto general;
 	if (spec->role & SPAN_WHOLE) {
-		if (quick_whole(ctx, spec))
+		if (quick_whole(ctx, spec, cookie, &literal))
 			return 0;
 		goto general;
 	}
@@ -257,6 +259,6 @@ int span_edge(const __u64 *ctx)
 			   quick_begin(seat, owner, ctx[REGISTER_SP])))
 		return 0;
 general:
-	any_edge(spec, site_id((void *)ctx), now);
+	any_edge(spec, cookie, now, literal);
 	return 0;
 }

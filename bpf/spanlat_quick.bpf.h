@@ -20,12 +20,12 @@ struct {
 	__type(value, struct seat);
 } seats SEC(".maps");
 
-/* Written once, with the label last. */
+/* Only the SDK has whole spans, so they are of one kind. Written once, with the label last. */
 struct known_name {
 	union name_label {
 		struct {
 			__u32 series; /* or UNWANTED */
-			__u16 tag, len;
+			__u16 len, is_literal;
 		};
 		__u64 bits;
 	} label;
@@ -119,25 +119,31 @@ static __always_inline struct known_name *place_of_name(const __u64 *words)
 	return bpf_map_lookup_elem(&known_names, &place);
 }
 
-/* Of the key at the start of the scratch slot, which has been found to be of @series. */
-__verified_once int remember_name(__u32 slot, __u32 series)
+/*
+ * Notes that a name is of @series: the @literal, if that is not 0, or else the name in the key at
+ * the start of the scratch slot.
+ */
+__verified_once int remember_name(__u32 slot, __u32 series, __u64 literal)
 {
 	const struct scratch *scratch = scratch_in(slot);
+	__u64 words[NAME_WORDS] = { literal };
 	union name_label label = { .len = -1 };
-	const struct tally_key *key;
 	struct known_name *known;
 	const struct item *item;
 
 	if (!scratch)
 		return 0;
-	key = (const void *)scratch->data;
-	item = (const void *)key->items;
-	known = place_of_name((const __u64 *)item->data);
-	if (!known || item->type != ITEM_TEXT || item->len > sizeof(known->words) ||
-	    known->label.bits || __sync_val_compare_and_swap(&known->label.bits, 0, label.bits))
+	item = (const void *)((const struct tally_key *)scratch->data)->items;
+	if (item->type != ITEM_TEXT || item->is_cut || (!literal && item->len > sizeof(words)))
 		return 0;
-	__builtin_memcpy(known->words, (const __u64 *)item->data, sizeof(known->words));
-	label = (union name_label){ .series = series, .tag = key->tag, .len = item->len };
+	if (!literal)
+		__builtin_memcpy(words, (const __u64 *)item->data, sizeof(words));
+	known = place_of_name(words);
+	if (!known || known->label.bits ||
+	    __sync_val_compare_and_swap(&known->label.bits, 0, label.bits))
+		return 0;
+	__builtin_memcpy(known->words, words, sizeof(words));
+	label = (union name_label){ .series = series, .len = item->len, .is_literal = !!literal };
 	__sync_lock_test_and_set(&known->label.bits, label.bits);
 	return 0;
 }
@@ -155,10 +161,14 @@ static __always_inline __u64 quick_operand(const struct registers *registers,
 	return is_at_most(&number, REGISTER_COUNT - 1) ? registers->words[number] : operand->offset;
 }
 
-/* Not inlined, so that its stack and the general way's do not add up. */
-static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_spec *spec)
+/*
+ * A name among the file's constants need not be read: its site and its place there stand for it,
+ * as @literal. Not inlined, so that its stack and the general way's do not add up.
+ */
+static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_spec *spec,
+				   __u32 site, __u64 *literal)
 {
-	__u64 words[NAME_WORDS] = {}, duration, len, differences = 0;
+	__u64 words[NAME_WORDS] = {}, duration, name, len, place, differences = 0;
 	const struct known_name *known;
 	struct registers registers;
 	union name_label label;
@@ -167,18 +177,21 @@ static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		registers.words[i] = ctx[i];
 	duration = quick_operand(&registers, &spec->fetches[FETCH_ID].operand);
+	name = quick_operand(&registers, &spec->fetches[FETCH_NAME].operand);
 	len = quick_operand(&registers, &spec->fetches[FETCH_NAME].length);
-	if (is_to_be_sent(duration) || !is_at_most(&len, sizeof(words)) ||
-	    user_read(words, len, quick_operand(&registers, &spec->fetches[FETCH_NAME].operand)))
+	place = name - registers.words[REGISTER_IP] - spec->constants_at;
+	if (place < spec->constants_size)
+		words[0] = *literal = (__u64)site << 32 | place;
+	else if (!is_at_most(&len, sizeof(words)) || user_read(words, len, name))
 		return false;
 	known = place_of_name(words);
-	if (!known)
+	if (!known || is_to_be_sent(duration))
 		return false;
 	label.bits = READ_ONCE(known->label.bits);
 #pragma unroll
 	for (int i = 0; i < NAME_WORDS; i++)
 		differences |= words[i] ^ known->words[i];
-	if (differences || label.len != len || label.tag != spec->tag || !label.series)
+	if (differences || label.len != len || label.is_literal != !!*literal || !label.series)
 		return false;
 	if (label.series != UNWANTED)
 		tally_latency(label.series, duration);

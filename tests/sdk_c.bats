@@ -169,6 +169,15 @@ works() {
 	assert_spans "$(jq -n '[range(100) | ("n" * . // "") + "x"] + ["nnnnnnnn"] | map({(.): 13}) | add')"
 }
 
+@test "spanlat tells literal names apart by their place and their length" {
+	require_tracing
+	start_target "$FIXTURES/sdk/spans"
+	start_tool spanlat -p "$TARGET" --json a ab abd
+	ask_target 'name_literals 101'
+	stop_tool
+	assert_spans '{"a": 202, "ab": 202, "abd": 101}'
+}
+
 @test "spanlat -e counts an event within the SDK's spans" {
 	require_tracing
 	build gcc shared

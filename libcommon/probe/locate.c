@@ -2,6 +2,7 @@
 #include "probe/locate.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -234,7 +235,21 @@ static struct binary *find_needed(const char *list, const char *name, const stru
 	return library;
 }
 
-static int add_needed(binaries_t *binaries, struct binary *user)
+/* Nearly all libraries need libc, so @searches has those that were made. */
+static bool is_new_search(struct map *searches, const char *list, const char *name)
+{
+	struct buf search = {};
+	bool is_new;
+
+	buf_printf(&search, "%s:%s", list, name);
+	is_new = !map_find(searches, buf_str(&search), search.len);
+	if (is_new && search.len < PATH_MAX)
+		map_add(searches, buf_str(&search), search.len, 0);
+	buf_free(&search);
+	return is_new;
+}
+
+static int add_needed(binaries_t *binaries, struct binary *user, struct map *searches)
 {
 	struct buf list = {};
 	const char *name;
@@ -243,8 +258,11 @@ static int add_needed(binaries_t *binaries, struct binary *user)
 	build_search_path(&list, binaries->items[0], user);
 	for (size_t i = 0;
 	     !err && i < LIBRARIES_MAX && (name = binary_dynamic_string(user, DT_NEEDED, i)); i++) {
-		struct binary *library = find_needed(buf_str(&list), name, user);
+		struct binary *library;
 
+		if (!is_new_search(searches, buf_str(&list), name))
+			continue;
+		library = find_needed(buf_str(&list), name, user);
 		if (library)
 			err = binaries_add(binaries, library);
 		else
@@ -256,10 +274,12 @@ static int add_needed(binaries_t *binaries, struct binary *user)
 
 int locate_libraries(binaries_t *binaries)
 {
+	struct map searches = {};
 	int err = 0;
 
 	for (size_t i = 0; !err && i < min(binaries->len, LIBRARIES_MAX); i++)
-		err = add_needed(binaries, binaries->items[i]);
+		err = add_needed(binaries, binaries->items[i], &searches);
+	map_free(&searches);
 	if (binaries->len > LIBRARIES_MAX)
 		log_warn("%s links over %d libraries, and some may be left out; name those with -b",
 			 binaries->items[0]->path, LIBRARIES_MAX);

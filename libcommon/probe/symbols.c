@@ -126,9 +126,9 @@ static int visit_entries(struct window *table, struct window *names, const struc
 		int kind = GELF_ST_TYPE(entry.st_info);
 		struct symbol symbol = { NULL, entry.st_value, entry.st_size, kind == STT_FUNC };
 
-		if (entry.st_shndx == SHN_UNDEF || !entry.st_name ||
-		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE) ||
-		    (walk->wants && !walk->wants(&symbol, walk->data)))
+		if ((walk->wants && !walk->wants(&symbol, walk->data)) ||
+		    entry.st_shndx == SHN_UNDEF || !entry.st_name ||
+		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE))
 			continue;
 		symbol.name = name_at(names, entry.st_name);
 		result = symbol.name ? walk->visit(&symbol, walk->data) : 0;

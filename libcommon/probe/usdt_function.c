@@ -4,8 +4,8 @@
 #include "probe/usdt.h"
 
 #define SITE_FUNCTION_MAX 4096
-#define STRETCH_BYTES 4096
-#define STRETCHES 8192
+#define STRETCH_BYTES 2048
+#define STRETCHES 16384
 
 struct unnamed {
 	struct usdt *usdt;

@@ -55,6 +55,7 @@ static int publish(const struct site *site, const struct pick *pick)
 	s64 moved = pick->usdt ? (s64)(site->address - pick->usdt->address) : 0;
 
 	spec.in_named_file = site->module->is_named;
+	spec.constants_at -= moved;
 	array_for_each(fetch, spec.fetches) {
 		rebase(&fetch->operand, moved);
 		rebase(&fetch->length, moved);

@@ -57,8 +57,8 @@ load guest
 }
 
 @test "spanlat counts the SDK's spans, through their probe and directly" {
-	trace sdk/spans 'name_many 5' spanlat --json x nx
-	assert_spans '{"x": 5, "nx": 5}'
+	trace sdk/spans 'name_many 5,name_literals 3' spanlat --json x nx abd
+	assert_spans '{"x": 5, "nx": 5, "abd": 3}'
 	CAPABILITIES=+sys_admin trace sdk/spans 'hand_over 211' spanlat --json --direct
 	assert_spans '{"handed": 211}'
 }

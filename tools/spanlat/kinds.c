@@ -132,6 +132,16 @@ static bool is_quick_probe(const struct site_spec *spec)
 	       is_at_hand(&name->length);
 }
 
+static void locate_constants(struct site_spec *spec, const struct usdt *usdt)
+{
+	GElf_Shdr section;
+
+	if (!binary_section(usdt->binary, ".rodata", &section))
+		return;
+	spec->constants_at = (s64)(section.sh_addr - usdt->address);
+	spec->constants_size = min(section.sh_size, ~0U);
+}
+
 int span_probe_add(struct module *module, const struct usdt *usdt, struct span_site site)
 {
 	struct site_spec *spec = &site.pick.spec;
@@ -145,6 +155,8 @@ int span_probe_add(struct module *module, const struct usdt *usdt, struct span_s
 	describe(&site);
 	if (wants_no_more() && is_quick_probe(spec))
 		spec->role |= SPAN_QUICK;
+	if (spec->role & SPAN_WHOLE)
+		locate_constants(spec, usdt);
 	if ((spec->role & SPAN_HAS_ID) && spec->fetches[FETCH_ID].operand.kind == OPERAND_UNKNOWN)
 		return fail(EINVAL,
 			    "the id of %s:%s is missing or cannot be read; see probelist --sites",
