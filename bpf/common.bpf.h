@@ -9,6 +9,16 @@
 
 const volatile struct env env SEC(".rodata.env");
 
+/* Newer kernels inline this helper, while bpf_get_current_pid_tgid() is always a call. */
+static __always_inline __u32 current_field(__u32 offset)
+{
+	return *(const __u32 *)((const char *)bpf_get_current_task_btf() + offset);
+}
+
+/* These two are as the host's namespace has them. */
+#define host_pid() current_field(env.tasks.tgid_at)
+#define host_tid() current_field(env.tasks.pid_at)
+
 static __always_inline __u64 leader_of(__u64 task)
 {
 	return kernel_field(__u64, task, env.tasks.group_leader_at);
@@ -32,25 +42,14 @@ __verified_once __u32 visible_id(__u64 task, int of_process)
 #define visible_pid(task) visible_id(task, true)
 #define visible_tid(task) visible_id(task, false)
 
-/* These two are for a program that has called bpf_get_current_pid_tgid() already. */
-static __always_inline __u32 pid_seen(__u64 pid_tgid)
-{
-	return env.tasks.level ? visible_pid(bpf_get_current_task()) : pid_tgid >> 32;
-}
-
-static __always_inline __u32 tid_seen(__u64 pid_tgid)
-{
-	return env.tasks.level ? visible_tid(bpf_get_current_task()) : (__u32)pid_tgid;
-}
-
 static __always_inline __u32 current_pid(void)
 {
-	return pid_seen(bpf_get_current_pid_tgid());
+	return env.tasks.level ? visible_pid(bpf_get_current_task()) : host_pid();
 }
 
 static __always_inline __u32 current_tid(void)
 {
-	return tid_seen(bpf_get_current_pid_tgid());
+	return env.tasks.level ? visible_tid(bpf_get_current_task()) : host_tid();
 }
 
 static __always_inline bool is_live(void)

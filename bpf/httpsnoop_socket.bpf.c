@@ -49,8 +49,8 @@ static __always_inline void name_caller(struct origin *origin, const struct call
 {
 	struct task_struct___net *task = (void *)bpf_get_current_task_btf();
 
-	origin->pid = pid_seen(call->pid_tgid);
-	origin->tid = tid_seen(call->pid_tgid);
+	origin->pid = call->pid;
+	origin->tid = current_tid();
 	__builtin_memcpy(origin->comm, (const __u64 *)task->comm, sizeof(origin->comm));
 }
 
@@ -279,8 +279,8 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 
 	if (result == -EAGAIN)
 		return 0;
-	call.pid_tgid = bpf_get_current_pid_tgid();
-	if (!is_traced(pid_seen(call.pid_tgid)))
+	call.pid = current_pid();
+	if (!is_traced(call.pid))
 		return 0;
 	if (!is_of_interest(&call, sk->__sk_common.skc_family, sk->sk_type))
 		return 0;
@@ -356,7 +356,7 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	if (!sk)
 		return 0;
 	call.sk = sk;
-	call.pid_tgid = bpf_get_current_pid_tgid();
+	call.pid = current_pid();
 	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
 	call.seqs[SOCKET_OUT] = tcp_seq(sk, SOCKET_OUT);
 	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);

@@ -32,11 +32,11 @@ enum workspace_slot {
 
 struct call {
 	struct sock *sk;
-	__u64 pid_tgid;
 	__u64 buffer;
 	enum buffer_kind buffer_kind;
 	enum workspace_slot slot;
 	__u32 seqs[2]; /* tcp_seq(), if it is TCP */
+	__u32 pid;
 	__u32 inode;
 	__u32 flags;
 	int result;

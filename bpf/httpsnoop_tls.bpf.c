@@ -82,8 +82,7 @@ static __always_inline __u64 argument(__u8 style, int index)
 
 static __always_inline struct key runner_key(__u8 style)
 {
-	return key_of(style == TLS_GO ? register_read(REGISTER_GOROUTINE) :
-					(__u32)bpf_get_current_pid_tgid());
+	return key_of(style == TLS_GO ? register_read(REGISTER_GOROUTINE) : host_tid());
 }
 
 /* A call's distance from the top of the stack stays the same when Go moves the stack. */

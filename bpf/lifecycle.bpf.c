@@ -51,7 +51,7 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u32 pid = visible_pid(ctx->args[0]);
-	bool kept_tid = (__u32)ctx->args[1] == (__u32)bpf_get_current_pid_tgid();
+	bool kept_tid = (__u32)ctx->args[1] == host_tid();
 
 	if (remove_member(SET_MAPPER, pid) || is_of_interest(pid))
 		report_change(kept_tid ? CHANGE_EXEC : CHANGE_THREAD_EXEC, pid, 0);

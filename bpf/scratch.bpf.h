@@ -24,7 +24,7 @@ static __always_inline struct scratch *scratch_in(__u32 slot)
 
 static long scratch_try(__u32 attempt, __u32 *claimed)
 {
-	__u32 slot = (bpf_get_current_pid_tgid() + attempt * 37) & (env.scratch_slots - 1);
+	__u32 slot = (host_tid() + attempt * 37) & (env.scratch_slots - 1);
 	struct scratch *scratch = scratch_in(slot);
 
 	if (!scratch || __sync_lock_test_and_set(&scratch->busy, 1))

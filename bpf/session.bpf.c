@@ -34,6 +34,7 @@ struct signal_struct {
 };
 
 struct task_struct {
+	int pid, tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
@@ -54,6 +55,8 @@ int describe_tasks(struct task_view *view)
 
 	view->namespace = kernel_field(__u64, pid, namespace_at);
 	view->level = level;
+	view->pid_at = bpf_core_field_offset(task->pid);
+	view->tgid_at = bpf_core_field_offset(task->tgid);
 	view->group_leader_at = bpf_core_field_offset(task->group_leader);
 	view->thread_pid_at = bpf_core_field_offset(task->thread_pid);
 	view->signal_at = bpf_core_field_offset(task->signal);

@@ -237,9 +237,8 @@ __verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now
 SEC("uprobe")
 int span_edge(const __u64 *ctx)
 {
-	__u64 cookie = bpf_get_attach_cookie((void *)ctx), pid_tgid = bpf_get_current_pid_tgid();
-	__u64 now = 0, literal = 0, owner;
-	const struct site_spec *spec = site_of(cookie, pid_seen(pid_tgid));
+	__u64 cookie = bpf_get_attach_cookie((void *)ctx), now = 0, literal = 0, owner;
+	const struct site_spec *spec = site_of(cookie, current_pid());
 	struct seat *seat;
 
 	if (!spec)
@@ -253,7 +252,7 @@ int span_edge(const __u64 *ctx)
 	}
 	if (spec->role & SPAN_END)
 		now = bpf_ktime_get_ns();
-	owner = seat_owner(pid_tgid, spec->tag);
+	owner = seat_owner(spec->tag);
 	seat = seat_of(owner);
 	if (seat && (now ? quick_end(seat, owner, ctx[REGISTER_SP], spec, now) :
 			   quick_begin(seat, owner, ctx[REGISTER_SP])))

@@ -46,9 +46,9 @@ static __always_inline void tally_latency(__u32 series, __u64 duration)
 }
 
 /* Process and thread ids have 22 bits. */
-static __always_inline __u64 seat_owner(__u64 pid_tgid, __u32 tag)
+static __always_inline __u64 seat_owner(__u32 tag)
 {
-	return ((pid_tgid >> 32 << 22) + (__u32)pid_tgid) * KINDS_MAX + tag;
+	return (((__u64)host_pid() << 22) + host_tid()) * KINDS_MAX + tag;
 }
 
 static __always_inline struct seat *seat_of(__u64 owner)
@@ -88,7 +88,7 @@ static __always_inline bool quick_end(struct seat *seat, __u64 owner, __u64 stac
 __verified_once int unseat(const struct site_spec *spec, __u32 slot)
 {
 	struct scratch *scratch = scratch_in(slot);
-	__u64 owner = seat_owner(bpf_get_current_pid_tgid(), spec ? spec->tag : 0);
+	__u64 owner = seat_owner(spec ? spec->tag : 0);
 	struct seat *seat = seat_of(owner);
 	struct span_key key = {};
 
