@@ -11,7 +11,6 @@
 #define WINDOW_MAX (64 << 10)
 
 typedef int visit_fn(const struct symbol *symbol, void *data);
-typedef bool wants_fn(const struct symbol *symbol, void *data);
 
 struct walk {
 	visit_fn *visit;
@@ -20,7 +19,7 @@ struct walk {
 	const struct wanted_function *wanted;
 	size_t count;
 	bool is_frugal;
-	wants_fn *wants;
+	const struct symbol_filter *filter;
 };
 
 static bool chunk_mentions(const struct walk *walk, const char *chunk, size_t len)
@@ -117,6 +116,16 @@ static bool next_entry(struct window *table, int index, GElf_Sym *entry)
 	return true;
 }
 
+static bool passes(const struct walk *walk, const struct symbol *symbol)
+{
+	const struct symbol_filter *filter = walk->filter;
+
+	return !filter ||
+	       ((symbol->size > STRETCH_BYTES || filter->is_near[stretch_of(symbol->address)] ||
+		 filter->is_near[stretch_of(symbol->address + symbol->size)]) &&
+		filter->wants(symbol, walk->data));
+}
+
 static int visit_entries(struct window *table, struct window *names, const struct walk *walk)
 {
 	GElf_Sym entry;
@@ -126,8 +135,7 @@ static int visit_entries(struct window *table, struct window *names, const struc
 		int kind = GELF_ST_TYPE(entry.st_info);
 		struct symbol symbol = { NULL, entry.st_value, entry.st_size, kind == STT_FUNC };
 
-		if ((walk->wants && !walk->wants(&symbol, walk->data)) ||
-		    entry.st_shndx == SHN_UNDEF || !entry.st_name ||
+		if (!passes(walk, &symbol) || entry.st_shndx == SHN_UNDEF || !entry.st_name ||
 		    (kind != STT_FUNC && kind != STT_OBJECT && kind != STT_NOTYPE))
 			continue;
 		symbol.name = name_at(names, entry.st_name);
@@ -178,13 +186,14 @@ int symbols_each(struct binary *binary, visit_fn *visit, void *data)
 	return visit_all(binary, &(struct walk){ visit, data });
 }
 
-int symbols_each_wanted(struct binary *binary, wants_fn *wants, visit_fn *visit, void *data)
+int symbols_each_wanted(struct binary *binary, const struct symbol_filter *filter, visit_fn *visit,
+			void *data)
 {
 	bool is_native = binary->header.e_ident[EI_CLASS] == ELFCLASS64 &&
 			 binary->header.e_ident[EI_DATA] == ELFDATA2LSB;
 
 	return visit_all(binary,
-			 &(struct walk){ visit, data, .is_frugal = is_native, .wants = wants });
+			 &(struct walk){ visit, data, .is_frugal = is_native, .filter = filter });
 }
 
 int symbols_each_frugally(struct binary *binary, visit_fn *visit, void *data)

@@ -19,9 +19,22 @@ int symbols_each(struct binary *binary, int (*visit)(const struct symbol *symbol
 int symbols_each_frugally(struct binary *binary,
 			  int (*visit)(const struct symbol *symbol, void *data), void *data);
 
-/* The same, and far quicker if @wants, which is asked before the name is read, takes few. */
-int symbols_each_wanted(struct binary *binary,
-			bool (*wants)(const struct symbol *symbol, void *data),
+#define STRETCH_BYTES 2048
+#define STRETCHES 16384
+
+/* Rules symbols out before their names are read: most by address alone, the rest by @wants. */
+struct symbol_filter {
+	bool is_near[STRETCHES]; /* by stretch_of() */
+	bool (*wants)(const struct symbol *symbol, void *data);
+};
+
+static inline size_t stretch_of(u64 address)
+{
+	return address / STRETCH_BYTES % STRETCHES;
+}
+
+/* The same, and far quicker if few pass @filter. It may still visit some that do not. */
+int symbols_each_wanted(struct binary *binary, const struct symbol_filter *filter,
 			int (*visit)(const struct symbol *symbol, void *data), void *data);
 
 /* The same as symbols_each(), but passes over .dynsym where a fuller table has it all again. */

@@ -4,23 +4,13 @@
 #include "probe/usdt.h"
 
 #define SITE_FUNCTION_MAX 4096
-#define STRETCH_BYTES 2048
-#define STRETCHES 16384
 
 struct unnamed {
 	struct usdt *usdt;
 	size_t named_until; /* once it has a name: an index before which all from here have one */
 };
 
-struct naming {
-	VEC(struct unnamed) sites;     /* by address */
-	bool may_have_site[STRETCHES]; /* rules out most symbols without a search */
-};
-
-static size_t stretch_of(u64 address)
-{
-	return address / STRETCH_BYTES % STRETCHES;
-}
+typedef VEC(struct unnamed) sites_t; /* by address */
 
 static int compare_addresses(const void *a, const void *b)
 {
@@ -31,76 +21,72 @@ static int compare_addresses(const void *a, const void *b)
 }
 
 /* Symbols may all overlap, and must not each cost a step for every site. */
-static size_t skip_named(const struct naming *naming, size_t from)
+static size_t skip_named(const sites_t *sites, size_t from)
 {
-	struct unnamed *sites = naming->sites.items;
 	size_t to = from;
 
-	while (to < naming->sites.len && sites[to].named_until)
-		to = sites[to].named_until;
+	while (to < sites->len && sites->items[to].named_until)
+		to = sites->items[to].named_until;
 	for (size_t next; from < to; from = next) {
-		next = sites[from].named_until;
-		sites[from].named_until = to;
+		next = sites->items[from].named_until;
+		sites->items[from].named_until = to;
 	}
 	return to;
 }
 
-/* The first, or NULL. A probe that was made at run time is a function of no size. */
-static struct unnamed *find_unnamed(const struct naming *naming, const struct symbol *symbol)
+/* The first in a function, or NULL. A probe that was made at run time is a function of no size. */
+static struct unnamed *find_unnamed(const sites_t *sites, const struct symbol *symbol)
 {
-	struct unnamed *sites = naming->sites.items;
-	size_t low = 0, high = naming->sites.len;
+	size_t low = 0, high = sites->len;
 
+	if (!symbol->is_function)
+		return NULL;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (sites[middle].usdt->address < symbol->address)
+		if (sites->items[middle].usdt->address < symbol->address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	low = skip_named(naming, low);
-	if (low == naming->sites.len ||
-	    sites[low].usdt->address - symbol->address >= (symbol->size ?: 1))
+	low = skip_named(sites, low);
+	if (low == sites->len ||
+	    sites->items[low].usdt->address - symbol->address >= (symbol->size ?: 1))
 		return NULL;
-	return &sites[low];
+	return &sites->items[low];
 }
 
-static bool has_unnamed(const struct symbol *symbol, void *data)
+static bool has_unnamed(const struct symbol *symbol, void *sites)
 {
-	const struct naming *naming = data;
-
-	return (symbol->size > STRETCH_BYTES ||
-		naming->may_have_site[stretch_of(symbol->address)] ||
-		naming->may_have_site[stretch_of(symbol->address + symbol->size)]) &&
-	       symbol->is_function && find_unnamed(naming, symbol);
+	return find_unnamed(sites, symbol);
 }
 
 static int name_sites(const struct symbol *symbol, void *data)
 {
-	const struct naming *naming = data;
+	const sites_t *sites = data;
 
-	for (struct unnamed *site; (site = find_unnamed(naming, symbol));) {
+	for (struct unnamed *site; (site = find_unnamed(sites, symbol));) {
 		if (strnlen(symbol->name, SITE_FUNCTION_MAX + 1) <= SITE_FUNCTION_MAX)
 			site->usdt->function = strdup(symbol->name);
-		site->named_until = site - naming->sites.items + 1;
+		site->named_until = site - sites->items + 1;
 	}
 	return 0;
 }
 
 static void name_all_sites(struct binary *binary)
 {
-	struct naming naming = {};
+	struct symbol_filter filter = { .wants = has_unnamed };
+	sites_t sites = {};
 
 	binary->has_functions = true;
 	vec_for_each(site, &binary->usdts) {
-		naming.may_have_site[stretch_of(site->address)] = true;
-		if (vec_push(&naming.sites, (struct unnamed){ site }))
+		filter.is_near[stretch_of(site->address)] = true;
+		if (vec_push(&sites, (struct unnamed){ site }))
 			break;
 	}
-	vec_sort(&naming.sites, compare_addresses);
-	symbols_each_wanted(binary, has_unnamed, name_sites, &naming);
-	vec_free(&naming.sites);
+	vec_sort(&sites, compare_addresses);
+	symbols_each_wanted(binary, &filter, name_sites, &sites);
+	vec_free(&sites);
 }
 
 const char *usdt_function(const struct usdt *usdt)
