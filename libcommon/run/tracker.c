@@ -10,7 +10,7 @@
 #include "process/procfs.h"
 #include "process/selection.h"
 #include "report/totals.h"
-#include "run/process.h"
+#include "run/roster.h"
 #include "run/tool.h"
 #include "trace/closer.h"
 #include "trace/links.h"
@@ -22,143 +22,10 @@
 #define CHANGES_PER_UPDATE 256
 #define MANY_PROCESSES 48
 
-static struct map processes;	    /* by PID */
-static VEC(struct module *) pinned; /* those of -b and of the command */
-static pids_t queue;		    /* to be looked at again */
-static pids_t running_roots;
+static pids_t queue; /* to be looked at again */
 static struct ring_buffer *changes;
 static size_t changes_left;
 static bool started;
-
-static struct process *find(pid_t pid)
-{
-	return map_find(&processes, &pid, sizeof(pid));
-}
-
-static struct process *find_living(pid_t pid)
-{
-	struct process *process = find(pid);
-
-	return process && !process->gone_at ? process : NULL;
-}
-
-static void reap(struct process *process)
-{
-	sources_for_each(source) {
-		if (source->forget && source_is_active(source))
-			source->forget(process->pid);
-	}
-	process_release(process);
-	map_remove(&processes, process);
-}
-
-static struct process *add(pid_t pid)
-{
-	struct process *process = find(pid);
-
-	if (process)
-		reap(process); /* the PID's last owner */
-	process = map_add(&processes, &pid, sizeof(pid), sizeof(*process));
-	if (process)
-		process->pid = pid;
-	return process;
-}
-
-static void retire(struct process *process, u64 time)
-{
-	members_remove(SET_TREE, process->pid);
-	members_remove(SET_CHOSEN, process->pid);
-	process_disarm(process, false);
-	process->gone_at = time;
-	for (size_t i = running_roots.len; i-- > 0;) {
-		if (running_roots.items[i] == process->pid)
-			vec_remove(&running_roots, i);
-	}
-}
-
-/* From here on the kernel reports its exit, so this is the last moment at which to check. */
-static int enrol(struct process *process, enum process_set set)
-{
-	struct process_stat stat;
-	int err = members_add(set, process->pid);
-
-	if (!err && set == SET_CHOSEN)
-		sources_tell_process(process->pid);
-	if (err || (!proc_stat(process->pid, &stat) && !stat.has_exited))
-		return err;
-	retire(process, clock_now());
-	return fail(ESRCH, "process %d has exited; choose one that is running", process->pid);
-}
-
-static int hold_pinned(struct process *process)
-{
-	int armed = 0;
-
-	vec_for_each(module, &pinned) {
-		int result = process_hold(process, *module);
-
-		if (result < 0)
-			return result;
-		armed += result;
-	}
-	return armed;
-}
-
-static void unchoose(struct process *process)
-{
-	if (!process->in_tree) {
-		process_disarm(process, true);
-		retire(process, clock_now());
-	} else if (process->is_chosen) {
-		members_remove(SET_CHOSEN, process->pid);
-		process_release(process);
-	}
-	process->is_chosen = false;
-}
-
-static bool should_choose(pid_t pid, const struct process *process)
-{
-	if (selection_has_tree())
-		return process && process->in_tree && selection_has_traits_of(pid);
-	return selection_has_traits_of(pid) &&
-	       (selection_has_traits() || selection_is_mapped_by(pid));
-}
-
-/* Returns whether it armed or chose anything that was running already. */
-static int arm(struct process *process)
-{
-	int err = process->is_chosen ? 0 : enrol(process, SET_CHOSEN);
-	int armed = !process->is_chosen && selection_has_traits(), result;
-
-	if (err)
-		return err;
-	process->is_chosen = true;
-	if (selection_needs_mapping()) {
-		result = hold_pinned(process);
-		if (result < 0 || !selection_is_mapped_by(process->pid)) {
-			process->is_stale = false;
-			return min(result, 0);
-		}
-		err = members_add(SET_MAPPER, process->pid);
-	}
-	result = err ?: process_scan(process);
-	return result < 0 ? result : armed || result;
-}
-
-static int consider(pid_t pid)
-{
-	struct process *process = find_living(pid);
-
-	if (process)
-		process->is_queued = false;
-	if (!should_choose(pid, process)) {
-		if (process)
-			unchoose(process);
-		return 0;
-	}
-	process = process ?: add(pid);
-	return process ? arm(process) : fail_memory();
-}
 
 /* Once the run is on, a process that could not be armed in time or at all counts as late. */
 static int account(pid_t pid, int result)
@@ -168,13 +35,13 @@ static int account(pid_t pid, int result)
 	if (result < 0 && result != -ESRCH)
 		log_warn_once("%s (processes that this affects count as late)", log_reason());
 	if (result == -ESRCH ? sites_picked() && !selection.exact : result)
-		process_count_late(find(pid));
+		process_count_late(roster_find(pid));
 	return 0;
 }
 
 static void enqueue(pid_t pid)
 {
-	struct process *process = find_living(pid);
+	struct process *process = roster_find_living(pid);
 
 	if (process ? process->is_queued : pids_contain(&queue, pid))
 		return;
@@ -185,12 +52,12 @@ static void enqueue(pid_t pid)
 
 static void on_fork(pid_t pid, pid_t parent_pid)
 {
-	const struct process *parent = find(parent_pid);
+	const struct process *parent = roster_find(parent_pid);
 	struct process *child;
 
-	if (find_living(pid))
+	if (roster_find_living(pid))
 		return; /* the first search of /proc saw it */
-	child = add(pid);
+	child = roster_add(pid);
 	if (!child) {
 		account(pid, fail_memory());
 		return;
@@ -219,14 +86,14 @@ static void on_end(struct process *process, u64 time)
 	if (process->unseen_execs > 0 && (process->is_chosen || process->in_tree) &&
 	    (selection.wait || (selection_has_tree() && sites_picked())))
 		process_count_late(process);
-	retire(process, time);
+	roster_retire(process, time);
 }
 
 static int on_change(void *unused __maybe_unused, void *data, size_t size __maybe_unused)
 {
 	const struct change *change = data;
 	pid_t pid = (pid_t)change->pid;
-	struct process *process = find_living(pid);
+	struct process *process = roster_find_living(pid);
 
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_THREAD_EXEC))
 		process_note_exec(process, change->kind == CHANGE_THREAD_EXEC);
@@ -247,7 +114,7 @@ static int on_change(void *unused __maybe_unused, void *data, size_t size __mayb
 
 static void suggest_exact(void)
 {
-	if (!selection.exact && processes.len > MANY_PROCESSES && sites_picked() &&
+	if (!selection.exact && roster.len > MANY_PROCESSES && sites_picked() &&
 	    tracker_count() > MANY_PROCESSES)
 		log_warn_once(
 			"each process that is armed by itself slows the others' probes; with this many, --exact is cheaper");
@@ -258,7 +125,7 @@ void tracker_update(void)
 	changes_left = CHANGES_PER_UPDATE;
 	ring_buffer__consume(changes);
 	vec_for_each(pid, &queue)
-		account(*pid, consider(*pid));
+		account(*pid, roster_consider(*pid));
 	queue.len = 0;
 }
 
@@ -270,14 +137,14 @@ static int enrol_tree(const pids_t *pids)
 	vec_for_each(pid, pids) {
 		struct process *process;
 
-		if (err || find(*pid))
+		if (err || roster_find(*pid))
 			continue;
-		process = add(*pid);
+		process = roster_add(*pid);
 		if (process)
 			process->in_tree = true;
 		/* One that the kernel has enrolled passes that on to its children by itself. */
 		found += !members_contain(SET_TREE, *pid);
-		err = process ? account(*pid, enrol(process, SET_TREE)) : fail_memory();
+		err = process ? account(*pid, roster_enrol(process, SET_TREE)) : fail_memory();
 	}
 	return err ?: found;
 }
@@ -291,13 +158,13 @@ static int search_tree(void)
 		result = selection_list_tree(&pids) ?: enrol_tree(&pids);
 		pids.len = 0;
 	}
-	map_for_each(struct process, process, &processes) {
+	map_for_each(struct process, process, &roster) {
 		if (result >= 0 && !process->gone_at)
 			result = vec_push(&pids, process->pid);
 	}
 	vec_for_each(pid, &pids) {
 		if (result >= 0)
-			result = account(*pid, consider(*pid));
+			result = account(*pid, roster_consider(*pid));
 	}
 	vec_free(&pids);
 	return min(result, 0);
@@ -309,60 +176,22 @@ static int search_all(void)
 	int err = proc_list_processes(&pids);
 
 	vec_for_each(pid, &pids) {
-		if (!err && !find_living(*pid))
-			err = account(*pid, consider(*pid));
+		if (!err && !roster_find_living(*pid))
+			err = account(*pid, roster_consider(*pid));
 	}
 	vec_free(&pids);
 	return err;
 }
 
-static int pin_files(void)
-{
-	binaries_t binaries = {};
-	int err = selection_list_files(&binaries);
-
-	vec_for_each(binary, &binaries) {
-		struct module *module;
-
-		if (err)
-			break;
-		err = module_of_binary(*binary, &module);
-		*binary = NULL;
-		err = err ?: vec_push(&pinned, module);
-		err = err ?: min(links_arm_file(module), 0);
-	}
-	binaries_free(&binaries);
-	return err;
-}
-
-/* It is still a copy of the tool, so what it maps says nothing. */
-static int arm_command(pid_t pid)
-{
-	struct process *process = add(pid);
-	int err = process ? enrol(process, SET_TREE) : fail_memory();
-
-	if (err)
-		return err;
-	process->in_tree = true;
-	process->scanned_at = clock_now();
-	if (selection_has_traits())
-		return 0;
-	process->is_chosen = true;
-	process->unseen_execs = -1;
-	return enrol(process, SET_CHOSEN) ?: min(hold_pinned(process), 0);
-}
-
 int tracker_start(pid_t command)
 {
-	int err = pin_files();
+	int err = roster_open();
 
 	changes = ring_buffer__new(session_changes_fd(), on_change, NULL, NULL);
 	if (!err && !changes)
 		err = fail_load(-errno, "following processes");
-	for (size_t i = 0; !err && i < selection.roots.len; i++)
-		err = vec_push(&running_roots, selection.roots.items[i]);
 	if (!err && command)
-		err = arm_command(command);
+		err = roster_add_command(command);
 	if (!err && selection.roots.len > !!command)
 		err = search_tree();
 	else if (!err && !command)
@@ -378,13 +207,13 @@ static void recover(void)
 {
 	pids_t pids = {};
 
-	map_for_each(struct process, process, &processes) {
+	map_for_each(struct process, process, &roster) {
 		if (process->gone_at)
 			continue;
 		if (members_contain(process->in_tree ? SET_TREE : SET_CHOSEN, process->pid))
 			enqueue(process->pid);
 		else
-			retire(process, clock_now());
+			roster_retire(process, clock_now());
 	}
 	account(0, members_list(selection_has_tree() ? SET_TREE : SET_CHOSEN, &pids));
 	vec_for_each(pid, &pids)
@@ -418,7 +247,7 @@ static void abandon_if_overwritten(struct module *module)
 {
 	if (!module_check_file(module))
 		return;
-	map_for_each(struct process, process, &processes)
+	map_for_each(struct process, process, &roster)
 		process_disarm_module(process, module);
 	links_close_now(&module->links);
 	log_warn("%s was overwritten, and is no longer traced; start again", module->binary->path);
@@ -429,10 +258,10 @@ void tracker_tick(u64 horizon)
 	u64 now = clock_now();
 	size_t polls = 0;
 
-	map_for_each(struct process, process, &processes) {
+	map_for_each(struct process, process, &roster) {
 		if (process->gone_at) {
 			if (process->gone_at < horizon)
-				reap(process);
+				roster_reap(process);
 			continue;
 		}
 		if (process->is_chosen && process_needs_poll(process, now) &&
@@ -451,38 +280,38 @@ void tracker_tick(u64 horizon)
 
 bool tracker_roots_are_gone(void)
 {
-	return selection_has_tree() && !running_roots.len;
+	return selection_has_tree() && !roster_has_roots();
 }
 
 bool tracker_is_running(pid_t pid)
 {
-	return find_living(pid);
+	return roster_find_living(pid);
 }
 
 void tracker_count_late(pid_t pid)
 {
-	process_count_late(find(pid));
+	process_count_late(roster_find(pid));
 }
 
 size_t tracker_count(void)
 {
 	size_t count = 0;
 
-	map_for_each(struct process, process, &processes)
+	map_for_each(struct process, process, &roster)
 		count += process->is_chosen && !process->gone_at;
 	return count;
 }
 
 bool process_has_site(pid_t pid, const struct source *source, u32 tag)
 {
-	const struct process *process = find(pid);
+	const struct process *process = roster_find(pid);
 
 	return process && process_holds_site(process, source, tag);
 }
 
 void tracker_disarm(void)
 {
-	map_for_each(struct process, process, &processes)
+	map_for_each(struct process, process, &roster)
 		process_disarm(process, true);
 	modules_for_each(module)
 		links_close(&module->links, true);
@@ -490,12 +319,8 @@ void tracker_disarm(void)
 
 void tracker_stop(void)
 {
-	map_for_each(struct process, process, &processes)
-		process_release(process);
-	map_free(&processes);
+	roster_close();
 	ring_buffer__free(changes);
 	changes = NULL;
-	vec_free(&pinned);
 	vec_free(&queue);
-	vec_free(&running_roots);
 }
