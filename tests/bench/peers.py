@@ -7,13 +7,13 @@ one ratio.
 import sys
 from statistics import median
 
-import probes
-import servers
+import http_jobs
+import jobs
 from target import Figure
 
 JOBS = {job.__name__: job for job in (
-    probes.start_and_end, probes.spans, probes.direct_spans, probes.printing, probes.listing,
-    servers.requests, servers.bystander)}
+    jobs.start_and_end, jobs.spans, jobs.direct_spans, jobs.printing, jobs.hits,
+    jobs.pauses, jobs.sampling, jobs.listing, http_jobs.requests, http_jobs.bystander)}
 
 
 def number(value: float) -> str:

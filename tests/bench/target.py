@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -50,11 +50,15 @@ def private_copy(program: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def hot_spans() -> Iterator[Popen[str]]:
-    with private_copy(BUILD / "fixtures/hot_spans") as program, \
-            Popen([program], stdin=PIPE, stdout=PIPE, text=True) as target:
+def running(program: str | Path, *arguments: str) -> Iterator[Popen[str]]:
+    with private_copy(program) as copy, \
+            Popen([copy, *arguments], stdin=PIPE, stdout=PIPE, text=True) as target:
         await_line(target, "ready")
         yield target
+
+
+def hot_spans() -> AbstractContextManager[Popen[str]]:
+    return running(BUILD / "fixtures/hot_spans")
 
 
 def cpu_ns(pid: int) -> int:

@@ -1,19 +1,30 @@
-"""The jobs on probes: starting and ending, timing spans, printing hits, and listing."""
+"""The jobs of all tools but httpsnoop."""
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from glob import glob
 from statistics import median
-from subprocess import DEVNULL, run
+from subprocess import DEVNULL, Popen, run
 from time import perf_counter, sleep
 
 from target import (SETTLING_SECONDS, Figure, Trace, bpftrace, cpu_ns, floor, histogram_between,
-                    hot_spans, time_loop, tool, tracing)
+                    hot_spans, running, time_loop, tool, tracing)
 
 SPANS = 2003
 LOOPS = 41
 THREADS = 8
 MANY = 1_000_003
+PRINT_TICKS = bpftrace(
+    'usdt:*:bench:tick { printf("%llu %d %s tick %d\\n", nsecs, pid, comm, arg0); }')
+COLLECTOR = """
+import gc, sys, time
+gc.disable()
+print("ready", flush=True)
+for line in sys.stdin:
+    began = time.monotonic_ns()
+    for _ in range(int(line.split()[1])):
+        gc.collect(0)
+    print("done", time.monotonic_ns() - began, flush=True)"""
 
 
 def spanlat(*arguments: str) -> list[str]:
@@ -48,10 +59,11 @@ def start_and_end() -> Iterator[Figure]:
                  short_run(bpftrace_pair("wide"), "wide").exit_ms, 1 / 50)
 
 
-def ns_in_turns(*contenders: tuple[list[str], str]) -> list[float]:
+def ns_in_turns(*contenders: tuple[list[str], str],
+                start: Callable[[], AbstractContextManager[Popen[str]]] = hot_spans) -> list[float]:
     """Each tracer has a process of its own, and these take turns of a few milliseconds."""
     with ExitStack() as stack:
-        targets = [(stack.enter_context(hot_spans()), loop) for _, loop in contenders]
+        targets = [(stack.enter_context(start()), loop) for _, loop in contenders]
         traces = []
         for (target, _), (command, _) in zip(targets, contenders):
             os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
@@ -106,10 +118,38 @@ def print_flat_out(command: list[str]) -> tuple[int, float]:
 
 def printing() -> Iterator[Figure]:
     ours = print_flat_out(tool("probesnoop", "bench:tick"))
-    theirs = print_flat_out(bpftrace(
-        'usdt:*:bench:tick { printf("%llu %d %s tick %d\\n", nsecs, pid, comm, arg0); }'))
+    theirs = print_flat_out(PRINT_TICKS)
     yield Figure(f"Lost of {MANY:,} hits printed: probesnoop, bpftrace", ours[0], theirs[0], 0)
     yield Figure("The tracer's CPU for a line, ns: probesnoop, bpftrace", ours[1], theirs[1])
+
+
+def hits() -> Iterator[Figure]:
+    ours, theirs, empty = ns_in_turns((tool("probesnoop", "--json", "bench:tick"), "ticks"),
+                                      (PRINT_TICKS, "ticks"), (floor("bench:tick"), "ticks"))
+    yield Figure("A printed hit, ns: probesnoop, bpftrace", ours, theirs)
+    yield Figure("A printed hit, ns: probesnoop, an empty program", ours, empty)
+
+
+def pauses() -> Iterator[Figure]:
+    ours, theirs, empty = ns_in_turns(
+        (tool("gclat", "--json"), "collect"),
+        (histogram_between("usdt:*:python:gc__start", "usdt:*:python:gc__done"), "collect"),
+        (floor("python:gc__*"), "collect"),
+        start=lambda: running("/usr/bin/python3", "-c", COLLECTOR))
+    yield Figure("An empty collection in Python, ns: gclat, bpftrace", ours, theirs)
+    yield Figure("An empty collection in Python, ns: gclat, empty programs", ours, empty)
+
+
+def sampling() -> Iterator[Figure]:
+    with hot_spans() as target:
+        def loop_ms(command: list[str]) -> float:
+            with tracing(command, target.pid):
+                return min(time_loop(target, "span", 50 * MANY) for _ in range(9)) / 1e6
+
+        ours = loop_ms(tool("cpuflame", "--frequency", "997", "--format", "folded"))
+        theirs = loop_ms(bpftrace(
+            f"profile:hz:997 /pid == {target.pid}/ {{ @[kstack, ustack] = count(); }}"))
+    yield Figure("A loop that is sampled at 997 Hz, ms: cpuflame, bpftrace", ours, theirs)
 
 
 def elapsed_ms(command: list[str]) -> float:
