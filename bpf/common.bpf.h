@@ -9,15 +9,13 @@
 
 const volatile struct env env SEC(".rodata.env");
 
-/* Newer kernels inline this helper, while bpf_get_current_pid_tgid() is always a call. */
-static __always_inline __u32 current_field(__u32 offset)
-{
-	return *(const __u32 *)((const char *)bpf_get_current_task_btf() + offset);
-}
+/* Newer kernels inline this helper, while those for a task's ids and name are always calls. */
+#define current_field(type, offset) \
+	(*(const type *)((const char *)bpf_get_current_task_btf() + (offset)))
 
 /* These two are as the host's namespace has them. */
-#define host_pid() current_field(env.tasks.tgid_at)
-#define host_tid() current_field(env.tasks.pid_at)
+#define host_pid() current_field(__u32, env.tasks.tgid_at)
+#define host_tid() current_field(__u32, env.tasks.pid_at)
 
 static __always_inline __u64 leader_of(__u64 task)
 {
@@ -92,12 +90,18 @@ static __always_inline bool is_traced(__u32 pid)
 	return is_chosen(pid) && is_mapper(pid) && is_live();
 }
 
+static __always_inline void name_current(struct origin *origin)
+{
+	origin->pid = current_pid();
+	origin->tid = current_tid();
+	__builtin_memcpy((__u64 *)origin->comm, &current_field(__u64, env.tasks.comm_at),
+			 sizeof(origin->comm));
+}
+
 static __always_inline void record_init(struct record *record, __u16 kind, __u32 site, __u64 time)
 {
 	record->origin.time = time;
-	record->origin.pid = current_pid();
-	record->origin.tid = current_tid();
-	bpf_get_current_comm(record->origin.comm, sizeof(record->origin.comm));
+	name_current(&record->origin);
 	record->site = site;
 	record->source = env.source;
 	record->kind = kind;

@@ -41,7 +41,6 @@ struct files_struct___net {
 
 struct task_struct___net {
 	struct files_struct___net *files;
-	char comm[16];
 };
 
 struct socket {

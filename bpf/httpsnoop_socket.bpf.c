@@ -44,16 +44,6 @@ static __always_inline void begin_record(struct socket_record *record, const str
 	record->head.kind = event;
 }
 
-/* Loads cost far less than the helpers that record_init() calls. */
-static __always_inline void name_caller(struct origin *origin, const struct call *call)
-{
-	struct task_struct___net *task = (void *)bpf_get_current_task_btf();
-
-	origin->pid = call->pid;
-	origin->tid = current_tid();
-	__builtin_memcpy(origin->comm, (const __u64 *)task->comm, sizeof(origin->comm));
-}
-
 static __noinline int send_end(const struct stream *stream, enum socket_event event, __u8 direction)
 {
 	struct socket_record record;
@@ -90,7 +80,7 @@ __verified_once int send_data(struct workspace *work, const struct stream *strea
 	if (!work || !stream || !call)
 		return 0;
 	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
-	name_caller(&work->record.head.origin, call);
+	name_current(&work->record.head.origin);
 	work->record.overtook = call->direction == SOCKET_IN && unseen(stream, call, SOCKET_OUT, 0);
 	open_cursor(&work->cursor, call);
 	work->cursor.skip =
@@ -257,7 +247,7 @@ static __always_inline bool send_usual(const struct call *call)
 	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len))
 		return false;
 	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
-	name_caller(&work->record.head.origin, call);
+	name_current(&work->record.head.origin);
 	work->record.copied = len;
 	record_send(&work->record, sizeof(work->record) + len);
 	stream->offsets[call->direction] += len;
@@ -279,8 +269,7 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 
 	if (result == -EAGAIN)
 		return 0;
-	call.pid = current_pid();
-	if (!is_traced(call.pid))
+	if (!is_traced(current_pid()))
 		return 0;
 	if (!is_of_interest(&call, sk->__sk_common.skc_family, sk->sk_type))
 		return 0;
@@ -356,7 +345,6 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	if (!sk)
 		return 0;
 	call.sk = sk;
-	call.pid = current_pid();
 	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
 	call.seqs[SOCKET_OUT] = tcp_seq(sk, SOCKET_OUT);
 	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);

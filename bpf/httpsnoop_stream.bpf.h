@@ -36,7 +36,6 @@ struct call {
 	enum buffer_kind buffer_kind;
 	enum workspace_slot slot;
 	__u32 seqs[2]; /* tcp_seq(), if it is TCP */
-	__u32 pid;
 	__u32 inode;
 	__u32 flags;
 	int result;

@@ -22,22 +22,35 @@ static __always_inline struct scratch *scratch_in(__u32 slot)
 	return bpf_map_lookup_elem(&scratches, &slot);
 }
 
-static long scratch_try(__u32 attempt, __u32 *claimed)
+static __always_inline struct scratch *scratch_try(__u32 attempt)
 {
 	__u32 slot = (host_tid() + attempt * 37) & (env.scratch_slots - 1);
 	struct scratch *scratch = scratch_in(slot);
 
 	if (!scratch || __sync_lock_test_and_set(&scratch->busy, 1))
+		return NULL;
+	scratch->slot = slot;
+	return scratch;
+}
+
+static long scratch_try_next(__u32 attempt, __u32 *claimed)
+{
+	const struct scratch *scratch = scratch_try(attempt + 1);
+
+	if (!scratch)
 		return 0;
-	*claimed = scratch->slot = slot;
+	*claimed = scratch->slot;
 	return 1;
 }
 
 __verified_once int scratch_claim(void)
 {
+	const struct scratch *usual = scratch_try(0);
 	__u32 slot = -1;
 
-	bpf_loop(SCRATCH_TRIES, scratch_try, &slot, 0);
+	if (usual)
+		return usual->slot;
+	bpf_loop(SCRATCH_TRIES, scratch_try_next, &slot, 0);
 	if (slot == -1U)
 		count(COUNTER_LOST);
 	return slot;

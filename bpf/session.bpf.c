@@ -35,6 +35,7 @@ struct signal_struct {
 
 struct task_struct {
 	int pid, tgid;
+	char comm[16];
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
@@ -57,6 +58,7 @@ int describe_tasks(struct task_view *view)
 	view->level = level;
 	view->pid_at = bpf_core_field_offset(task->pid);
 	view->tgid_at = bpf_core_field_offset(task->tgid);
+	view->comm_at = bpf_core_field_offset(task->comm);
 	view->group_leader_at = bpf_core_field_offset(task->group_leader);
 	view->thread_pid_at = bpf_core_field_offset(task->thread_pid);
 	view->signal_at = bpf_core_field_offset(task->signal);

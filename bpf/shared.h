@@ -16,7 +16,7 @@
 struct task_view {
 	__u64 namespace;
 	__u32 level;
-	__u32 pid_at, tgid_at, group_leader_at, thread_pid_at,
+	__u32 pid_at, tgid_at, comm_at, group_leader_at, thread_pid_at,
 		signal_at;			 /* offsets in struct task_struct */
 	__u32 level_at, number_at, namespace_at; /* in struct pid */
 	__u32 live_at, flags_at, exec_task_at;	 /* in struct signal_struct */

@@ -16,6 +16,9 @@ THREADS = 8
 MANY = 1_000_003
 PRINT_TICKS = bpftrace(
     'usdt:*:bench:tick { printf("%llu %d %s tick %d\\n", nsecs, pid, comm, arg0); }')
+PRINT_PAUSES = bpftrace("""usdt:*:python:gc__start { @start[tid] = nsecs; }
+    usdt:*:python:gc__done /@start[tid]/ { $ns = nsecs - @start[tid]; @ns = hist($ns);
+        printf("%llu %d %llu\\n", nsecs, pid, $ns); delete(@start[tid]); }""")
 COLLECTOR = """
 import gc, sys, time
 gc.disable()
@@ -133,11 +136,11 @@ def hits() -> Iterator[Figure]:
 def pauses() -> Iterator[Figure]:
     ours, theirs, empty = ns_in_turns(
         (tool("gclat", "--json"), "collect"),
-        (histogram_between("usdt:*:python:gc__start", "usdt:*:python:gc__done"), "collect"),
+        (PRINT_PAUSES, "collect"),
         (floor("python:gc__*"), "collect"),
         start=lambda: running("/usr/bin/python3", "-c", COLLECTOR))
-    yield Figure("An empty collection in Python, ns: gclat, bpftrace", ours, theirs)
-    yield Figure("An empty collection in Python, ns: gclat, empty programs", ours, empty)
+    yield Figure("An empty Python collection, printed, ns: gclat, bpftrace", ours, theirs)
+    yield Figure("An empty Python collection, printed, ns: gclat, empty programs", ours, empty)
 
 
 def sampling() -> Iterator[Figure]:
