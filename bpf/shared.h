@@ -122,6 +122,7 @@ struct site_spec {
 	__u32 role; /* these two mean what the source wants */
 	__u32 tag;
 	__u16 fetch_count;
+	__u8 is_present; /* an array has no way to lack one */
 	__u8 in_named_file;
 	__u8 sends_stack;      /* under --stack, in a program that has only some sites do so */
 	__u8 is_shared_return; /* see trace/calls.h */

@@ -30,7 +30,7 @@ static __always_inline const struct site_spec *site_of(__u64 cookie, __u32 pid)
 	spec = bpf_map_lookup_elem(&first_sites, &id);
 	if (!spec)
 		spec = bpf_map_lookup_elem(&sites, &id);
-	return spec && (spec->in_named_file || is_mapper(pid)) ? spec : NULL;
+	return spec && spec->is_present && (spec->in_named_file || is_mapper(pid)) ? spec : NULL;
 }
 
 static __always_inline const struct site_spec *site_enter(void *ctx)

@@ -129,3 +129,16 @@ check_bad_files() {
 	run -1 "${UNPRIVILEGED[@]}" "$(private_copy "$BUILD/bin/spanlat")" --check
 	assert_output --partial CAP_BPF
 }
+
+@test "too few descriptors never pass for a process that has exited" {
+	local limit
+
+	require_tracing
+	for limit in {8..128}; do
+		run --separate-stderr timeout "$PATIENCE" prlimit "--nofile=$limit" spanlat -- "$FIXTURES/spans" </dev/null
+		((status == 0)) && return
+		assert_stderr_matches 'ulimit -n'
+		refute_regex "$stderr" 'has exited'
+	done
+	fail 'spanlat did not start with 128 descriptors'
+}

@@ -178,6 +178,24 @@ works() {
 	assert_spans '{"a": 202, "ab": 202, "abd": 101}'
 }
 
+@test "a name in a .rodata that can be written is no literal to spanlat" {
+	require_tracing
+	gcc -O2 -I "$ROOT/sdk/include" -Wa,-W -x c -o "$BATS_TEST_TMPDIR/mutable" - <<-'END'
+		#include <probekit/span.h>
+		char name[] __attribute__((section(".rodata.name"))) = "a";
+		int main(void)
+		{
+			for (int i = 0; i < 10; i++) {
+				name[0] = i % 2 ? 'a' : 'b';
+				struct pk_span span = pk_span_begin(name, 1);
+				pk_span_end(&span);
+			}
+		}
+	END
+	run -0 --separate-stderr timeout "$PATIENCE" spanlat --json -- "$BATS_TEST_TMPDIR/mutable"
+	assert_spans '{"a": 5, "b": 5}'
+}
+
 @test "spanlat -e counts an event within the SDK's spans" {
 	require_tracing
 	build gcc shared

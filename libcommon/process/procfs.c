@@ -31,6 +31,15 @@ int proc_check_mount(void)
 	return 0;
 }
 
+/* Many callers take any failure to mean that the process is gone. */
+static int open_error(int error)
+{
+	if (error == EMFILE || error == ENFILE)
+		log_warn_once(
+			"too few descriptors to read /proc, so processes may be missed; raise ulimit -n");
+	return error == ENOENT ? -ESRCH : -error;
+}
+
 int proc_read(pid_t pid, const char *file, struct buf *text)
 {
 	char path[64];
@@ -41,7 +50,7 @@ int proc_read(pid_t pid, const char *file, struct buf *text)
 	text->len = 0;
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return errno == ENOENT ? -ESRCH : -errno;
+		return open_error(errno);
 	while (!err && len) {
 		if (text->len > PROC_FILE_MAX || !buf_grow(text, 4096))
 			err = -ENOMEM;

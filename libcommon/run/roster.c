@@ -65,8 +65,15 @@ int roster_enrol(struct process *process, enum process_set set)
 
 	if (!err && set == SET_CHOSEN)
 		sources_tell_process(process->pid);
-	if (err || (!proc_stat(process->pid, &stat) && !stat.has_exited))
+	if (err)
 		return err;
+	err = proc_stat(process->pid, &stat);
+	if (err && err != -ESRCH)
+		return fail(-err,
+			    "cannot read the state of process %d: %s; raise ulimit -n, or try sudo",
+			    process->pid, strerror(-err));
+	if (!err && !stat.has_exited)
+		return 0;
 	roster_retire(process, clock_now());
 	return fail(ESRCH, "process %d has exited; choose one that is running", process->pid);
 }

@@ -54,6 +54,7 @@ static int publish(const struct site *site, const struct pick *pick)
 	struct site_spec spec = pick->spec;
 	s64 moved = pick->usdt ? (s64)(site->address - pick->usdt->address) : 0;
 
+	spec.is_present = true;
 	spec.in_named_file = site->module->is_named;
 	spec.constants_at -= moved;
 	array_for_each(fetch, spec.fetches) {

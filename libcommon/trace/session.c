@@ -212,7 +212,11 @@ int session_add_site(u32 id, const struct site_spec *spec)
 
 void session_remove_site(u32 id)
 {
-	bpf_map_delete_elem(session->maps.sites.map_fd, &id);
+	if (id < FIRST_SITES)
+		bpf_map_update_elem(session->maps.first_sites.map_fd, &id, &(struct site_spec){},
+				    BPF_ANY);
+	else
+		bpf_map_delete_elem(session->maps.sites.map_fd, &id);
 }
 
 int members_add(enum process_set set, pid_t pid)

@@ -1,5 +1,6 @@
 """The jobs of all tools but httpsnoop."""
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from glob import glob
@@ -7,12 +8,13 @@ from statistics import median
 from subprocess import DEVNULL, Popen, run
 from time import perf_counter, sleep
 
-from target import (SETTLING_SECONDS, Figure, Trace, bpftrace, cpu_ns, floor, histogram_between,
-                    hot_spans, running, time_loop, tool, tracing)
+from target import (SETTLING_SECONDS, Figure, Trace, await_line, bpftrace, cpu_ns, floor,
+                    histogram_between, hot_spans, running, time_loop, tool, tracing)
 
 SPANS = 2003
 LOOPS = 41
 THREADS = 8
+TRAP_NS_AT_LEAST = 50
 MANY = 1_000_003
 PRINT_TICKS = bpftrace(
     'usdt:*:bench:tick { printf("%llu %d %s tick %d\\n", nsecs, pid, comm, arg0); }')
@@ -54,7 +56,8 @@ def start_and_end() -> Iterator[Figure]:
     theirs = short_run(bpftrace_pair("pair"), "pair")
     ours.expect_events(SPANS)
     yield Figure("Start until live, ms: spanlat, bpftrace", ours.live_ms, theirs.live_ms, 1 / 3)
-    yield Figure("Peak memory, MB: spanlat, bpftrace", ours.peak_mb, theirs.peak_mb, 1 / 10)
+    yield Figure("Peak memory with the kernel's part, MB: spanlat, bpftrace",
+                 ours.peak_mb, theirs.peak_mb, 1 / 10)
     yield Figure("Ctrl-C until exit with 2 sites, ms: spanlat, bpftrace",
                  ours.exit_ms, theirs.exit_ms, 1 / 5)
     yield Figure("Ctrl-C until exit with 71 sites, ms: spanlat, bpftrace",
@@ -67,45 +70,59 @@ def ns_in_turns(*contenders: tuple[list[str], str],
     """Each tracer has a process of its own, and these take turns of a few milliseconds."""
     with ExitStack() as stack:
         targets = [(stack.enter_context(start()), loop) for _, loop in contenders]
+        untraced = [min(time_loop(target, loop, SPANS) for _ in range(5))
+                    for target, loop in targets]
         traces = []
         for (target, _), (command, _) in zip(targets, contenders):
             os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
             traces.append(stack.enter_context(tracing(command, target.pid)))
         turns = [[time_loop(target, loop, SPANS) for target, loop in targets] for _ in range(LOOPS)]
-    for trace, (command, _) in zip(traces, contenders):
+    for trace, (command, _), before, after in zip(traces, contenders, untraced, medians(turns)):
         if "--json" in command:
             trace.expect_events(LOOPS * SPANS)
+        elif after < before + TRAP_NS_AT_LEAST * SPANS:
+            sys.exit(f"the probes of {command} seem not to have fired")
     return [ns / SPANS for ns in medians(turns)]
 
 
 def spans() -> Iterator[Figure]:
-    pair, theirs, empty, span, direct = ns_in_turns(
+    pair, theirs, empty, span, computed, direct = ns_in_turns(
         (spanlat("pair"), "pair"),
         (bpftrace_pair("pair"), "pair"),
         (floor("bench:pair__*"), "pair"),
         (spanlat("span"), "span"),
+        (spanlat("span"), "computed"),
         (spanlat("--direct", "span"), "span"))
     yield Figure("A pair of probes, ns: spanlat, bpftrace", pair, theirs, 0.85)
     yield Figure("A pair of probes, ns: spanlat, empty programs", pair, empty, 1.1)
     yield Figure("A span, ns: the SDK's, bpftrace's pair", span, theirs, 1 / 2)
+    yield Figure("The same with a name that is no literal", computed, theirs)
     yield Figure("A span, ns: `--direct`, spanlat's pair", direct, pair, 1 / 15)
 
 
 def direct_spans() -> Iterator[Figure]:
     each_turn = THREADS * 10 * SPANS
-    with hot_spans() as target:
+    with hot_spans() as target, hot_spans() as neighbour:
         def cpu_of(loop: str, rounds: int) -> float:
             before = cpu_ns(target.pid)
             time_loop(target, loop, rounds)
             return (cpu_ns(target.pid) - before) / each_turn
 
+        def beside_neighbour() -> float:
+            """A second busy core may slow the first, whatever they share."""
+            print("span", each_turn, file=neighbour.stdin, flush=True)
+            ns = cpu_of("span", each_turn)
+            await_line(neighbour, "done")
+            return ns
+
         untraced = min(time_loop(target, "span", MANY) for _ in range(LOOPS)) / MANY
-        with tracing(spanlat("--direct", "span"), target.pid) as trace:
-            turns = [(cpu_of("threads", each_turn // THREADS), cpu_of("span", each_turn))
+        command = spanlat("--direct", "span")
+        with tracing(command, target.pid) as trace, tracing(command, neighbour.pid):
+            turns = [(cpu_of("threads", each_turn // THREADS), beside_neighbour())
                      for _ in range(LOOPS)]
     trace.expect_events(2 * LOOPS * each_turn)
     together, alone = medians(turns)
-    yield Figure(f"`--direct`, CPU ns a span: in {THREADS} threads, in one", together, alone, 1.1)
+    yield Figure(f"`--direct`, CPU ns a span: in {THREADS} threads, in one", together, alone, 1.05)
     yield Figure("An untraced span and its loop, ns: the SDK's, the goal", untraced, 1, 1)
 
 
@@ -114,6 +131,7 @@ def print_flat_out(command: list[str]) -> tuple[int, float]:
     with hot_spans() as target, tracing(command, target.pid) as trace:
         before = cpu_ns(trace.pid)
         time_loop(target, "ticks", MANY)
+        sleep(2 * SETTLING_SECONDS)  # For what is left in its buffer.
         spent = cpu_ns(trace.pid) - before
     printed = trace.output.count("tick")
     return MANY - printed, spent / printed

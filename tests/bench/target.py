@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -66,6 +66,19 @@ def cpu_ns(pid: int) -> int:
     return clock_gettime_ns(~pid << 3 | 2)
 
 
+def peak_mb(pid: int) -> float:
+    """Its own resident memory, and what its BPF maps and programs take in the kernel."""
+    process = Path(f"/proc/{pid}")
+    resident = int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) << 10
+    objects: dict[str, int] = {}
+    for path in (process / "fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            text = path.read_text()
+            for size, name in re.findall(r"(?s)memlock:\s*(\d+).*?(\w+_id:\s*\d+)", text):
+                objects[name] = int(size)
+    return (resident + sum(objects.values())) / (1 << 20)
+
+
 @dataclass
 class Trace:
     """All but the first two are known when the tracer has ended."""
@@ -94,8 +107,7 @@ def tracing(command: list[str], pid: int, settles: bool = True) -> Iterator[Trac
             await_line(tracer, ATTACHED if command[0] == "bpftrace" else "Tracing", True)
             trace = Trace(tracer.pid, (perf_counter() - began) * 1e3)
             yield trace
-            status = Path(f"/proc/{tracer.pid}/status").read_text()
-            trace.peak_mb = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+            trace.peak_mb = peak_mb(tracer.pid)
         finally:
             stopped = perf_counter()
             tracer.send_signal(signal.SIGINT)

@@ -136,7 +136,7 @@ static void locate_constants(struct site_spec *spec, const struct usdt *usdt)
 {
 	GElf_Shdr section;
 
-	if (!binary_section(usdt->binary, ".rodata", &section))
+	if (!binary_section(usdt->binary, ".rodata", &section) || (section.sh_flags & SHF_WRITE))
 		return;
 	spec->constants_at = (s64)(section.sh_addr - usdt->address);
 	spec->constants_size = min(section.sh_size, ~0U);
