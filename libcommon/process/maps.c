@@ -110,6 +110,27 @@ u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset)
 	return wanted.start;
 }
 
+struct count {
+	u64 size;
+	size_t found;
+};
+
+static int count_if_sized(const struct mapping *mapping, void *data)
+{
+	struct count *count = data;
+
+	count->found += mapping->is_writable && mapping->end - mapping->start == count->size;
+	return 0;
+}
+
+size_t maps_count_writable(pid_t pid, u64 size)
+{
+	struct count count = { size };
+
+	visit_lines(pid, false, count_if_sized, &count);
+	return count.found;
+}
+
 static int find_own_mapping(const struct mapping *mapping, void *data)
 {
 	struct mapping *wanted = data;

@@ -29,7 +29,7 @@ load ../every_tool
 @test "a library that is loaded and unloaded in a loop" {
 	build_library
 	start_target "$CROWD"
-	start_runs "${EVERY[@]}"
+	start_runs "${ALL_BUT_DIRECT[@]}"
 	ask_target 'reload 5003'
 	stop_runs assert_counted_or_late 5003 1
 }
@@ -45,7 +45,20 @@ load ../every_tool
 @test "a new library in each turn of the loop" {
 	build_library
 	start_target "$CROWD"
-	start_runs "${EVERY[@]}"
+	start_runs "${ALL_BUT_DIRECT[@]}"
 	ask_target 'replace 2003'
 	stop_runs assert_counted_or_late 2003 1
+}
+
+@test "--direct ends its run before such a loop has used up the mappings of the process" {
+	build_library
+	start_target "$CROWD"
+	start_runs direct
+	ask_target 'reload 20011'
+	each_run collect_run
+	assert_failure 1
+	assert_stderr_matches 'over 1024 tables'
+	assert_consistent
+	assert [ "$(grep -c rw-s "/proc/$TARGET/maps")" -lt 10000 ]
+	end_target
 }

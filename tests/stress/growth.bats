@@ -79,6 +79,7 @@ crowd() {
 }
 
 @test "loads of one library" {
+	WATCHING=("${ALL_BUT_DIRECT[@]}")
 	build_library
 	grow 300 'loads of a library' crowd reload
 }

@@ -13,6 +13,7 @@
 
 #include "direct_table.h"
 #include "options.h"
+#include "process/procfs.h"
 #include "report.h"
 #include "report/totals.h"
 #include "run/tracker.h"
@@ -24,6 +25,7 @@
 #include "spanlat_direct.skel.h"
 
 #define NAMES_MAX 500
+#define TABLES_MAX 1024
 #define TAKE_PERIOD NS_PER_SEC
 
 struct anchor_in_process {
@@ -51,6 +53,7 @@ static struct map anchors; /* by place */
 static struct map tables;  /* by inode */
 static struct map names;
 static u64 armed_at;
+static pid_t hoarder; /* a process with too many tables */
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
@@ -131,16 +134,22 @@ static void note_failure(pid_t pid, int err)
 		tracker_count_late(pid);
 }
 
+static u64 mapped_size(void)
+{
+	u64 page = getpagesize();
+
+	return (DIRECT_TABLE_SIZE + page - 1) / page * page;
+}
+
 static struct table *open_table(pid_t pid, u64 address)
 {
-	u64 page = sysconf(_SC_PAGESIZE);
 	struct table *table = NULL;
 	struct stat status;
 	char path[80];
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%llx-%llx", pid, address,
-		 address + (DIRECT_TABLE_SIZE + page - 1) / page * page);
+		 address + mapped_size());
 	fd = open_regular(path);
 	if (fd == -EPERM || fd == -EACCES)
 		log_warn_once(
@@ -239,10 +248,22 @@ static void drop(struct anchor *anchor)
 	map_remove(&anchors, anchor);
 }
 
+/*
+ * A library cannot unmap its table, because it cannot tell being unloaded from an exit during which
+ * other threads go on. So one that is loaded in a loop would use up the process's mappings.
+ */
+static bool has_too_many_tables(pid_t pid)
+{
+	return proc_status_number(pid, "VmSize") > TABLES_MAX * (DIRECT_TABLE_SIZE / 1024L) &&
+	       maps_count_writable(pid, mapped_size()) > TABLES_MAX;
+}
+
 static void on_maps(pid_t pid, pid_t parent __maybe_unused)
 {
 	int err;
 
+	if (has_too_many_tables(pid))
+		hoarder = pid;
 	map_for_each(struct anchor, anchor, &anchors)
 		anchor->is_mapped = anchor->place.pid != (u64)pid;
 	err = maps_each(pid, note_anchor, &pid);
@@ -271,6 +292,11 @@ static int tick(u64 horizon)
 {
 	static u64 taken_at;
 
+	if (hoarder)
+		return fail(
+			E2BIG,
+			"process %d has made over %d tables, one for each load of a library, and more could harm it; leave out --direct",
+			hoarder, TABLES_MAX);
 	map_for_each(struct anchor, anchor, &anchors) {
 		if (!anchor->table)
 			look_at(anchor);
