@@ -35,8 +35,10 @@ def main() -> None:
     count, *names = sys.argv[1:] or ["7"]
     if not count.isdigit() or not set(names) <= set(JOBS):
         sys.exit(f"usage: peers.py [ROUNDS [JOB...]]; the jobs are {', '.join(JOBS)}")
-    rounds = [[figure for name in names or JOBS for figure in JOBS[name]()]
-              for _ in range(int(count))]
+    rounds = []
+    for done in range(int(count)):
+        print(f"round {done + 1} of {count}", file=sys.stderr)
+        rounds.append([figure for name in names or JOBS for figure in JOBS[name]()])
     print("| | First | Second | Ratio | Its range | Goal |\n|---|--:|--:|--:|--:|---|")
     for row in zip(*rounds):
         print_row(row)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from select import select
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import clock_gettime_ns, perf_counter, sleep
@@ -96,6 +97,17 @@ class Trace:
             sys.exit(f"the tool did not see each of {count} events: {self.summary()}")
 
 
+def interrupt(tracer: Popen[str]) -> None:
+    """bpftrace can miss a signal that comes while it prints."""
+    with open(os.pidfd_open(tracer.pid)) as exited:
+        for _ in range(3):
+            os.kill(tracer.pid, signal.SIGINT)
+            if select([exited], [], [], 15)[0]:
+                return
+    tracer.kill()
+    sys.exit(f"{tracer.args!r} does not end at Ctrl-C")
+
+
 @contextmanager
 def tracing(command: list[str], pid: int, settles: bool = True) -> Iterator[Trace]:
     sleep(SETTLING_SECONDS * settles)
@@ -110,8 +122,7 @@ def tracing(command: list[str], pid: int, settles: bool = True) -> Iterator[Trac
             trace.peak_mb = peak_mb(tracer.pid)
         finally:
             stopped = perf_counter()
-            tracer.send_signal(signal.SIGINT)
-        tracer.communicate()
+            interrupt(tracer)
         trace.exit_ms = (perf_counter() - stopped) * 1e3
         output.seek(0)
         trace.output = output.read()
