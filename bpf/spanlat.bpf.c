@@ -233,7 +233,7 @@ __verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now
 	return 0;
 }
 
-/* One program for both ends takes one link, and the kernel is quick to close only the first. */
+/* One program for both ends is verified once, and takes one link. */
 SEC("uprobe")
 int span_edge(const __u64 *ctx)
 {

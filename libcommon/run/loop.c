@@ -16,6 +16,7 @@
 #include "report/totals.h"
 #include "run/explain.h"
 #include "run/tracker.h"
+#include "trace/closer.h"
 #include "trace/session.h"
 #include "util/clock.h"
 
@@ -313,7 +314,7 @@ static int finish(const struct tool *tool)
 
 	session_set_live(false);
 	end = clock_now();
-	tracker_disarm();
+	closer_close_last(tracker_disarm);
 	take_last_records();
 	sources_for_each(source) {
 		if (!err && source->finish && source_is_active(source))

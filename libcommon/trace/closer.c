@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "trace/closer.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/vec.h"
+#include "process/procfs.h"
 
 #define THREADS_MAX 256 /* each closes ten links a second, and a fork storm leaves thousands */
+#define POLL_MICROSECONDS 500
 #define STACK_SIZE (256 << 10)
 
 typedef VEC(int) fds_t;
@@ -16,6 +20,9 @@ static pthread_cond_t all_done = PTHREAD_COND_INITIALIZER;
 static fds_t felt, unfelt; /* for the threads, in that order */
 static fds_t idle;
 static unsigned int threads;
+static fds_t last; /* see closer_close_last() */
+static bool is_gathering;
+static pid_t last_closer;
 
 static void *close_waiting(void *unused __maybe_unused)
 {
@@ -62,7 +69,10 @@ static void enqueue(fds_t *queue, int fd)
 
 void close_soon(int fd)
 {
-	enqueue(&felt, fd);
+	if (!is_gathering)
+		enqueue(&felt, fd);
+	else if (vec_push(&last, fd))
+		close(fd);
 }
 
 void close_whenever(int fd)
@@ -96,12 +106,12 @@ static int compare_fds(const void *a, const void *b)
 }
 
 /* The child holds nothing else, so nobody who waits for our output waits for it. */
-static void close_all_but_idle(void)
+static void close_all_but(fds_t *kept)
 {
 	unsigned int from = 0;
 
-	vec_sort(&idle, compare_fds);
-	vec_for_each(fd, &idle) {
+	vec_sort(kept, compare_fds);
+	vec_for_each(fd, kept) {
 		if (from < (unsigned int)*fd)
 			close_range(from, *fd - 1, 0);
 		from = *fd + 1;
@@ -109,31 +119,86 @@ static void close_all_but_idle(void)
 	close_range(from, ~0U, 0);
 }
 
-static __attribute__((noreturn)) void close_in_child(const int gate[2])
+static __attribute__((noreturn)) void close_in_child(fds_t *links, const int gate[2])
 {
 	/* Only the last close of a link waits, so let the parent's come first. */
 	close(gate[1]);
 	while (read(gate[0], &(char){ 0 }, 1) > 0)
 		;
-	close_all_but_idle();
-	vec_for_each(fd, &idle)
+	close_all_but(links);
+	vec_for_each(fd, links)
 		close_soon(*fd);
 	closer_wait();
 	_exit(0);
 }
 
+/* No thread may be running. Returns the child, or -1 if we had to close them ourselves. */
+static pid_t leave_to_child(fds_t *links)
+{
+	int gate[2] = { -1, -1 };
+	pid_t child = !links->len || pipe(gate) ? -1 : fork();
+
+	if (!child)
+		close_in_child(links, gate);
+	vec_for_each(fd, links) {
+		if (child > 0)
+			close(*fd);
+		else
+			close_soon(*fd);
+	}
+	array_for_each(end, gate) {
+		if (*end >= 0)
+			close(*end);
+	}
+	return child;
+}
+
+void closer_close_last(void (*close_links)(void))
+{
+	pthread_mutex_lock(&lock);
+	is_gathering = !threads;
+	pthread_mutex_unlock(&lock);
+	close_links();
+	is_gathering = false;
+	last_closer = leave_to_child(&last);
+}
+
+static bool sleeps_in(pid_t tid, const char *function)
+{
+	struct buf text = {};
+	bool is_there = !proc_read(tid, "wchan", &text) && strstr(buf_str(&text), function);
+
+	buf_free(&text);
+	return is_there;
+}
+
+/* Whether all that is left to it is to wait. If the kernel does not show that, we wait too. */
+static bool has_removed_probes(pid_t child)
+{
+	pids_t tids = {};
+	char path[48];
+	bool is_done;
+
+	vec_for_each(fd, &last) {
+		snprintf(path, sizeof(path), "/proc/%d/fd/%d", child, *fd);
+		if (!faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) || errno != ENOENT)
+			return false;
+	}
+	is_done = !proc_list_threads(child, &tids);
+	vec_for_each(tid, &tids)
+		is_done = is_done && sleeps_in(*tid, *tid == child ? "futex" : "synchronize_srcu");
+	vec_free(&tids);
+	return is_done;
+}
+
 void closer_finish(void)
 {
-	int gate[2];
-
+	while (last_closer > 0 && !waitpid(last_closer, NULL, WNOHANG) &&
+	       !has_removed_probes(last_closer))
+		usleep(POLL_MICROSECONDS);
+	vec_free(&last);
 	closer_wait();
-	if (!idle.len || pipe(gate))
-		return;
-	if (!fork())
-		close_in_child(gate);
-	vec_for_each(fd, &idle)
-		close(*fd);
+	leave_to_child(&idle);
 	vec_free(&idle);
-	close(gate[0]);
-	close(gate[1]);
+	closer_wait();
 }

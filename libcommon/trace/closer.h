@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Closing a link takes its probes out at once, and then waits for an RCU grace period. The kernel
- * hurries the first one; any that follows soon takes a tenth of a second. So threads do the
- * waiting, side by side, and links that affect no process do not hold up the exit at all.
+ * Closing a link takes its probes out at once, and then waits for an RCU grace period. That
+ * often takes a tenth of a second. So threads do the waiting, side by side, and at the end a child
+ * does, which holds up the exit only until the probes are out.
  */
 #pragma once
 
@@ -16,5 +16,8 @@ void closer_wait(void);
 void close_whenever(int fd);
 void closer_flush(void);
 
-/* Does closer_wait(), and leaves the others to a short-lived child. */
+/* Once, at the end of a run. What @close_links gives to close_soon() is closed by a child. */
+void closer_close_last(void (*close_links)(void));
+
+/* Returns when no process feels any link, and leaves the waiting to short-lived children. */
 void closer_finish(void);
