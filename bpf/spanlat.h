@@ -10,7 +10,8 @@
 #define SPAN_NAMES_MAX 32
 #define SPAN_ARGS_AT_MAX 512 /* a power of two, past a record and its name */
 #define OPEN_SPANS_MAX (1 << 17)
-#define SPAN_DEPTH_MAX (1 << 14) /* past it, the outermost span is forgotten */
+#define OPEN_IN_THREADS_MAX (1 << 15) /* when each is sure to end on its own thread */
+#define SPAN_DEPTH_MAX (1 << 14)      /* past it, the outermost span is forgotten */
 #define SEATS 1024
 #define UNWANTED (1U << 30) /* in place of a series */
 

@@ -14,6 +14,7 @@ from target import (SETTLING_SECONDS, Figure, Trace, await_line, bpftrace, cpu_n
 SPANS = 2003
 LOOPS = 41
 THREADS = 8
+REPEATS = 3  # Where a process happens to lie in memory moves its times by several percent.
 TRAP_NS_AT_LEAST = 50
 MANY = 1_000_003
 PRINT_TICKS = bpftrace(
@@ -52,8 +53,9 @@ def short_run(command: list[str], loop: str) -> Trace:
 
 
 def start_and_end() -> Iterator[Figure]:
-    ours = short_run(spanlat("pair"), "pair")
-    theirs = short_run(bpftrace_pair("pair"), "pair")
+    runs = [(short_run(spanlat("pair"), "pair"), short_run(bpftrace_pair("pair"), "pair"))
+            for _ in range(REPEATS)]
+    ours, theirs = sorted(runs, key=lambda both: both[0].live_ms / both[1].live_ms)[REPEATS // 2]
     ours.expect_events(SPANS)
     yield Figure("Start until live, ms: spanlat, bpftrace", ours.live_ms, theirs.live_ms, 1 / 3)
     yield Figure("Peak memory with the kernel's part, MB: spanlat, bpftrace",
@@ -86,17 +88,17 @@ def ns_in_turns(*contenders: tuple[list[str], str],
 
 
 def spans() -> Iterator[Figure]:
-    pair, theirs, empty, span, computed, direct = ns_in_turns(
+    pair, theirs, empty, span, computed, direct = medians([ns_in_turns(
         (spanlat("pair"), "pair"),
         (bpftrace_pair("pair"), "pair"),
         (floor("bench:pair__*"), "pair"),
         (spanlat("span"), "span"),
         (spanlat("span"), "computed"),
-        (spanlat("--direct", "span"), "span"))
+        (spanlat("--direct", "span"), "span")) for _ in range(REPEATS)])
     yield Figure("A pair of probes, ns: spanlat, bpftrace", pair, theirs, 0.85)
     yield Figure("A pair of probes, ns: spanlat, empty programs", pair, empty, 1.1)
     yield Figure("A span, ns: the SDK's, bpftrace's pair", span, theirs, 1 / 2)
-    yield Figure("The same with a name that is no literal", computed, theirs)
+    yield Figure("The same, if its name is no literal", computed, theirs)
     yield Figure("A span, ns: `--direct`, spanlat's pair", direct, pair, 1 / 15)
 
 

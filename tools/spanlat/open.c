@@ -35,11 +35,11 @@ static int is_too_old(const void *key __maybe_unused, const void *span, void *da
 int open_spans_sweep(const struct bpf_map *map)
 {
 	struct sweep sweep = { .now = clock_now() };
+	u64 limit = bpf_map__max_entries(map);
 	long result = batch_walk(map, note_age, &sweep);
 
-	if (result >= 0 && sweep.ages.count > OPEN_SPANS_MAX / 8 * 7UL) {
-		sweep.age_limit = hist_percentile(&sweep.ages,
-						  OPEN_SPANS_MAX / 4 * 3000UL / sweep.ages.count);
+	if (result >= 0 && sweep.ages.count > limit / 8 * 7) {
+		sweep.age_limit = hist_percentile(&sweep.ages, limit / 4 * 3000 / sweep.ages.count);
 		result = batch_walk(map, is_too_old, &sweep);
 		totals.evicted += max(result, 0);
 	}

@@ -48,6 +48,15 @@ static void set_names(struct span_setup *setup)
 	}
 }
 
+/* The kernel takes 16 bytes for each that may be open, at once. */
+static u32 open_spans_limit(void)
+{
+	bool is_plain = !arg_is_given(&options.ids[0]) && !options.functions.len &&
+			!arg_is_given(&options.by) && !options.args.len && !counters_count();
+
+	return is_plain ? OPEN_IN_THREADS_MAX : OPEN_SPANS_MAX;
+}
+
 /* Scratch holds a key twice over, or an open span, or a record; and after those, an ending. */
 static int size_maps(struct span_setup *setup)
 {
@@ -63,7 +72,8 @@ static int size_maps(struct span_setup *setup)
 	setup->ending_at = max(2 * tally_key_size(&tally), SPAN_ARGS_AT_MAX + setup->args_size);
 	span_source.scratch_room =
 		setup->ending_at + (setup->counter_count ? sizeof(struct ending) : 0);
-	return bpf_map__set_value_size(open_spans, open_size + setup->args_size);
+	return bpf_map__set_max_entries(open_spans, open_spans_limit()) ?:
+		       bpf_map__set_value_size(open_spans, open_size + setup->args_size);
 }
 
 static u64 shortest_sent(void)
