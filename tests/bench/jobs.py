@@ -103,7 +103,7 @@ def spans() -> Iterator[Figure]:
 
 
 def direct_spans() -> Iterator[Figure]:
-    each_turn = THREADS * 10 * SPANS
+    each_turn = THREADS * 100 * SPANS  # So many that starting the threads does not count.
     with hot_spans() as target, hot_spans() as neighbour:
         def cpu_of(loop: str, rounds: int) -> float:
             before = cpu_ns(target.pid)
@@ -121,8 +121,8 @@ def direct_spans() -> Iterator[Figure]:
         command = spanlat("--direct", "span")
         with tracing(command, target.pid) as trace, tracing(command, neighbour.pid):
             turns = [(cpu_of("threads", each_turn // THREADS), beside_neighbour())
-                     for _ in range(LOOPS)]
-    trace.expect_events(2 * LOOPS * each_turn)
+                     for _ in range(9)]
+    trace.expect_events(2 * len(turns) * each_turn)
     together, alone = medians(turns)
     yield Figure(f"`--direct`, CPU ns a span: in {THREADS} threads, in one", together, alone, 1.05)
     yield Figure("An untraced span and its loop, ns: the SDK's, the goal", untraced, 1, 1)
