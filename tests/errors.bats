@@ -138,7 +138,7 @@ check_bad_files() {
 		run --separate-stderr timeout "$PATIENCE" prlimit "--nofile=$limit" spanlat -- "$FIXTURES/spans" </dev/null
 		((status == 0)) && return
 		assert_stderr_matches 'ulimit -n'
-		refute_regex "$stderr" 'has exited'
+		refute assert_stderr_matches 'has exited'
 	done
 	fail 'spanlat did not start with 128 descriptors'
 }
