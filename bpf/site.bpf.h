@@ -19,9 +19,9 @@ static __always_inline __u32 site_id(void *ctx)
 }
 
 /* NULL if the hit is not ours. */
-static __always_inline const struct site_spec *site_of(__u64 cookie, __u32 pid)
+static __always_inline const struct site_spec *site_of(__u64 cookie)
 {
-	__u32 id = cookie, owner = cookie >> 32;
+	__u32 id = cookie, owner = cookie >> 32, pid = current_pid();
 	const struct site_spec *spec;
 
 	/* A link for one process can also run in a child that shares its memory. */
@@ -35,7 +35,7 @@ static __always_inline const struct site_spec *site_of(__u64 cookie, __u32 pid)
 
 static __always_inline const struct site_spec *site_enter(void *ctx)
 {
-	return site_of(bpf_get_attach_cookie(ctx), current_pid());
+	return site_of(bpf_get_attach_cookie(ctx));
 }
 
 /* A sleepable program also gets the pages that the process has mapped and never touched. */

@@ -238,7 +238,7 @@ SEC("uprobe")
 int span_edge(const __u64 *ctx)
 {
 	__u64 cookie = bpf_get_attach_cookie((void *)ctx), now = 0, literal = 0, owner;
-	const struct site_spec *spec = site_of(cookie, current_pid());
+	const struct site_spec *spec = site_of(cookie);
 	struct seat *seat;
 
 	if (!spec)

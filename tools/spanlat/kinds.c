@@ -116,12 +116,6 @@ static bool is_at_hand(const struct operand *operand)
 	       operand->size == sizeof(u64);
 }
 
-/* Whether spans are only counted, under their names. */
-static bool wants_no_more(void)
-{
-	return !arg_is_given(&options.by) && !options.args.len;
-}
-
 static bool is_quick_probe(const struct site_spec *spec)
 {
 	const struct fetch *name = &spec->fetches[FETCH_NAME];
@@ -153,7 +147,7 @@ int span_probe_add(struct module *module, const struct usdt *usdt, struct span_s
 	else if (site.role & SPAN_WHOLE)
 		kind_settle(site.kind, &(struct site_args){}); /* which has none of the arguments */
 	describe(&site);
-	if (wants_no_more() && is_quick_probe(spec))
+	if (!options_want_arguments() && is_quick_probe(spec))
 		spec->role |= SPAN_QUICK;
 	if (spec->role & SPAN_WHOLE)
 		locate_constants(spec, usdt);
@@ -177,7 +171,7 @@ int span_call_add(struct module *module, struct kind *kind, const struct wanted_
 
 		*site = (struct span_site){ kind, is_end, .pick.label = function->name };
 		site->role = SPAN_HAS_ID | (is_go ? SPAN_GOROUTINE | SPAN_ANY_THREAD : 0);
-		if (!is_go && wants_no_more())
+		if (!is_go && !options_want_arguments())
 			site->role |= SPAN_QUICK;
 		/* Go returns its results where it takes its arguments. */
 		if (is_end && !is_go)

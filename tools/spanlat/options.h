@@ -22,3 +22,9 @@ struct options {
 };
 
 extern struct options options;
+
+/* Whether any argument is to be read, by --by or --args. */
+static inline bool options_want_arguments(void)
+{
+	return arg_is_given(&options.by) || options.args.len;
+}

@@ -52,7 +52,7 @@ static void set_names(struct span_setup *setup)
 static u32 open_spans_limit(void)
 {
 	bool is_plain = !arg_is_given(&options.ids[0]) && !options.functions.len &&
-			!arg_is_given(&options.by) && !options.args.len && !counters_count();
+			!options_want_arguments() && !counters_count();
 
 	return is_plain ? OPEN_IN_THREADS_MAX : OPEN_SPANS_MAX;
 }
