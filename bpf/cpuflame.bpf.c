@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Runs on each CPU's clock, and takes the stack of a traced thread that it finds there. */
-#include "sample.bpf.h"
+#include "bpf/stack/sample.bpf.h"
 
 SEC("perf_event")
 int on_tick(void *ctx)

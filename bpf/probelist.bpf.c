@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Counts hits. A site's tag is the number of its probe. */
-#include "site.bpf.h"
+#include "bpf/include/site.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);

@@ -2,10 +2,10 @@
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-INCLUDES := -Ilibcommon -Ibpf -Isdk/include -isystem $(BUILD)/skel
+INCLUDES := -iquote . -Ilibcommon -Isdk/include -isystem $(BUILD)/skel
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES) $(WARNINGS) \
 	-pthread -ffunction-sections -fdata-sections
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ilibcommon -Ibpf $(WARNINGS) -Wno-unused-parameter \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -iquote . $(WARNINGS) -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) \
 	-idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
@@ -15,16 +15,16 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 tool_sources = $(wildcard tools/$(1).c tools/$(1)/*.c)
 
 LIB := $(BUILD)/libcommon.a
-LIB_SOURCES := $(wildcard libcommon/*/*.c)
+LIB_SOURCES := $(wildcard libcommon/*/*.c libcommon/*/*/*.c)
 TOOL_SOURCES := $(foreach tool,$(TOOLS),$(call tool_sources,$(tool)))
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/skel/%.skel.h)
+BPF_SOURCES := $(wildcard bpf/*.bpf.c bpf/*/*.bpf.c)
+SKELETONS := $(patsubst %.bpf.c,$(BUILD)/skel/%.skel.h,$(notdir $(BPF_SOURCES)))
 
 $(BUILD)/deps.ok:
 	$(Q)CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' scripts/check-build-deps
 	@mkdir -p $(@D) && touch $@
 
-vpath %.bpf.c bpf tests/bench
+vpath %.bpf.c $(sort $(dir $(BPF_SOURCES))) tests/bench
 
 $(BUILD)/bpf/%.bpf.o: %.bpf.c | $(BUILD)/deps.ok
 	$(call say,BPF,$@)
@@ -32,7 +32,7 @@ $(BUILD)/bpf/%.bpf.o: %.bpf.c | $(BUILD)/deps.ok
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $(@:.o=.dwarf.o)
 	$(Q)$(BPFTOOL) gen object $@ $(@:.o=.dwarf.o)
 
-# A light skeleton has the kernel do the CO-RE relocations; see bpf/session.bpf.c.
+# A light skeleton has the kernel do the CO-RE relocations; see bpf/core/session.bpf.c.
 $(BUILD)/skel/session.skel.h: SKELETON_FLAGS := -L
 
 $(BUILD)/skel/%.skel.h: $(BUILD)/bpf/%.bpf.o
@@ -57,4 +57,4 @@ $(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $$(call objects,$$(call tool_sources,
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $^ $(LIBS_$*) $(LIBS) -o $@
 
--include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -160,7 +160,8 @@ LINT_clippy := BUILD=$(BUILD) sh -c 'scripts/cargo clippy -q --all-features --bi
 $(BUILD)/lint/clippy.ok: $(call find,$(SOURCE_DIRS),*.rs) $(call find,$(SOURCE_DIRS),Cargo.toml)
 
 .PHONY: linters
-linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) $(BPF_SOURCES) bpf/floor.bpf.c)
+linters: $(LINTERS:%=$(BUILD)/lint/%.ok) $(patsubst %.c,$(BUILD)/lint/%.tidy,$(HOST_SOURCES) \
+	$(addprefix bpf/,$(notdir $(BPF_SOURCES)) floor.bpf.c))
 	@:
 
 linted = $(filter-out .clang-format .shellcheckrc .eslintrc.json .rubocop.yml,$^)

@@ -31,7 +31,7 @@ static struct pick describe(const struct finder *finder, const struct hook *hook
 			    const struct usdt *usdt)
 {
 	struct pick pick = {
-		.program = "gc_hook",
+		.program = "forward_hit",
 		.usdt = usdt,
 		.label = hook->name,
 		.data = finder->recipe,

@@ -2,7 +2,7 @@
 #include "gc/hooks.h"
 #include "report/totals.h"
 
-#include "gclat.skel.h"
+#include "hits.skel.h"
 
 /* A thread that exits in mid-pause leaves its collector behind. */
 #define COLLECTORS_MAX 8192
@@ -21,7 +21,7 @@ struct tracked {
 static const struct recipe *const recipes[] = { &go_recipe,	&node_recipe, &jvm_recipe,
 						&python_recipe, &ruby_recipe, &php_recipe };
 
-static struct gclat_bpf *skeleton;
+static struct hits_bpf *skeleton;
 static struct map collectors;
 static const struct recipe *only_recipe;
 static bool is_found[ARRAY_SIZE(recipes)];
@@ -152,7 +152,7 @@ static int finish(void)
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
-	skeleton = gclat_bpf__open();
+	skeleton = hits_bpf__open();
 	return skeleton ? skeleton->skeleton : NULL;
 }
 

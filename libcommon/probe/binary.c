@@ -138,6 +138,8 @@ void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
+	attachments_free(&binary->attachments);
+	vec_free(&binary->sites);
 	usdt_unload(binary);
 	binary_forget(binary);
 	vec_free(&binary->segments);

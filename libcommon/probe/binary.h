@@ -7,13 +7,23 @@
 
 #include <gelf.h>
 
+#include "util/attachment.h"
 #include "util/map.h"
 #include "util/vec.h"
 
 /* No section that we read is larger; libLLVM's string table is a twentieth of it. */
 #define SECTION_MAX (256 << 20)
 
+struct site;
 struct usdt;
+
+/* A file as /proc/PID/maps identifies it. On overlayfs and btrfs, stat() gives other numbers. */
+struct file_id {
+	u64 device;
+	u64 inode;
+};
+
+typedef VEC(int) links_t; /* descriptors of BPF links */
 
 struct binary {
 	int fd;
@@ -31,6 +41,21 @@ struct binary {
 	struct map operand_symbols; /* see usdt_operands() */
 	bool has_usdts;
 	bool has_functions;
+	struct attachments attachments; /* what other modules have read from it */
+
+	/* The rest is used once a session traces the file; see trace/files.h. */
+	struct file_id id;
+	struct timespec modified; /* the file's time when it was read */
+	unsigned int users;
+	u64 unused_since;
+	VEC(struct site *) sites;
+	size_t user_sites;	     /* those that the user asked for */
+	const struct site *shadowed; /* one with a shadowed semaphore; see file_is_ready() */
+	links_t links;		     /* under --exact, those that arm it for every process */
+	bool is_armed; /* by @links, or by those of the same file on another overlay */
+	bool is_named; /* by -b */
+	bool is_overwritten;
+	bool reports_libraries; /* a dynamic loader, with a site that reports loads and unloads */
 };
 
 /* Opens a regular file for reading; a FIFO or a device is refused without being opened. */

@@ -2,7 +2,7 @@
 /* Reading the assembler text in which a USDT note says where its arguments are. */
 #pragma once
 
-#include "probe/operand.h"
+#include "bpf/include/operand.h"
 #include "util/base.h"
 
 #define USDT_ARGS_MAX 12

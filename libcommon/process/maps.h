@@ -4,12 +4,6 @@
 
 #include "probe/binary.h"
 
-/* A file as the kernel's maps name it. On overlayfs and btrfs, stat() gives other numbers. */
-struct file_id {
-	u64 device;
-	u64 inode;
-};
-
 struct mapping {
 	pid_t pid; /* a thread of the process that is still alive */
 	u64 start, end, offset;

@@ -2,7 +2,7 @@
 /* A histogram of 64-bit values; all zeroes is empty. Each power of two in use takes 1 KB. */
 #pragma once
 
-#include "report/cell.h"
+#include "bpf/include/cell.h"
 #include "util/base.h"
 
 struct hist {

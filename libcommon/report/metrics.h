@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "report/cell.h"
+#include "bpf/include/cell.h"
 #include "report/value.h"
 
 /* Past this many sets of labels, the last label of a new one is "(other)"; later, all are. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "report/origin.h"
+#include "bpf/include/origin.h"
 #include "report/value.h"
 
 struct slice_of_time {

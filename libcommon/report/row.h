@@ -2,7 +2,7 @@
 /* Rows of output. One table of columns gives the text, the JSON and the list of fields. */
 #pragma once
 
-#include "report/origin.h"
+#include "bpf/include/origin.h"
 #include "report/value.h"
 
 #define ROW_COLUMNS_MAX 32

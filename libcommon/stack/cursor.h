@@ -4,7 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "sample.h"
+#include "bpf/stack/sample.h"
 #include "util/base.h"
 
 /* Registers go by DWARF's numbers here. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Stacks with names, from what bpf/sample.bpf.h captures: for cpuflame, and for --stack. */
+/* Stacks with names, from what bpf/stack/sample.bpf.h captures: for cpuflame, and for --stack. */
 #pragma once
 
 #include "cli/options.h"

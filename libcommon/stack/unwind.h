@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "sample.h"
+#include "bpf/stack/sample.h"
 #include "stack/space.h"
 #include "stack/stack.h"
 

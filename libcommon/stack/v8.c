@@ -3,7 +3,7 @@
 
 #include <sys/uio.h>
 
-#include "sample.h"
+#include "bpf/stack/sample.h"
 #include "util/buf.h"
 
 #define TEXT_MAX 256 /* characters of a name or a script */

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "readings.h"
+#include "bpf/include/readings.h"
 #include "trace/features.h"
 #include "trace/session.h"
 

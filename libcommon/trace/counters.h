@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Performance counters of each traced thread, for a BPF program to read (bpf/counters.bpf.h). They
- * belong to the thread, so sleep, preemption and migration do not disturb them.
+ * Performance counters of each traced thread, for a BPF program to read
+ * (bpf/include/counters.bpf.h). They belong to the thread, so sleep, preemption and migration do
+ * not disturb them.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 
 #include "probe/arg.h"
 #include "report/value.h"
-#include "shared.h"
+#include "bpf/include/shared.h"
 
 /* The arguments of one site, parsed once for any number of fetches. */
 struct site_args {

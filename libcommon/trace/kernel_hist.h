@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The user-space half of bpf/tally.bpf.h: moves what programs have counted into series. */
+/* The user-space half of bpf/include/tally.bpf.h: moves what programs have counted into series. */
 #pragma once
 
 #include <bpf/libbpf.h>
 
 #include "report/series.h"
-#include "tally.h"
+#include "bpf/include/tally.h"
 
 #define TALLY_KEY_ITEMS 2
 

@@ -6,8 +6,6 @@
 #include "process/maps.h"
 #include "trace/source.h"
 
-typedef VEC(int) links_t;
-
 struct module {
 	struct file_id id;
 	struct binary *binary; /* NULL if it is not ELF; open, so that its inode is not reused */

@@ -5,7 +5,7 @@
 #include <bpf/libbpf.h>
 
 #include "cli/options.h"
-#include "shared.h"
+#include "bpf/include/shared.h"
 
 #define STRSIZE_MAX 32768
 

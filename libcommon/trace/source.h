@@ -10,7 +10,7 @@
 
 #include "probe/usdt.h"
 #include "report/series.h"
-#include "shared.h"
+#include "bpf/include/shared.h"
 
 struct module;
 struct source;

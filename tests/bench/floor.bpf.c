@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "common.bpf.h"
+#include "bpf/include/common.bpf.h"
 
 SEC("uprobe")
 int at_probe(void *ctx)

@@ -2,21 +2,21 @@
 #include "accepts.h"
 
 #include "connection.h"
-#include "httpsnoop_accept.h"
+#include "bpf/net/accept.h"
 #include "report/totals.h"
 #include "socket.h"
 #include "timeline.h"
 #include "trace/fetch.h"
 #include "trace/module.h"
 
-#include "httpsnoop_accept.skel.h"
-#include "httpsnoop_probes.skel.h"
+#include "accept.skel.h"
+#include "hits.skel.h"
 
-static struct httpsnoop_accept_bpf *kernel_skeleton;
+static struct accept_bpf *kernel_skeleton;
 
 static struct bpf_object_skeleton *open_kernel(void)
 {
-	kernel_skeleton = httpsnoop_accept_bpf__open();
+	kernel_skeleton = accept_bpf__open();
 	return kernel_skeleton ? kernel_skeleton->skeleton : NULL;
 }
 
@@ -53,12 +53,12 @@ struct node_key {
 	char peer[PEER_SIZE];
 };
 
-static struct httpsnoop_probes_bpf *node_skeleton;
+static struct hits_bpf *node_skeleton;
 static struct map accept_times; /* by struct node_key */
 
 static struct bpf_object_skeleton *open_node(void)
 {
-	node_skeleton = httpsnoop_probes_bpf__open();
+	node_skeleton = hits_bpf__open();
 	return node_skeleton ? node_skeleton->skeleton : NULL;
 }
 
@@ -66,7 +66,7 @@ static int pick_node_site(struct module *module, const struct usdt *usdt, enum m
 {
 	struct arg peer[] = { { .name = "remote", .index = ARG_BY_NAME },
 			      { .name = "port", .index = ARG_BY_NAME } };
-	struct pick pick = { .program = "on_probe", .usdt = usdt, .spec.role = kind };
+	struct pick pick = { .program = "forward_hit", .usdt = usdt, .spec.role = kind };
 	struct site_args args;
 
 	site_args_of_usdt(&args, usdt);

@@ -2,7 +2,7 @@
 /* A request with its response: what every source yields, whatever it reads. */
 #pragma once
 
-#include "report/origin.h"
+#include "bpf/include/origin.h"
 #include "util/buf.h"
 #include "util/vec.h"
 

@@ -4,7 +4,7 @@
 
 #include "protocol.h"
 
-#include "httpsnoop_frame.h"
+#include "bpf/net/frame.h"
 
 #define FRAME_BLOCK_MAX (128 << 10)
 

@@ -11,7 +11,7 @@
 #include "run/tool.h"
 #include "trace/fetch.h"
 
-#include "httpsnoop_probes.skel.h"
+#include "hits.skel.h"
 
 /* Past this many, the oldest are taken to have been cancelled, for which there is no probe. */
 #define OPEN_MAX 32768
@@ -31,7 +31,7 @@ struct sighting {
 	struct value fields[FIELD_COUNT];
 };
 
-static struct httpsnoop_probes_bpf *skeleton;
+static struct hits_bpf *skeleton;
 static struct map queues;
 static size_t open_count;
 static struct buf key;
@@ -44,7 +44,7 @@ void probes_stand_alone(void)
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
-	skeleton = httpsnoop_probes_bpf__open();
+	skeleton = hits_bpf__open();
 	return skeleton ? skeleton->skeleton : NULL;
 }
 
@@ -59,7 +59,7 @@ static int pick_site(struct module *module, const struct usdt *usdt)
 {
 	enum probe_action action;
 	const struct http_provider *provider = provider_of(usdt, &action);
-	struct pick pick = { .program = "on_probe", .usdt = usdt, .data = provider };
+	struct pick pick = { .program = "forward_hit", .usdt = usdt, .data = provider };
 	struct site_args args;
 
 	if (!provider || !is_wanted(provider, action))

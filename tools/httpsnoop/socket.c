@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Turns the records of httpsnoop_socket.bpf.c into each connection's pieces, in order. */
+/* Turns the records of bpf/net/socket.bpf.c into each connection's pieces, in order. */
 #include "socket.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "httpsnoop_socket.h"
+#include "bpf/net/socket.h"
 #include "process/procfs.h"
 #include "stream.h"
 #include "tls.h"
 #include "trace/features.h"
 #include "util/clock.h"
 
-#include "httpsnoop_socket.skel.h"
+#include "socket.skel.h"
 
 #define SWEEP_PERIOD (500 * NS_PER_MS)
 
@@ -25,14 +25,14 @@ struct socket {
 	bool is_unix;
 };
 
-static struct httpsnoop_socket_bpf *skeleton;
+static struct socket_bpf *skeleton;
 static struct connections sockets = { .size = sizeof(struct socket), .release = stream_release };
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
 	bool has_tracepoints = feature_present(FEATURE_SOCKET_TRACEPOINTS);
 
-	skeleton = httpsnoop_socket_bpf__open();
+	skeleton = socket_bpf__open();
 	if (!skeleton)
 		return NULL;
 	bpf_program__set_autoload(skeleton->progs.on_receive, has_tracepoints);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "connection.h"
-#include "httpsnoop_advice.h"
+#include "bpf/net/advice.h"
 #include "util/buf.h"
 
 struct stream {

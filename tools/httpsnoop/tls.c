@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Turns the records of httpsnoop_tls.bpf.c into each session's pieces, in order. */
+/* Turns the records of bpf/net/tls.bpf.c into each session's pieces, in order. */
 #include "tls.h"
 
-#include "httpsnoop_tls.h"
+#include "bpf/net/tls.h"
 #include "socket.h"
 #include "stream.h"
 #include "trace/features.h"
 #include "trace/session.h"
 #include "util/clock.h"
 
-#include "httpsnoop_tls.skel.h"
+#include "tls.skel.h"
 
 #define HOLD_PERIOD (500 * NS_PER_MS)
 #define BARREN_TURNS_MAX 64
@@ -24,14 +24,14 @@ struct session {
 	bool is_closed;
 };
 
-static struct httpsnoop_tls_bpf *skeleton;
+static struct tls_bpf *skeleton;
 static struct connections sessions = { .size = sizeof(struct session), .release = stream_release };
 
 static struct bpf_object_skeleton *open_skeleton(void)
 {
 	bool has_tracepoints = feature_present(FEATURE_SOCKET_TRACEPOINTS);
 
-	skeleton = httpsnoop_tls_bpf__open();
+	skeleton = tls_bpf__open();
 	if (!skeleton)
 		return NULL;
 	bpf_program__set_autoload(skeleton->progs.on_receive, has_tracepoints);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The functions of TLS libraries that get sites. */
-#include "httpsnoop_tls.h"
+#include "bpf/net/tls.h"
 #include "probe/code.h"
 #include "probe/golang.h"
 #include "tls.h"

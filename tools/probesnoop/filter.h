@@ -2,7 +2,7 @@
 /* --filter 'ARG OP LITERAL' */
 #pragma once
 
-#include "probesnoop.h"
+#include "bpf/probesnoop/probesnoop.h"
 #include "trace/fetch.h"
 
 int filter_parse(const char *text, struct arg *arg, struct filter *filter);

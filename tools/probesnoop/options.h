@@ -4,7 +4,7 @@
 
 #include "probe/arg.h"
 #include "probe/pattern.h"
-#include "probesnoop.h"
+#include "bpf/probesnoop/probesnoop.h"
 
 struct options {
 	patterns_t patterns;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The source of hits: the user-space half of bpf/probesnoop.bpf.c. */
+/* The source of hits: the user-space half of bpf/probesnoop/probesnoop.bpf.c. */
 #pragma once
 
 #include "trace/source.h"

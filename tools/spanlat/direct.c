@@ -17,7 +17,7 @@
 #include "report.h"
 #include "report/totals.h"
 #include "run/tracker.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "trace/module.h"
 #include "util/clock.h"
 #include "util/glob.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "report/cell.h"
+#include "bpf/include/cell.h"
 #include "report/value.h"
 #include "util/map.h"
 

@@ -8,7 +8,7 @@
 #include "options.h"
 #include "probe/demangle.h"
 #include "probe/golang.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "util/glob.h"
 
 #define WORD_MAX 64

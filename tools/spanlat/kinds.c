@@ -2,7 +2,7 @@
 #include "kinds.h"
 
 #include "options.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "spans.h"
 #include "trace/calls.h"
 #include "trace/counters.h"

@@ -6,7 +6,7 @@
 #include "probes.h"
 #include "report/output.h"
 #include "run/tool.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "spans.h"
 #include "stack/stack.h"
 #include "trace/counters.h"

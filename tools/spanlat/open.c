@@ -3,7 +3,7 @@
 
 #include "report/hist.h"
 #include "report/totals.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "trace/batch.h"
 #include "util/clock.h"
 

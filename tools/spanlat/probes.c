@@ -6,7 +6,7 @@
 #include "kinds.h"
 #include "options.h"
 #include "probe/known.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "trace/counters.h"
 
 #define STEM_MAX 256

@@ -2,8 +2,8 @@
 /* What spanlat prints. */
 #pragma once
 
-#include "readings.h"
-#include "report/origin.h"
+#include "bpf/include/readings.h"
+#include "bpf/include/origin.h"
 #include "report/series.h"
 
 /* @by is ignored without --by. @metric is an enum span_metric. */

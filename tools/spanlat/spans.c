@@ -12,7 +12,7 @@
 #include "report/output.h"
 #include "report/perfetto.h"
 #include "report/totals.h"
-#include "spanlat.h"
+#include "bpf/spanlat/spanlat.h"
 #include "stack/stack.h"
 #include "trace/counters.h"
 #include "trace/kernel_hist.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The source of spans: the user-space half of bpf/spanlat.bpf.c. */
+/* The source of spans: the user-space half of bpf/spanlat/spanlat.bpf.c. */
 #pragma once
 
 #include "trace/source.h"

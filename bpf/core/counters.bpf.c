@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+/* What a source that reads counters needs around it. */
+#include "bpf/include/counters.bpf.h"
+#include "bpf/include/site.bpf.h"
+
+/* A counter cannot be inherited if BPF is to read it, so the tool opens them for each new task. */
+SEC("raw_tp/sched_process_fork")
+int on_task_start(struct bpf_raw_tracepoint_args *ctx)
+{
+	if (is_chosen(current_pid()))
+		report_change(CHANGE_TASK_START, visible_tid(ctx->args[1]), 0);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_task_exit(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 tid = current_tid();
+
+	if (bpf_map_lookup_elem(&thread_places, &tid))
+		report_change(CHANGE_TASK_EXIT, tid, 0);
+	return 0;
+}
+
+/* Runs before that source's program, and brings in the pages which that one cannot wait for. */
+SEC("uprobe")
+int touch_arguments(void *ctx)
+{
+	const struct site_spec *spec = site_enter(ctx);
+	struct scratch *scratch = spec ? scratch_get() : NULL;
+
+	if (scratch) {
+		scratch->at = 0;
+		items_append(scratch, spec, 0);
+		scratch_put(scratch);
+	}
+	return 0;
+}

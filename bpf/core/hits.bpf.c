@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+/* Sends every hit to user space with its arguments. For events that are rare enough to pair there.
+ */
+#include "bpf/include/site.bpf.h"
+#include "bpf/stack/sample.bpf.h"
+
+SEC("uprobe")
+int forward_hit(void *ctx)
+{
+	const struct site_spec *spec = site_enter(ctx);
+	__u64 now = bpf_ktime_get_ns();
+	struct scratch *scratch;
+
+	if (!spec)
+		return 0;
+	if (env.wants_stacks && spec->sends_stack)
+		stack_send(now);
+	scratch = scratch_get();
+	if (scratch) {
+		hit_send(ctx, scratch, spec, 0, now);
+		scratch_put(scratch);
+	}
+	return 0;
+}

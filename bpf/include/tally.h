@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* Histograms that are kept in the kernel: what both sides know of them. */
+#pragma once
+
+#include "bpf/include/cell.h"
+#include "bpf/include/shared.h"
+
+/* Series past the limit lose their last item; past this many more, all their items. */
+#define TALLY_SPARE_SERIES 64
+
+#define NEAR_CELLS 1024
+
+/* A series whose key has no items needs no entry: its id is this plus its tag. */
+#define TAG_SERIES (1U << 29)
+
+/* Names a series. Zeroes fill it up to the size that the tool chose. */
+struct tally_key {
+	__u64 tag;
+	char items[];
+};
+
+union cell_key {
+	struct {
+		__u32 series;
+		__u16 cell;
+		__u8 metric;
+		__u8 epoch;
+	};
+	__u64 bits;
+};
+
+/* In the kernel a cell's minimum is kept inverted, so that an empty cell is all zeroes. */
+struct near_cells {
+	struct near_cell {
+		union cell_key key;
+		struct cell_count counted;
+	} cells[NEAR_CELLS];
+};
+
+struct tally_setup {
+	__u32 key_size;
+	__u32 series_limit;
+};
+
+/* Programs that are adding to each epoch's cells, on one CPU. */
+struct tally_writers {
+	__s64 count[2];
+};

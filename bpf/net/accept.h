@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* What bpf/net/accept.bpf.c tells user space about a connection. */
+#pragma once
+
+#include "bpf/net/socket.h"
+
+enum accept_event {
+	ACCEPT_BEGIN,
+	ACCEPT_END,
+};
+
+struct accept_record {
+	struct record head; /* its kind is an enum accept_event; it names the accepting thread */
+	__u64 accepted_at;
+	struct socket_opening peer;
+};

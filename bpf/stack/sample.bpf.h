@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Capturing the running thread's stack. It goes through the ring whole, because the kernel's stack
+ * map drops a stack on any collision, and can follow only frame pointers.
+ */
+#pragma once
+
+#include "bpf/include/common.bpf.h"
+#include "bpf/stack/sample.h"
+
+#define STACK_PAGE 4096
+#define STACK_SPAN (8 << 20)
+#define SAVED_WORDS_SEARCHED 32
+
+static __always_inline bool peek(__u64 *to, __u32 words, __u64 from)
+{
+	return !bpf_probe_read_user(to, words * sizeof(*to), (void *)from);
+}
+
+static long measure_page(__u32 step, __u64 *end)
+{
+	__u64 word;
+
+	if (!peek(&word, 1, *end & ~7ULL))
+		return 1;
+	*end = (*end | (STACK_PAGE - 1)) + 1;
+	return 0;
+}
+
+/* How many bytes from @from on can be read, up to a page past the most that is copied. */
+__verified_once int stack_extent(__u64 from)
+{
+	__u64 end = from;
+
+	bpf_loop(SAMPLE_BYTES_MAX / STACK_PAGE + 1, measure_page, &end, 0);
+	return end - from;
+}
+
+static __always_inline bool is_above(__u64 address, __u64 base)
+{
+	return address % sizeof(__u64) == 0 && address - base < STACK_SPAN;
+}
+
+struct chain {
+	struct sample *sample;
+	__u64 next;
+};
+
+/* Code without frame pointers may have that register in other use, but has saved it nearby. */
+static long find_saved_pointer(__u32 step, struct chain *chain)
+{
+	__u64 at = chain->sample->registers[REGISTER_SP] + step * sizeof(__u64), saved, outer;
+
+	if (!peek(&saved, 1, at))
+		return 1;
+	if (!is_above(saved, at + 1) || !peek(&outer, 1, saved) || !is_above(outer, saved + 1))
+		return 0;
+	chain->next = saved;
+	return 1;
+}
+
+static long follow_link(__u32 step, struct chain *chain)
+{
+	struct link *link = &chain->sample->links[step % SAMPLE_LINKS_MAX];
+	/* V8 has the function and its context below the saved pointer; an object's address is odd.
+	 */
+	struct {
+		__u64 function, context, next, return_address;
+	} frame;
+
+	if (!peek(&frame.function, 4, chain->next - 2 * sizeof(__u64)))
+		return 1;
+	*link = (struct link){ chain->next, frame.next, frame.return_address };
+	if (frame.function & frame.context & 1)
+		peek(link->function_words, FUNCTION_WORDS, frame.function - 1 + FUNCTION_WORDS_AT);
+	chain->sample->link_count = step + 1;
+	chain->next = frame.next;
+	return !frame.next;
+}
+
+__verified_once int sample_follow_links(struct sample *sample)
+{
+	struct chain chain = { sample };
+
+	if (!sample)
+		return 0;
+	sample->link_count = 0;
+	chain.next = sample->registers[REGISTER_FP];
+	if (!is_above(chain.next, sample->registers[REGISTER_SP]))
+		bpf_loop(SAVED_WORDS_SEARCHED, find_saved_pointer, &chain, 0);
+	return bpf_loop(SAMPLE_LINKS_MAX, follow_link, &chain, 0);
+}
+
+/* The ring takes only sizes that the verifier knows. */
+static __always_inline struct sample *sample_reserve(__u64 from, __u64 size, const __u32 room)
+{
+	struct sample *sample = bpf_ringbuf_reserve(&events, sizeof(*sample) + room, 0);
+
+	if (!sample)
+		return NULL;
+	sample->is_cut = size > room;
+	barrier_var(size);
+	if (size > room)
+		size = room;
+	sample->size = bpf_probe_read_user(sample->stack, size, (void *)from) ? 0 : size;
+	return sample;
+}
+
+/* Returns a sample with the user stack filled in, for bpf_ringbuf_submit(); or NULL. */
+static __always_inline struct sample *sample_take(__u64 time)
+{
+	void *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 from = kernel_field(__u64, registers, REGISTER_SP * sizeof(__u64));
+	__u32 size = stack_extent(from);
+	struct sample *sample = size <= SAMPLE_BYTES_MAX / 4 ?
+					sample_reserve(from, size, SAMPLE_BYTES_MAX / 4) :
+					sample_reserve(from, size, SAMPLE_BYTES_MAX);
+
+	if (!sample)
+		return NULL;
+	record_init(&sample->record, 0, 0, time);
+	sample->record.source = env.stack_source;
+	sample->kernel_depth = 0;
+	bpf_probe_read_kernel(sample->registers, REGISTER_COUNT * sizeof(__u64), registers);
+	sample_follow_links(sample);
+	return sample;
+}
+
+/* Under --stack, goes before the event of that @time. If it is lost, the event's stack is unknown.
+ */
+__verified_once int stack_send(__u64 time)
+{
+	struct sample *sample = env.wants_stacks ? sample_take(time) : NULL;
+
+	if (sample)
+		bpf_ringbuf_submit(sample, wakeup_flags());
+	return 0;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* A thread's stack as a BPF program captures it, for user space to unwind. */
+#pragma once
+
+#include "bpf/include/shared.h"
+
+#define SAMPLE_REGISTERS 33 /* words of struct pt_regs, on either machine */
+#define SAMPLE_KERNEL_DEPTH 64
+#define SAMPLE_LINKS_MAX 256
+#define SAMPLE_BYTES_MAX (64 << 10)
+
+/* V8 keeps a function's SharedFunctionInfo in one of these words of it, depending on the release.
+ */
+#define FUNCTION_WORDS_AT 24
+#define FUNCTION_WORDS 2
+
+/* One step along the frame pointers, which may go on past the copy of the stack. */
+struct link {
+	__u64 address;
+	__u64 next;
+	__u64 return_address;
+	/* If it looks like a JavaScript frame. V8 moves functions far more often than these. */
+	__u64 function_words[FUNCTION_WORDS];
+};
+
+struct sample {
+	struct record record;
+	__u32 kernel_depth;
+	__u32 link_count;
+	__u32 size;   /* of the copy */
+	__u32 is_cut; /* there was more stack than that */
+	__u64 registers[SAMPLE_REGISTERS];
+	__u64 kernel[SAMPLE_KERNEL_DEPTH];
+	struct link links[SAMPLE_LINKS_MAX];
+	char stack[]; /* from the stack pointer up */
+};
