@@ -11,8 +11,8 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
-# `make test TESTS=tests/gclat.bats` runs one file.
-TESTS ?= $(UNITS) $(wildcard tests/*.bats)
+# `make test TESTS=tests/gclat/gclat.bats` runs one file.
+TESTS ?= $(UNITS) $(filter-out tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
 
 .PHONY: demo test test-runtimes bench stress lint demo-programs test-programs
 
@@ -38,8 +38,8 @@ bench: ## Measure the tools beside bpftrace, in ROUNDS rounds (needs root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) tests/bench/peers.py $(ROUNDS)
 
-# A tool that passes CAP_MB of resident memory is killed; see tests/every_tool.bash.
-stress: TESTS = tests/hostile.bats $(wildcard tests/stress/*.bats)
+# A tool that passes CAP_MB of resident memory is killed; see tests/lib/every_tool.bash.
+stress: TESTS = tests/common/hostile.bats $(wildcard tests/stress/*.bats)
 stress: ## Run the tests that take long or take much (needs root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) CAP_MB=512 scripts/run-tests $(TESTS)
@@ -103,7 +103,7 @@ LINT_layers := scripts/check-layers
 $(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
 
 LINT_shell := shellcheck
-$(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*.bash tests/*.bats tests/stress/*.bats) .ci/run .shellcheckrc
+$(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*/*.bash tests/*/*.bats) .ci/run .shellcheckrc
 $(BUILD)/lint/shell.ok: $(wildcard tests/bench/sdk/*) $(call find,tests/fixtures,install)
 
 LINT_man := mandoc -Tlint -Wwarning

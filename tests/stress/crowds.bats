@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Crowds of threads, processes and libraries: the counts add up, or the loss is reported.
 
-load ../every_tool
+load ../lib/every_tool
 
 @test "2,000 threads are in mid-event at once" {
 	start_target "$CROWD"

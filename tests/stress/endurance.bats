@@ -2,7 +2,7 @@
 # Kills, scarcity and long runs: the counts add up or the loss is reported, and the target is unharmed.
 # shellcheck disable=SC2030,SC2031,SC2153,SC2154 # Each test has its own variables, from helpers.bash.
 
-load ../every_tool
+load ../lib/every_tool
 
 # Prints "prog ID", "map ID" or "link ID" for each BPF object that the tool holds.
 bpf_objects() {

@@ -3,7 +3,7 @@
 # table. Time is given twice that, for noise: what is quadratic takes a hundred times as long.
 # shellcheck disable=SC2030,SC2031,SC2034,SC2153,SC2154 # Each test has its own variables, from helpers.bash.
 
-load ../every_tool
+load ../lib/every_tool
 
 ROW='# %-26s %-10s %8s %8s %6s %9s %9s %6s\n'
 WATCHING=("${EVERY[@]}")

@@ -2,7 +2,7 @@
 # Files of a size that would take all the memory of a tool that believed them.
 # shellcheck disable=SC2154 # The variables are from helpers.bash.
 
-load ../every_tool
+load ../lib/every_tool
 
 @test "a program of 16 GB" {
 	survive_spoiled huge

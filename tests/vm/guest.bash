@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2034 # The variables are for the tests.
 
-load ../helpers
+load ../lib/helpers
 
 SERIES=${GUEST%-*} ARCH=${GUEST#*-}
 CONSOLE=$BATS_FILE_TMPDIR/console
