@@ -9,7 +9,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -iquote . $(WARNINGS) -Wno-u
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) \
 	-idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
-LIBS := -lbpf -ldw -lelf -liberty -lz -lm
+# The archive, since the shared libbcc would load LLVM. Only its C objects are linked.
+LIBS := -l:libbcc_bpf.a -lbpf -ldw -lelf -liberty -lz -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 tool_sources = $(wildcard tools/$(1).c tools/$(1)/*.c)

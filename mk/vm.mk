@@ -2,8 +2,9 @@
 
 VM := $(BUILD)/vm
 SYSROOT_arm64 := $(abspath $(VM))/sysroot-arm64
-SYSROOT_PACKAGES := libc6-dev libgcc-12-dev libbpf-dev libcapstone-dev libdw-dev libelf-dev \
-	libiberty-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev busybox-static util-linux
+SYSROOT_PACKAGES := libc6-dev libgcc-12-dev libbpf-dev libbpfcc-dev libcapstone-dev libdw-dev \
+	libelf-dev libiberty-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev \
+	busybox-static util-linux
 
 GUEST_FIXTURES := spans span_stress sdk/spans snoop/hits gc/old_node stacks/work http/sdk tls/calls
 guest_programs = $(TOOLS:%=$(1)/bin/%) $(GUEST_FIXTURES:%=$(1)/fixtures/%)
