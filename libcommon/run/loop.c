@@ -314,7 +314,8 @@ static int finish(const struct tool *tool)
 
 	session_set_live(false);
 	end = clock_now();
-	closer_close_last(tracker_disarm);
+	tracker_disarm();
+	closer_hand_over();
 	take_last_records();
 	sources_for_each(source) {
 		if (!err && source->finish && source_is_active(source))

@@ -157,7 +157,8 @@ static int finish(int result)
 	sources_stop();
 	modules_free();
 	session_close();
-	closer_finish();
+	closer_hand_over();
+	closer_wait();
 	return err ? log_failure(err) : status;
 }
 

@@ -1,103 +1,112 @@
 // SPDX-License-Identifier: MIT
+/* Closes BPF links in the background; closer.h says why. */
 #include "trace/closer.h"
 
-#include <fcntl.h>
+#include <bpf/bpf.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <sys/wait.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "process/procfs.h"
 
-#define THREADS_MAX 256 /* each closes ten links a second, and a fork storm leaves thousands */
-#define POLL_MICROSECONDS 500
+/* A thread closes ten links a second, and a fork storm leaves thousands. */
+#define THREADS_MAX 256
 #define STACK_SIZE (256 << 10)
+#define POLL_MICROSECONDS 500
 
 typedef VEC(int) fds_t;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t all_done = PTHREAD_COND_INITIALIZER;
-static fds_t felt, unfelt; /* for the threads, in that order */
-static fds_t idle;
-static unsigned int threads;
-static fds_t last; /* see closer_close_last() */
-static bool is_gathering;
-static pid_t last_closer;
+/* Process-wide, like the descriptor table. */
+static fds_t live, idle;
+static atomic_uint threads;
+static int socket_to_child = -1;
 
-static void *close_waiting(void *unused __maybe_unused)
+void closer_add(int link, bool is_live)
 {
-	pthread_mutex_lock(&lock);
-	while (felt.len || unfelt.len) {
-		int fd = felt.len ? felt.items[--felt.len] : unfelt.items[--unfelt.len];
+	if (vec_push(is_live ? &live : &idle, link))
+		close(link);
+}
 
-		pthread_mutex_unlock(&lock);
-		close(fd);
-		pthread_mutex_lock(&lock);
-	}
-	if (!--threads)
-		pthread_cond_signal(&all_done);
-	pthread_mutex_unlock(&lock);
+static void *close_link(void *link)
+{
+	close((int)(intptr_t)link);
+	threads--;
 	return NULL;
 }
 
-static bool start_thread(void)
+/* One thread for each link. What exceeds THREADS_MAX stays in @queue. */
+static void start_threads(fds_t *queue)
 {
 	pthread_attr_t attr;
 	pthread_t thread;
-	int err;
 
 	pthread_attr_init(&attr);
 	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attr, STACK_SIZE);
-	err = pthread_create(&thread, &attr, close_waiting, NULL);
-	pthread_attr_destroy(&attr);
-	return !err;
-}
+	while (queue->len && threads < THREADS_MAX) {
+		void *link = (void *)(intptr_t)queue->items[--queue->len];
 
-static void enqueue(fds_t *queue, int fd)
-{
-	bool queued;
-
-	pthread_mutex_lock(&lock);
-	if (threads < THREADS_MAX && start_thread())
 		threads++;
-	queued = threads && !vec_push(queue, fd);
-	pthread_mutex_unlock(&lock);
-	if (!queued)
-		close(fd);
-}
-
-void close_soon(int fd)
-{
-	if (!is_gathering)
-		enqueue(&felt, fd);
-	else if (vec_push(&last, fd))
-		close(fd);
-}
-
-void close_whenever(int fd)
-{
-	if (vec_push(&idle, fd))
-		close_soon(fd);
+		if (pthread_create(&thread, &attr, close_link, link))
+			close_link(link);
+	}
+	pthread_attr_destroy(&attr);
 }
 
 void closer_flush(void)
 {
-	vec_for_each(fd, &idle)
-		enqueue(&unfelt, *fd);
-	vec_free(&idle);
+	start_threads(&live);
+	start_threads(&idle);
 }
 
-void closer_wait(void)
+static void close_queue_until(fds_t *queue, bool (*is_done)(void))
 {
-	pthread_mutex_lock(&lock);
-	while (unfelt.len && !vec_push(&idle, unfelt.items[unfelt.len - 1]))
-		unfelt.len--;
-	while (threads)
-		pthread_cond_wait(&all_done, &lock);
-	vec_free(&felt);
-	vec_free(&unfelt);
-	pthread_mutex_unlock(&lock);
+	for (start_threads(queue); queue->len || !is_done(); start_threads(queue))
+		usleep(POLL_MICROSECONDS);
+}
+
+static bool threads_have_ended(void)
+{
+	return !threads;
+}
+
+/*
+ * Whether every thread but the caller has reached the grace period, and so has removed its probes.
+ * Only wchan shows that. Where it is unreadable, this becomes true when the threads end.
+ */
+static bool probes_are_removed(void)
+{
+	pids_t tids = {};
+	bool removed = !proc_list_threads(getpid(), &tids);
+
+	vec_for_each(tid, &tids) {
+		struct buf wchan = {};
+
+		if (removed && *tid != getpid())
+			removed = !proc_read(*tid, "wchan", &wchan) &&
+				  strstr(buf_str(&wchan), "synchronize_srcu");
+		buf_free(&wchan);
+	}
+	vec_free(&tids);
+	return removed || threads_have_ended();
+}
+
+/* Unlike a uprobe_multi link, a perf event's link also sleeps before it removes its probe. */
+static bool is_perf_link(int link)
+{
+	struct bpf_link_info info = {};
+	u32 size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(link, &info, &size) || info.type == BPF_LINK_TYPE_PERF_EVENT;
+}
+
+static void wait_for_eof(int socket)
+{
+	char byte;
+
+	while (read(socket, &byte, 1) < 0 && errno == EINTR)
+		continue;
 }
 
 static int compare_fds(const void *a, const void *b)
@@ -105,100 +114,82 @@ static int compare_fds(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
-/* The child holds nothing else, so nobody who waits for our output waits for it. */
-static void close_all_but(fds_t *kept)
+/* Without this, a reader of the tool's output would wait for the child too. */
+static void close_all_but_links_and(int socket)
 {
-	unsigned int from = 0;
+	fds_t kept = {};
+	int err = vec_push(&kept, socket);
+	int from = 0;
 
-	vec_sort(kept, compare_fds);
-	vec_for_each(fd, kept) {
-		if (from < (unsigned int)*fd)
+	vec_for_each(link, &live)
+		err = err ?: vec_push(&kept, *link);
+	vec_for_each(link, &idle)
+		err = err ?: vec_push(&kept, *link);
+	if (err)
+		_exit(1); /* the kernel then closes the links, one by one */
+	vec_sort(&kept, compare_fds);
+	vec_for_each(fd, &kept) {
+		if (from < *fd)
 			close_range(from, *fd - 1, 0);
 		from = *fd + 1;
 	}
 	close_range(from, ~0U, 0);
+	vec_free(&kept);
 }
 
-static __attribute__((noreturn)) void close_in_child(fds_t *links, const int gate[2])
+/*
+ * Only the last close() of a link sleeps, so the child waits for EOF on @socket, which says that
+ * the parent has closed its copies. EOF in the other direction says that the live probes are gone.
+ */
+static void run_child(int socket)
 {
-	/* Only the last close of a link waits, so let the parent's come first. */
-	close(gate[1]);
-	while (read(gate[0], &(char){ 0 }, 1) > 0)
-		;
-	close_all_but(links);
-	vec_for_each(fd, links)
-		close_soon(*fd);
-	closer_wait();
-	_exit(0);
+	threads = 0;
+	close_all_but_links_and(socket);
+	wait_for_eof(socket);
+	if (live.len && is_perf_link(live.items[0]))
+		close_queue_until(&live, threads_have_ended);
+	else
+		close_queue_until(&live, probes_are_removed);
+	close(socket);
+	close_queue_until(&idle, threads_have_ended);
 }
 
-/* No thread may be running. Returns the child, or -1 if we had to close them ourselves. */
-static pid_t leave_to_child(fds_t *links)
+static void close_copies(fds_t *queue)
 {
-	int gate[2] = { -1, -1 };
-	pid_t child = !links->len || pipe(gate) ? -1 : fork();
+	vec_for_each(link, queue)
+		close(*link);
+	vec_free(queue);
+}
 
-	if (!child)
-		close_in_child(links, gate);
-	vec_for_each(fd, links) {
-		if (child > 0)
-			close(*fd);
-		else
-			close_soon(*fd);
+void closer_hand_over(void)
+{
+	int ends[2];
+	pid_t child;
+
+	if ((!live.len && !idle.len) || socket_to_child >= 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) {
+		closer_flush();
+		return;
 	}
-	array_for_each(end, gate) {
-		if (*end >= 0)
-			close(*end);
+	child = fork();
+	if (!child) {
+		run_child(ends[1]);
+		_exit(0);
 	}
-	return child;
-}
-
-void closer_close_last(void (*close_links)(void))
-{
-	pthread_mutex_lock(&lock);
-	is_gathering = !threads;
-	pthread_mutex_unlock(&lock);
-	close_links();
-	is_gathering = false;
-	last_closer = leave_to_child(&last);
-}
-
-static bool sleeps_in(pid_t tid, const char *function)
-{
-	struct buf text = {};
-	bool is_there = !proc_read(tid, "wchan", &text) && strstr(buf_str(&text), function);
-
-	buf_free(&text);
-	return is_there;
-}
-
-/* Whether all that is left to it is to wait. If the kernel does not show that, we wait too. */
-static bool has_removed_probes(pid_t child)
-{
-	pids_t tids = {};
-	char path[48];
-	bool is_done;
-
-	vec_for_each(fd, &last) {
-		snprintf(path, sizeof(path), "/proc/%d/fd/%d", child, *fd);
-		if (!faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) || errno != ENOENT)
-			return false;
+	close(ends[1]);
+	socket_to_child = ends[0];
+	if (child < 0) {
+		closer_flush();
+		return;
 	}
-	is_done = !proc_list_threads(child, &tids);
-	vec_for_each(tid, &tids)
-		is_done = is_done && sleeps_in(*tid, *tid == child ? "futex" : "synchronize_srcu");
-	vec_free(&tids);
-	return is_done;
+	close_copies(&live);
+	close_copies(&idle);
+	shutdown(socket_to_child, SHUT_WR);
 }
 
-void closer_finish(void)
+void closer_wait(void)
 {
-	while (last_closer > 0 && !waitpid(last_closer, NULL, WNOHANG) &&
-	       !has_removed_probes(last_closer))
-		usleep(POLL_MICROSECONDS);
-	vec_free(&last);
-	closer_wait();
-	leave_to_child(&idle);
-	vec_free(&idle);
-	closer_wait();
+	close_queue_until(&live, threads_have_ended);
+	if (socket_to_child >= 0)
+		wait_for_eof(socket_to_child);
 }

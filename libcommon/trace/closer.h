@@ -1,23 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Closing a link takes its probes out at once, and then waits for an RCU grace period. That
- * often takes a tenth of a second. So threads do the waiting, side by side, and at the end a child
- * does, which holds up the exit only until the probes are out.
+ * Closes BPF links without making the caller wait.
+ *
+ * The last close() of a uprobe link removes its probes at once, and then sleeps through an RCU
+ * grace period, often for 0.1 s. Links are therefore queued and closed by threads, side by side.
+ * A process cannot exit while one of its threads sleeps there, so the links that are left at the
+ * end of a run go to a child process.
+ *
+ * A link is "live" if a running process pays for its probes or sees its semaphores. Live links are
+ * closed first, and only they are waited for. Call these functions from one thread only.
  */
 #pragma once
 
-/* For a link that a running process feels. */
-void close_soon(int fd);
+#include <stdbool.h>
 
-/* Returns when all that close_soon() was given is closed. */
-void closer_wait(void);
+/* Takes over @link and queues it. */
+void closer_add(int link, bool is_live);
 
-/* For one that none does. It waits for closer_flush(). */
-void close_whenever(int fd);
+/* Starts closing the queued links in threads. Call it regularly during a run. */
 void closer_flush(void);
 
-/* Once, at the end of a run. What @close_links gives to close_soon() is closed by a child. */
-void closer_close_last(void (*close_links)(void));
+/* Starts closing the queued links in a child process. Call it at the end of a run. */
+void closer_hand_over(void);
 
-/* Returns when no process feels any link, and leaves the waiting to short-lived children. */
-void closer_finish(void);
+/* Returns when the probes of every live link that was queued are gone. */
+void closer_wait(void);

@@ -82,7 +82,7 @@ static bool try_socket_tracepoints(void)
 
 	/* Closing it now would make our next attach to any tracepoint wait for RCU. */
 	if (link >= 0)
-		close_whenever(link);
+		closer_add(link, false);
 	if (program >= 0)
 		close(program);
 	return link >= 0;

@@ -28,7 +28,7 @@ static int keep_link(links_t *links, int link)
 	if (link < 0)
 		return link;
 	if (vec_push(links, link)) {
-		close_soon(link);
+		closer_add(link, true);
 		return -ENOMEM;
 	}
 	open_links++;
@@ -221,7 +221,7 @@ int links_arm(struct module *module, pid_t pid, links_t *links)
 void links_close(links_t *links, bool are_felt)
 {
 	vec_for_each(link, links)
-		(are_felt ? close_soon : close_whenever)(*link);
+		closer_add(*link, are_felt);
 	open_links -= links->len;
 	vec_free(links);
 }

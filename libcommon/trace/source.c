@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "process/procfs.h"
-#include "trace/closer.h"
 #include "trace/features.h"
 #include "trace/session.h"
 
@@ -238,19 +237,6 @@ void sources_tell_maps(pid_t pid, pid_t parent)
 	}
 }
 
-/* The last close of a link is the one that waits, so the closer gets a copy of each. */
-static void destroy(struct bpf_object_skeleton *skeleton)
-{
-	for (int i = 0; i < skeleton->prog_cnt; i++) {
-		const struct bpf_link *link = *skeleton->progs[i].link;
-		int copy = link ? dup(bpf_link__fd(link)) : -1;
-
-		if (copy >= 0)
-			close_whenever(copy);
-	}
-	bpf_object__destroy_skeleton(skeleton);
-}
-
 void sources_stop(void)
 {
 	sources_for_each(source) {
@@ -258,7 +244,7 @@ void sources_stop(void)
 			source->skeleton ?: end_loading(source).skeleton;
 
 		if (skeleton)
-			destroy(skeleton);
+			bpf_object__destroy_skeleton(skeleton);
 		source->skeleton = NULL;
 		if (source->stop)
 			source->stop();

@@ -136,7 +136,7 @@ check_semaphores() {
 	stop_tool
 	assert_json 'summary.events' 13
 	assert_stderr_matches "$1"
-	await semaphores_are '0 0 0'
+	assert_equal "$(semaphores)" '0 0 0'
 
 	start_tool spanlat -p "$TARGET" shop:query
 	disown "$TOOL" # or the shell would report its death

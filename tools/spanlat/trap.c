@@ -67,7 +67,7 @@ u64 trap_cost(void)
 	if (rounds.count)
 		cost = hist_percentile(&rounds, 500);
 	if (link >= 0)
-		close_whenever(link);
+		closer_add(link, false);
 	hist_clear(&rounds);
 	return cost;
 }
