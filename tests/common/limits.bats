@@ -1,48 +1,102 @@
 #!/usr/bin/env bats
-# docs/limits.md against the constants of the source.
+# Checks each figure in docs/limits.md against the constant in the source that sets it.
 
 load ../lib/helpers
 
-# Named like limits, but no input runs into them: they bound a search, a cache or a piece of work.
-INNER=(ARG_NAME_MAX ARG_TEXT_MAX FETCHES_MAX FIELDS_MAX FRAME_MAX FRAME_USUAL_MAX GLOB_STEPS_MAX
-	HOOKS_MAX HOOK_ARGS_MAX INLINE_LOCALS_MAX INSTRUCTION_MAX LENGTH_MAX NAME_TEXT_MAX NEAREST_NAME_MAX
-	PROLOGUE_MAX SCOPE_SLOTS_MAX SERIES_KEY_MAX SKIP_MAX SOCKET_ADDRESS_MAX SOURCES_MAX
-	SPAN_ARGS_AT_MAX STACK_CHECK_MAX STATUS_FIELDS_MAX THREADS_MAX WANTED_NAME_MAX WINDOW_MAX)
+declare -gA UNITS=([KiB]='1 << 10' [MiB]='1 << 20' [GiB]='1 << 30')
 
-declare -gA UNITS=([KiB]='1 << 10' [MiB]='1 << 20' [GiB]='1 << 30' [years]='365 * 86400 * 10 ** 9')
+# Prints "LABEL|EXPRESSION" for each row of docs/limits.md, in its order and without backquotes.
+expressions() {
+	cat <<-'END'
+		--strsize|STRSIZE_MAX
+		--buffer-size|BUFFER_MAX
+		Probe sites in a run|SITES_MAX
+		Sites times processes, without uprobe_multi|PERF_LINKS_MAX
+		Processes (at least)|PROCESSES_MAX
+		Probe sites in a file|USDT_SITES_MAX
+		Arguments of a probe|USDT_ARGS_MAX
+		An ELF section|SECTION_MAX
+		Histograms, except spanlat's|SERIES_MAX
+		Label sets of a metric|METRICS_SERIES_MAX
+		Threads in a GC pause at once|COLLECTORS_MAX
+		Processes and threads with their own GC total|SHARES_MAX
+		--frequency|FREQUENCY_MAX
+		--stack-depth|STACK_DEPTH_MAX
+		Stack copied for unwinding|SAMPLE_BYTES_MAX
+		Frame pointers followed|SAMPLE_LINKS_MAX
+		Kernel frames|SAMPLE_KERNEL_DEPTH
+		A frame's name|FRAME_NAME_MAX
+		A demangled C++ or Rust name|DEMANGLED_MAX - 1
+		Distinct frames|FRAMES_MAX
+		Their names together|FRAME_NAMES_BYTES
+		Symbols of one file or perf map|TABLE_BYTES_MAX
+		Symbols of all files|ALL_TABLES_BYTES_MAX
+		Boxes in a flame graph|NODES_MAX
+		The narrowest box drawn: one sample in|NARROWEST
+		A method|HTTP_METHOD_MAX
+		A URL|HTTP_URL_MAX
+		Names in --header|HEADERS_MAX
+		A header's value|HTTP_VALUE_MAX
+		Connections, plain and TLS each|CONNECTIONS_MAX
+		Buffers, or 8 KiB pieces, of one read or write|STEPS_MAX
+		Changes of direction without valid HTTP/1|TRIES_MAX
+		Reads and writes without valid HTTP/2|MISSES_MAX
+		Pipelined requests|PIPELINE_MAX
+		Open streams of a connection|STREAMS_MAX
+		An HTTP/2 header block|FRAME_BLOCK_MAX
+		An HPACK table|HPACK_TABLE_MAX
+		Open requests from probes|OPEN_MAX
+		Values of one route segment|ROUTE_FANOUT_MAX
+		Distinct route prefixes per role|ROUTE_NODES_MAX
+		Pauses that -g remembers|PAUSES_MAX
+		Filters|FILTERS_MAX
+		A filter's literal|GLOB_SIZE - 1
+		Keys of --count|COUNT_KEYS_MAX
+		Names or --function options given|SPAN_NAMES_MAX
+		A span's name|SPAN_NAME_MAX
+		Histograms (fewer with -e)|SERIES_LIMIT
+		Open spans|OPEN_IN_THREADS_MAX
+		Open spans with --id, --function, --by, -a or -e|OPEN_SPANS_MAX
+		Nesting depth|SPAN_DEPTH_MAX
+		Matching functions|FUNCTIONS_MAX
+		Return instructions of a function|FUNCTION_RETURNS_MAX
+		Counters|COUNTERS_MAX
+		Threads with counters|COUNTED_THREADS_MAX
+		--direct: names in a process|PK_I_NAMES
+		--direct: names times CPUs in a process|PK_I_BLOCKS
+		--direct: library loads in a process|TABLES_MAX
+		--direct: a span's duration|(64 << PK_I_OCTAVES) / 60000000000
+		A provider's or probe's name|PK_NAME_MAX
+		Probes of a provider|PK_PROBES_MAX
+	END
+}
 
-# "NAME EXPRESSION" for each. Files may each have their own of one name.
+# Prints "NAME VALUE" for each numeric macro. Several files may define the same name.
 constants() {
 	grep -rhoP '^#define \K[A-Z0-9_]+ [(0-9][^/\\]*' "$ROOT"/{bpf,libcommon,tools,sdk} --include '*.[ch]' |
 		sed -E 's/([0-9])U(LL)?/\1/g'
 }
 
-# "FIGURE UNIT EXPRESSION" for each row that names a constant.
+# Prints "LABEL|FIGURE [UNIT]" for each row of docs/limits.md.
 rows() {
-	awk -F ' *[|] *' '$6 ~ /^`/ {
-		gsub(/,/, "", $4); gsub(/`/, "", $6); split($4 " each", words, " "); print words[1], words[2], $6
-	}' "$ROOT/docs/limits.md"
+	tr -d '`' <"$ROOT/docs/limits.md" |
+		awk -F ' *[|] *' '/^[|] / && $2 != "What" { gsub(/,/, "", $3); print $2 "|" $3 }'
 }
 
-# The shell's arithmetic is C's, and follows the names in an expression as the preprocessor does.
-@test "each figure in the table is that of its constant" {
-	local all name value figure unit expression checked=0
+# Each constant becomes a shell variable, so that shell arithmetic can evaluate C's expressions.
+@test "each figure in docs/limits.md is that of its constant" {
+	local all name value label limit figure unit expression
 
+	assert_equal "$(rows | cut -d '|' -f 1)" "$(expressions | cut -d '|' -f 1)"
 	all=$(constants)
 	while read -r name value; do local "$name=$value"; done <<<"$all"
-	while read -r figure unit expression; do
+	while IFS='|' read -r label limit _ expression; do
+		read -r figure unit <<<"$limit"
 		name=$(grep -oE '[A-Z][A-Z0-9_]+' <<<"$expression")
 		while read -r name value; do
 			local "$name=$value"
-			((expression != figure * (${UNITS[$unit]:-1}))) || { ((++checked)) && continue 2; }
+			((expression != figure * (${UNITS[${unit:-none}]:-1}))) || continue 2
 		done < <(grep "^$name " <<<"$all")
-		fail "$expression is not $figure $unit"
-	done < <(rows)
-	assert [ "$checked" -gt 80 ]
-}
-
-@test "each constant that is named as a limit has a row" {
-	run grep -vxFf <(rows | grep -oE '[A-Z][A-Z0-9_]+' && printf '%s\n' "${INNER[@]}") \
-		<(constants | grep -oE '^\w+_(MAX|LIMIT)\w*')
-	assert_output ''
+		fail "$label: the source has no $expression that is $limit"
+	done < <(paste -d '|' <(rows) <(expressions))
 }
