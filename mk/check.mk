@@ -91,6 +91,8 @@ $(UNITS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtools.a $(LIB)
 SOURCE_DIRS := bpf libcommon tools sdk tests examples
 HOST_SOURCES := $(SDK_SOURCES) $(LIB_SOURCES) $(TOOL_SOURCES) $(EXAMPLE_SOURCES) $(FIXTURE_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES) \
 	tests/bench/floor.c
+BINDING_SOURCES := $(call find,sdk/node/src sdk/python/src sdk/ruby/ext,*.c)
+PYTHON_SCRIPTS := scripts/check-layers
 
 # A linter is a command and the files that it reads. It runs again when one of them changes.
 LINTERS := format layers shell man javascript node-types node-addon python python-types python-extension \
@@ -100,10 +102,18 @@ LINT_format := clang-format --dry-run --Werror
 $(BUILD)/lint/format.ok: $(call find,$(SOURCE_DIRS),*.[ch]) .clang-format
 
 LINT_layers := scripts/check-layers
-$(BUILD)/lint/layers.ok: $(call find,libcommon,*.[ch])
+$(BUILD)/lint/layers.ok: $(call find,bpf libcommon tools sdk,*.[ch]) \
+	$(call objects,$(LIB_SOURCES) $(TOOL_SOURCES) $(SDK_SOURCES) $(BINDING_SOURCES))
+
+# Each language's package manager builds its binding. These objects are only for check-layers.
+$(call objects,$(BINDING_SOURCES)): $(BUILD)/obj/%.o: %.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) -Isdk/include -I$(NODE_INCLUDE) $$(pkg-config --cflags python3 ruby) -MMD -MP -c $< -o $@
 
 LINT_shell := shellcheck
-$(BUILD)/lint/shell.ok: $(wildcard scripts/* tests/*/*.bash tests/*/*.bats) .ci/run .shellcheckrc
+$(BUILD)/lint/shell.ok: $(filter-out $(PYTHON_SCRIPTS),$(wildcard scripts/*)) .ci/run .shellcheckrc
+$(BUILD)/lint/shell.ok: $(wildcard tests/*/*.bash tests/*/*.bats)
 $(BUILD)/lint/shell.ok: $(wildcard tests/bench/sdk/*) $(call find,tests/fixtures,install)
 
 LINT_man := mandoc -Tlint -Wwarning
@@ -123,10 +133,10 @@ NODE_INCLUDE = $(shell node -p 'path.resolve(process.execPath, "../../include/no
 $(BUILD)/lint/node-addon.ok: $(wildcard sdk/node/src/*.c)
 
 LINT_python := /usr/bin/python3 -m flake8 --max-line-length 100
-$(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py)
+$(BUILD)/lint/python.ok: $(call find,$(SOURCE_DIRS),*.py) $(PYTHON_SCRIPTS)
 
 LINT_python-types := /usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy
-$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) $(wildcard tests/bench/*.py)
+$(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) $(wildcard tests/bench/*.py) $(PYTHON_SCRIPTS)
 
 LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-caret-diagnostics \
 	$$(pkg-config --cflags python3)' -
