@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT-0
 /* The provider that Node had until version 18. Old scripts rely on these layouts and orders. */
+#include "node_probes.h"
+
 #include <probekit/probe.h>
 #include <stdlib.h>
 
-#include "addon.h"
+#include "values.h"
 
 struct connection {
 	int32_t fd;

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT-0
 /* Providers that are defined at run time. A probe's handle is good until its provider is closed. */
+#include "provider.h"
+
 #include <errno.h>
 #include <probekit/provider.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "addon.h"
+#include "values.h"
 
 static napi_value throw_errno(napi_env env, int err)
 {

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT-0
+/* Begins and ends spans for JavaScript. */
+#include "span.h"
+
 #include <probekit/span.h>
 
-#include "addon.h"
+#include "values.h"
 
 /* It lives in an ArrayBuffer, which never moves, and is collected even if the span never ends. */
 struct named_span {

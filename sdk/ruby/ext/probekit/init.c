@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT-0
+/* The entry point of the extension, which Ruby calls on `require 'probekit/native'`. */
 #include "native.h"
 
 RUBY_FUNC_EXPORTED void Init_native(void);
