@@ -207,6 +207,44 @@ load_servers() {
 		'["client", "PUT", "192.0.2.1:8080", 11, 13]'
 }
 
+@test "the crate lays out direct mode's table as the C header does, which is version 1" {
+	local header=$ROOT/sdk/include/probekit/internal/table.h name type field c='' rust=''
+
+	while read -r name; do
+		c+="printf(\"$name %d\\n\", PK_I_$name);"
+		rust+="println!(\"$name {}\", $name);"
+	done < <(grep -oP '^#define PK_I_\K\w+' "$header")
+	while read -r type field; do
+		c+="FIELD($type, $field);"
+		rust+="field!($type, ${type^}, $field);"
+	done < <(awk -F '[[;]' '/^struct/ { split($0, words, /[ _]/); type = words[4] }
+		/^\t/ { sub(/.*[ *]/, "", $1); print type, $1 }' "$header")
+
+	cd "$BATS_TEST_TMPDIR"
+	cc -include stdio.h -include stddef.h -include "$header" -x c -o layout - <<-END
+		#define FIELD(t, f) printf(#t " of %zu: " #f " at %zu, %zu\n", sizeof(struct pk_i_##t), \\
+			offsetof(struct pk_i_##t, f), sizeof(((struct pk_i_##t *)0)->f))
+		int main(void) { $c }
+	END
+	compile - <<-END
+		#[path = "$ROOT/sdk/rust/src/table.rs"] mod table;
+		use {std::mem::size_of, table::*};
+		fn size<T>(_: *const T) -> usize { size_of::<T>() }
+		macro_rules! field { (\$c:ident, \$t:ty, \$f:ident) => {
+			let memory = vec![0u64; size_of::<\$t>() / 8];
+			let whole = memory.as_ptr().cast::<\$t>();
+			let field = unsafe { std::ptr::addr_of!((*whole).\$f) };
+			println!("{} of {}: {} at {}, {}", stringify!(\$c), size(whole), stringify!(\$f),
+				field as usize - whole as usize, size(field));
+		} }
+		fn main() { $rust }
+	END
+	run ./program
+	assert_output "$(./layout)"
+	assert_line 'WRITTEN 2'
+	assert_line 'table of 75728960: blocks at 100416, 75628544'
+}
+
 @test "the examples in the documentation pass" {
 	BUILD=$BUILD run "$ROOT/scripts/cargo" test --doc --all-features --package probekit
 	assert_success

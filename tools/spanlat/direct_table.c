@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads the table in which a process counts its spans, and finds what is new in it. */
 #include "direct_table.h"
 
 #include <unistd.h>
@@ -6,43 +7,20 @@
 #include "report/hist.h"
 #include "util/log.h"
 
-#define NAMES 256
-#define NAME_TEXT_MAX 128
-#define NAME_IS_WRITTEN 2
-#define CPUS 64
-#define BLOCKS 2048
-#define OCTAVES 36
+_Static_assert(PK_I_CELLS == CELLS_PER_PAGE, "an octave of the table is a page of a histogram");
 
-struct name {
-	u32 state, length;
-	char text[NAME_TEXT_MAX];
-	u32 blocks[CPUS];
-};
-
-struct head {
-	u64 created_at, dropped, unused[6];
-	struct name names[NAMES];
-};
-
-struct block {
-	u64 octaves, sum, unused[6];
-	u64 cells[OCTAVES][CELLS_PER_PAGE];
-};
-
-_Static_assert(sizeof(struct head) + BLOCKS * sizeof(struct block) == DIRECT_TABLE_SIZE,
-	       "the layout is fixed");
-
-struct seen {
-	u64 sum;  /* that has been passed on */
-	u64 look; /* the number of the last one, so that a block counts for one name only */
+/* What has been reported of one block. */
+struct reported {
+	u64 sum;
+	u64 pass; /* the last one that read it, so that a block counts for one name only */
 	struct hist counts;
 };
 
-struct taking {
+/* One call of direct_table_take(). */
+struct pass {
 	struct direct_table *table;
 	int (*take)(const struct value *name, const struct cell_count *cell);
-	struct value name;
-	u64 look;
+	struct value name; /* of the span whose blocks are being read */
 };
 
 static bool read_at(const struct direct_table *table, void *to, size_t size, size_t offset)
@@ -54,29 +32,32 @@ u64 direct_table_created_at(const struct direct_table *table)
 {
 	u64 time;
 
-	return read_at(table, &time, sizeof(time), offsetof(struct head, created_at)) ? time : 0;
+	return read_at(table, &time, sizeof(time), offsetof(struct pk_i_table, created_at)) ? time :
+											      0;
 }
 
-/* A count that has gone down is taken to stand still. */
-static int find_gains(const struct direct_table *table, size_t at, struct seen *seen,
+/* Adds to @gains how much each cell of the block at @at has grown. A decrease is ignored. */
+static int find_gains(const struct direct_table *table, size_t at, struct reported *reported,
 		      struct hist *gains)
 {
 	u64 octaves = 0, cells[CELLS_PER_PAGE];
 	int err = 0;
 
-	read_at(table, &octaves, sizeof(octaves), at);
-	for (u32 octave = 0; octave < OCTAVES; octave++) {
+	read_at(table, &octaves, sizeof(octaves), at + offsetof(struct pk_i_block, octaves));
+	for (u32 octave = 0; octave < PK_I_OCTAVES; octave++) {
 		if (!(octaves >> octave & 1) ||
 		    !read_at(table, cells, sizeof(cells),
-			     at + offsetof(struct block, cells) + octave * sizeof(cells)))
+			     at + offsetof(struct pk_i_block, cells) + octave * sizeof(cells)))
 			continue;
 		for (u32 i = 0; !err && i < CELLS_PER_PAGE; i++) {
-			u64 before = seen->counts.pages[octave] ? seen->counts.pages[octave][i] : 0;
+			u64 before = reported->counts.pages[octave] ?
+					     reported->counts.pages[octave][i] :
+					     0;
 			u64 low = cell_low(octave * CELLS_PER_PAGE + i);
 			const struct cell_count gain = { cells[i] - before, 0, low, low };
 
 			if (cells[i] > before)
-				err = hist_add_cell(&seen->counts, &gain) ?:
+				err = hist_add_cell(&reported->counts, &gain) ?:
 					      hist_add_cell(gains, &gain);
 		}
 	}
@@ -84,47 +65,61 @@ static int find_gains(const struct direct_table *table, size_t at, struct seen *
 }
 
 /*
- * The block has one sum for all its cells. What that has beyond their low edges is handed out as
- * far as they can hold it; the rest is of spans whose cells the next look will find.
+ * A block has one sum for all its cells, while @take wants each cell's excess over its low edge.
+ * The sum's total excess is spread over the cells, as far as each is wide. Any remainder belongs to
+ * spans that ended during this pass, and is reported with them in the next.
  */
-static int pass_on(const struct taking *taking, const struct hist *gains, u64 sum,
-		   struct seen *seen)
+static int report_gains(const struct pass *pass, const struct hist *gains, u64 sum,
+			struct reported *reported)
 {
 	u64 spare, count;
 	int err = 0;
 
-	seen->sum += (u64)gains->sum;
-	spare = sum > seen->sum ? sum - seen->sum : 0;
+	reported->sum += (u64)gains->sum;
+	spare = sum > reported->sum ? sum - reported->sum : 0;
 	for (u32 cell = 0; !err && (count = hist_next(gains, &cell)); cell++) {
 		u64 excess = min(spare, count * (cell_last(cell) - cell_low(cell)));
 
 		spare -= excess;
-		seen->sum += excess;
-		if (taking->take)
-			err = taking->take(&taking->name,
-					   &(struct cell_count){ count, excess, cell_low(cell),
-								 cell_last(cell) });
+		reported->sum += excess;
+		if (pass->take)
+			err = pass->take(&pass->name,
+					 &(struct cell_count){ count, excess, cell_low(cell),
+							       cell_last(cell) });
 	}
 	return err;
 }
 
-static int take_block(const struct taking *taking, u32 number)
+static int take_block(const struct pass *pass, u32 number)
 {
-	size_t at = sizeof(struct head) + number * sizeof(struct block);
-	struct seen *seen =
-		map_ensure(&taking->table->blocks, &number, sizeof(number), sizeof(*seen));
+	size_t at = offsetof(struct pk_i_table, blocks) + number * sizeof(struct pk_i_block);
+	struct reported *reported =
+		map_ensure(&pass->table->blocks, &number, sizeof(number), sizeof(*reported));
 	struct hist gains = {};
 	u64 sum = 0;
 	int err;
 
-	if (!seen || seen->look == taking->look)
-		return seen ? 0 : fail_memory();
-	seen->look = taking->look;
-	err = find_gains(taking->table, at, seen, &gains);
-	/* After the cells, because a span is added to it before them. */
-	read_at(taking->table, &sum, sizeof(sum), at + offsetof(struct block, sum));
-	err = err ?: pass_on(taking, &gains, sum, seen);
+	if (!reported || reported->pass == pass->table->passes)
+		return reported ? 0 : fail_memory();
+	reported->pass = pass->table->passes;
+	err = find_gains(pass->table, at, reported, &gains);
+	/* Read last: the process adds a span to the sum first, so it covers all of @gains. */
+	read_at(pass->table, &sum, sizeof(sum), at + offsetof(struct pk_i_block, sum));
+	err = err ?: report_gains(pass, &gains, sum, reported);
 	hist_clear(&gains);
+	return err;
+}
+
+static int take_name(struct pass *pass, const struct pk_i_name *name)
+{
+	int err = 0;
+
+	pass->name = value_bytes(name->text, min(name->length, PK_I_NAME_MAX),
+				 name->length > PK_I_NAME_MAX);
+	array_for_each(block, name->blocks) {
+		if (!err && *block && *block <= PK_I_BLOCKS)
+			err = take_block(pass, *block - 1);
+	}
 	return err;
 }
 
@@ -132,30 +127,31 @@ int direct_table_take(struct direct_table *table,
 		      int (*take)(const struct value *name, const struct cell_count *cell),
 		      u64 *dropped)
 {
-	static struct head head;
-	static u64 looks;
-	struct taking taking = { table, take, .look = ++looks };
+	struct pk_i_name names[PK_I_NAMES];
+	struct pass pass = { table, take };
+	u64 all_dropped;
 	int err = 0;
 
-	if (!read_at(table, &head, sizeof(head), 0))
+	if (!read_at(table, &all_dropped, sizeof(all_dropped),
+		     offsetof(struct pk_i_table, dropped)) ||
+	    !read_at(table, names, sizeof(names), offsetof(struct pk_i_table, names)))
 		return 0;
-	*dropped += head.dropped > table->dropped ? head.dropped - table->dropped : 0;
-	table->dropped = max(table->dropped, head.dropped);
-	array_for_each(name, head.names) {
-		taking.name = value_bytes(name->text, min(name->length, NAME_TEXT_MAX),
-					  name->length > NAME_TEXT_MAX);
-		for (size_t cpu = 0; !err && name->state == NAME_IS_WRITTEN && cpu < CPUS; cpu++)
-			err = name->blocks[cpu] - 1 < BLOCKS ?
-				      take_block(&taking, name->blocks[cpu] - 1) :
-				      0;
+	if (all_dropped > table->dropped) {
+		*dropped += all_dropped - table->dropped;
+		table->dropped = all_dropped;
+	}
+	table->passes++;
+	array_for_each(name, names) {
+		if (!err && name->state == PK_I_WRITTEN)
+			err = take_name(&pass, name);
 	}
 	return err;
 }
 
 void direct_table_close(struct direct_table *table)
 {
-	map_for_each(struct seen, seen, &table->blocks)
-		hist_clear(&seen->counts);
+	map_for_each(struct reported, reported, &table->blocks)
+		hist_clear(&reported->counts);
 	map_free(&table->blocks);
 	close(table->fd);
 }

@@ -1,55 +1,14 @@
 // SPDX-License-Identifier: MIT-0
-//! Direct mode: spans are counted into a table in the process's own memory, with no trap at all.
-//! The layout and the steps are those of `<probekit/internal/direct.h>`, whose table this shares.
+//! Direct mode: a process counts its own spans into a table, so no probe traps. The steps are
+//! those of `<probekit/internal/direct.h>`; C and Rust code in one binary share one table.
 
 use std::ffi::c_void;
 use std::mem::size_of;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicU32, AtomicU64, AtomicU8};
 
-const NAME_MAX: usize = 128;
-const NAMES: usize = 256;
-const CPUS: usize = 64;
-const BLOCKS: usize = 2048;
-const OCTAVES: usize = 36;
-
-const FREE: u32 = 0;
-const BEING_WRITTEN: u32 = 1;
-const WRITTEN: u32 = 2;
-
-#[repr(C)]
-struct Name {
-    state: AtomicU32,
-    length: AtomicU32,
-    text: [AtomicU8; NAME_MAX],
-    blocks: [AtomicU32; CPUS],
-}
-
-#[repr(C)]
-struct Block {
-    octaves: AtomicU64,
-    sum: AtomicU64,
-    unused: [u64; 6],
-    cells: [AtomicU64; OCTAVES * 128],
-}
-
-#[repr(C)]
-struct Table {
-    created_at: AtomicU64,
-    dropped: AtomicU64,
-    blocks_taken: AtomicU64,
-    unused: [u64; 5],
-    names: [Name; NAMES],
-    blocks: [Block; BLOCKS],
-}
-
-#[repr(C)]
-struct Anchor {
-    semaphore: AtomicU16,
-    has_failed: AtomicU16,
-    table: AtomicPtr<Table>,
-}
+use crate::table::{Anchor, Block, Name, Table};
+use crate::table::{BEING_WRITTEN, CELLS, CPUS, FREE, NAMES, NAME_MAX, WRITTEN};
 
 extern "C" {
     fn mmap(
@@ -67,11 +26,12 @@ extern "C" {
 
 #[inline]
 fn anchor() -> &'static Anchor {
-    // SAFETY: the assembly defines that many aligned bytes, which are zero at first.
+    // SAFETY: the assembly defines zeroed, aligned memory of the size of an `Anchor`.
     unsafe { &*crate::__semaphore!(address probekit direct).cast() }
 }
 
-/// The kernel counts armed sites, so the two are equal when only direct mode has raised them.
+/// Whether a tracer is attached to the span probes themselves. A semaphore counts attached sites,
+/// and direct mode adds one to each of these two, so any difference is due to another tracer.
 #[inline]
 pub fn has_probes_armed() -> bool {
     // SAFETY: the assembly defines two aligned bytes, which only the kernel writes.
@@ -92,7 +52,7 @@ pub fn count_span(name: &[u8], ns: u64) {
         match anchor.has_failed.load(Relaxed) {
             0 => table = anchor.make_table(),
             1 => {}
-            // Never; the sites are there only to be armed.
+            // Unreachable. These sites exist only so that attaching raises their semaphores.
             _ => {
                 crate::__site!(probekit direct__v1 direct [] []);
                 crate::__site!(probekit direct__spans span [] []);
@@ -149,7 +109,7 @@ impl Anchor {
 }
 
 impl Name {
-    /// Whether this place is that name's, which it becomes if it is free.
+    /// Takes this slot for the name if it is free. Returns whether the slot holds that name.
     fn claim(&self, kept: &[u8], length: u32) -> bool {
         let mut bytes = self.text.iter().zip(kept);
 
@@ -184,15 +144,15 @@ impl Table {
     }
 
     fn find_block(&self, name: &Name) -> Option<&Block> {
-        // SAFETY: it takes nothing and cannot harm.
-        let place = &name.blocks[unsafe { sched_getcpu() } as usize % CPUS];
-        let mut number = place.load(Relaxed);
+        // SAFETY: `sched_getcpu` has no preconditions.
+        let slot = &name.blocks[unsafe { sched_getcpu() } as usize % CPUS];
+        let mut number = slot.load(Relaxed);
 
         if number == 0 {
             let fresh = self.blocks_taken.fetch_add(1, Relaxed);
 
             self.blocks.get(fresh as usize)?;
-            number = match place.compare_exchange(0, fresh as u32 + 1, Relaxed, Relaxed) {
+            number = match slot.compare_exchange(0, fresh as u32 + 1, Relaxed, Relaxed) {
                 Ok(_) => fresh as u32 + 1,
                 Err(other) => other,
             };
@@ -202,10 +162,10 @@ impl Table {
 
     fn count(&self, name: &[u8], ns: u64) -> Option<()> {
         let shift = 56_u32.saturating_sub(ns.leading_zeros());
-        let index = shift as usize * 128 + (ns >> shift) as usize;
+        let index = shift as usize * CELLS + (ns >> shift) as usize;
         let block = self.find_block(self.find_name(name)?)?;
         let cell = block.cells.get(index)?;
-        let octave = 1 << (index / 128);
+        let octave = 1 << (index / CELLS);
 
         if block.octaves.load(Relaxed) & octave == 0 {
             block.octaves.fetch_or(octave, Relaxed);

@@ -16,6 +16,13 @@ pub mod http;
 mod probe;
 mod site;
 mod span;
+#[cfg(all(
+    target_os = "linux",
+    target_pointer_width = "64",
+    target_endian = "little",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod table;
 mod timing;
 #[cfg(feature = "tower")]
 pub mod tower;

@@ -1,60 +1,25 @@
 /* SPDX-License-Identifier: MIT-0 */
 /*
- * Direct mode: spans are counted into a table in the process's own memory, with no trap at all.
+ * Direct mode: a process counts its own spans into a table (see table.h), so no probe traps.
  *
- * spanlat --direct attaches to two sites that never run, which has the kernel raise the spans'
- * semaphore and this mode's, and lower them however spanlat ends. The table is shared memory, so
- * that spanlat can still read it after the process has exited. Each CPU has cells of its own.
+ * spanlat --direct attaches to two probe sites that are never executed. That makes the kernel raise
+ * the spans' semaphore and direct mode's own, and lower both again however spanlat ends.
  */
 #ifndef PROBEKIT_INTERNAL_DIRECT_H
 #define PROBEKIT_INTERNAL_DIRECT_H
 
 #include "timing.h"
 
-/* Both probes of a span have this one, so an untraced span costs one test. */
+/* Both probes of a span share this semaphore, so an untraced span costs one test. */
 #define PK_I_SPANS PK_I_SEMAPHORE(probekit, span)
 
 #if PK_I_ACTIVE
 
 #include <errno.h>
 
+#include "table.h"
+
 #define PK_I_DIRECT PK_I_SEMAPHORE(probekit, direct)
-#define PK_I_NAME_MAX 128
-#define PK_I_NAMES 256
-#define PK_I_CPUS 64
-#define PK_I_BLOCKS 2048
-#define PK_I_OCTAVES 36 /* of 128 cells each, which reach 73 minutes */
-
-struct pk_i_name {
-	uint32_t state;	 /* 0 if free, 1 while it is being written, 2 after */
-	uint32_t length; /* one more than the most, for a name that is cut */
-	char text[PK_I_NAME_MAX];
-	uint32_t blocks[PK_I_CPUS]; /* a block's number plus 1, or 0 */
-};
-
-struct pk_i_block {
-	uint64_t octaves; /* a bit for each that is in use */
-	uint64_t sum;
-	uint64_t unused[6];
-	uint64_t cells[PK_I_OCTAVES * 128];
-};
-
-/* Version 1, as the site's name says. Only the pages that are written take memory. */
-struct pk_i_table {
-	uint64_t created_at;
-	uint64_t dropped;
-	uint64_t blocks_taken;
-	uint64_t unused[5];
-	struct pk_i_name names[PK_I_NAMES];
-	struct pk_i_block blocks[PK_I_BLOCKS];
-};
-
-/* The mode's semaphore, and after it what a tracer looks for. */
-struct pk_i_anchor {
-	volatile uint16_t semaphore;
-	uint16_t has_failed;
-	struct pk_i_table *table;
-};
 
 #define PK_I_DEFINE_ANCHOR                                          \
 	PK_I_DEFINE(PK_I_DIRECT, PK_I_DIRECT, ".probes", "aw", "8", \
@@ -79,7 +44,10 @@ static inline struct pk_i_anchor *pk_i_anchor_here(void)
 	return anchor;
 }
 
-/* The kernel counts armed sites, so the two are equal when only direct mode has raised them. */
+/*
+ * Whether a tracer is attached to the span probes themselves. A semaphore counts attached sites,
+ * and direct mode adds one to each of these two, so any difference is due to another tracer.
+ */
 static inline int pk_i_has_probes_armed(void)
 {
 	return *PK_I_SEMAPHORE_AT(PK_I_SPANS) != pk_i_anchor_here()->semaphore;
@@ -111,12 +79,14 @@ PK_I_TRACED struct pk_i_table *pk_i_make_table(struct pk_i_anchor *anchor)
 	return other;
 }
 
-/* It never waits: a name that two threads add at once gets two places, which the tracer adds up. */
+/* Lock-free: a name that two threads add at once gets two slots, which the tracer adds up. */
 static inline struct pk_i_name *pk_i_find_name(struct pk_i_table *table, const char *text,
 					       uint64_t length)
 {
-	uint32_t noted = PK_I_CAST(uint32_t, length > PK_I_NAME_MAX ? PK_I_NAME_MAX + 1 : length);
-	uint32_t kept = noted > PK_I_NAME_MAX ? PK_I_NAME_MAX : noted, hash = noted;
+	uint32_t stored_length =
+		PK_I_CAST(uint32_t, length > PK_I_NAME_MAX ? PK_I_NAME_MAX + 1 : length);
+	uint32_t kept = stored_length > PK_I_NAME_MAX ? PK_I_NAME_MAX : stored_length,
+		 hash = stored_length;
 
 	for (uint32_t i = 0; i < kept; i++)
 		hash = hash * 31 + PK_I_CAST(unsigned char, text[i]);
@@ -124,15 +94,16 @@ static inline struct pk_i_name *pk_i_find_name(struct pk_i_table *table, const c
 		struct pk_i_name *name = &table->names[(hash + i) % PK_I_NAMES];
 		uint32_t state = __atomic_load_n(&name->state, __ATOMIC_ACQUIRE);
 
-		if (!state && __atomic_compare_exchange_n(&name->state, &state, 1, 0,
-							  __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE)) {
-			name->length = noted;
+		if (state == PK_I_FREE &&
+		    __atomic_compare_exchange_n(&name->state, &state, PK_I_BEING_WRITTEN, 0,
+						__ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE)) {
+			name->length = stored_length;
 			for (uint32_t at = 0; at < kept; at++)
 				name->text[at] = text[at];
-			__atomic_store_n(&name->state, 2, __ATOMIC_RELEASE);
+			__atomic_store_n(&name->state, PK_I_WRITTEN, __ATOMIC_RELEASE);
 			return name;
 		}
-		if (state == 2 && name->length == noted &&
+		if (state == PK_I_WRITTEN && name->length == stored_length &&
 		    (!kept || !__builtin_memcmp(name->text, text, kept)))
 			return name;
 	}
@@ -141,14 +112,14 @@ static inline struct pk_i_name *pk_i_find_name(struct pk_i_table *table, const c
 
 static inline struct pk_i_block *pk_i_find_block(struct pk_i_table *table, struct pk_i_name *name)
 {
-	uint32_t *place = &name->blocks[PK_I_CAST(unsigned int, pk_i_sched_getcpu()) % PK_I_CPUS];
-	uint32_t number = __atomic_load_n(place, __ATOMIC_RELAXED);
+	uint32_t *slot = &name->blocks[PK_I_CAST(unsigned int, pk_i_sched_getcpu()) % PK_I_CPUS];
+	uint32_t number = __atomic_load_n(slot, __ATOMIC_RELAXED);
 
 	if (!number) {
 		uint64_t fresh = __atomic_add_fetch(&table->blocks_taken, 1, __ATOMIC_RELAXED);
 
 		if (fresh <= PK_I_BLOCKS &&
-		    __atomic_compare_exchange_n(place, &number, PK_I_CAST(uint32_t, fresh), 0,
+		    __atomic_compare_exchange_n(slot, &number, PK_I_CAST(uint32_t, fresh), 0,
 						__ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			number = PK_I_CAST(uint32_t, fresh);
 	}
@@ -161,8 +132,8 @@ static inline void pk_i_count_span(const char *text, uint64_t length, uint64_t n
 	struct pk_i_anchor *anchor = pk_i_anchor_here();
 	struct pk_i_table *table = __atomic_load_n(&anchor->table, __ATOMIC_ACQUIRE);
 	int shift = ns < 256 ? 0 : 56 - __builtin_clzll(ns);
-	uint64_t cell = PK_I_CAST(uint64_t, shift) * 128 + (ns >> shift), octave = UINT64_C(1)
-										   << cell / 128;
+	uint64_t cell = PK_I_CAST(uint64_t, shift) * PK_I_CELLS + (ns >> shift);
+	uint64_t octave = cell / PK_I_CELLS;
 	struct pk_i_block *block;
 	struct pk_i_name *name;
 
@@ -170,14 +141,14 @@ static inline void pk_i_count_span(const char *text, uint64_t length, uint64_t n
 	    (!table && (__atomic_load_n(&anchor->has_failed, __ATOMIC_RELAXED) ||
 			!(table = pk_i_make_table(anchor)))))
 		return;
-	name = cell / 128 < PK_I_OCTAVES ? pk_i_find_name(table, text, length) : PK_I_NULL;
+	name = octave < PK_I_OCTAVES ? pk_i_find_name(table, text, length) : PK_I_NULL;
 	block = name ? pk_i_find_block(table, name) : PK_I_NULL;
 	if (!block) {
 		__atomic_add_fetch(&table->dropped, 1, __ATOMIC_RELAXED);
 		return;
 	}
-	if (!(__atomic_load_n(&block->octaves, __ATOMIC_RELAXED) & octave))
-		__atomic_or_fetch(&block->octaves, octave, __ATOMIC_RELAXED);
+	if (!(__atomic_load_n(&block->octaves, __ATOMIC_RELAXED) & UINT64_C(1) << octave))
+		__atomic_or_fetch(&block->octaves, UINT64_C(1) << octave, __ATOMIC_RELAXED);
 	__atomic_add_fetch(&block->sum, ns, __ATOMIC_RELAXED);
 	__atomic_add_fetch(&block->cells[cell], 1, __ATOMIC_RELEASE);
 }
