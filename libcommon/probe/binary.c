@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "probe/usdt.h"
+#include "bpf/include/operand.h"
 
 #define SEGMENTS_MAX 1024
 
@@ -140,7 +140,6 @@ void binary_free(struct binary *binary)
 		return;
 	attachments_free(&binary->attachments);
 	vec_free(&binary->sites);
-	usdt_unload(binary);
 	binary_forget(binary);
 	vec_free(&binary->segments);
 	close(binary->fd);

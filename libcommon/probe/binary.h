@@ -23,6 +23,16 @@ struct file_id {
 	u64 inode;
 };
 
+struct symbol {
+	const char *name; /* valid during the visit only */
+	u64 address;
+	u64 size;
+	bool is_function;
+};
+
+/* Called for each symbol of a table, until it returns something other than 0. */
+typedef int symbol_visitor(const struct symbol *symbol, void *data);
+
 typedef VEC(int) links_t; /* descriptors of BPF links */
 
 struct binary {
@@ -35,12 +45,8 @@ struct binary {
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments; /* the loadable ones */
 
-	Elf *elf;		    /* see binary_elf() */
-	VEC(struct usdt) usdts;	    /* see usdt_load() */
-	struct map first_sites;	    /* see usdt_find() */
-	struct map operand_symbols; /* see usdt_operands() */
-	bool has_usdts;
-	bool has_functions;
+	Elf *elf;			/* see binary_elf() */
+	VEC(struct usdt) usdts;		/* see usdt_load() */
 	struct attachments attachments; /* what other modules have read from it */
 
 	/* The rest is used once a session traces the file; see trace/files.h. */

@@ -1,44 +1,50 @@
 // SPDX-License-Identifier: MIT
-/* Separate debug files, in the places where gdb looks for them. */
+/* Looks for a binary's debug file in the places where gdb does, and checks that it matches. */
+#include "probe/debugfile.h"
+
+#include <elfutils/libdwelf.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "probe/symbols.h"
 #include "util/buf.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define BUILD_ID_MAX 64
 
+/* What a binary says about its debug file. */
 struct identity {
-	struct buf build_id; /* in hex; empty if there is none */
-	const char *link;
-	u32 checksum;
+	const u8 *build_id;
+	size_t build_id_len; /* 0 if there is none */
+	u32 checksum;	     /* from the debug link */
 };
 
-static void read_build_id(struct binary *binary, struct buf *hex)
+/* Returns the build ID's length, or 0. libdw loads every note section, so check their size first.
+ */
+static size_t read_build_id(struct binary *binary, const u8 **id)
 {
 	GElf_Shdr header;
-	Elf_Data *data = section_data(binary_section(binary, ".note.gnu.build-id", &header));
-	size_t name, descriptor;
-	GElf_Nhdr note;
+	u64 total = 0;
+	ssize_t len;
 
-	if (!data || !gelf_getnote(data, 0, &note, &name, &descriptor) ||
-	    note.n_descsz > BUILD_ID_MAX)
-		return;
-	for (size_t i = 0; i < note.n_descsz; i++)
-		buf_printf(hex, "%02x", ((const u8 *)data->d_buf)[descriptor + i]);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary_elf(binary), section));) {
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
+			total += min(header.sh_size, SECTION_MAX);
+	}
+	if (!total || total >= SECTION_MAX)
+		return 0;
+	len = dwelf_elf_gnu_build_id(binary->elf, (const void **)id);
+	return len > 0 && len <= BUILD_ID_MAX ? len : 0;
 }
 
-static void read_link(struct binary *binary, struct identity *identity)
+/* Returns the debug link's file name, or NULL. section_data() applies the size limit. */
+static const char *read_link(struct binary *binary, u32 *checksum)
 {
 	GElf_Shdr header;
-	Elf_Data *data = section_data(binary_section(binary, ".gnu_debuglink", &header));
-	size_t len = data && data->d_size > sizeof(u32) ? data->d_size - sizeof(u32) : 0;
+	const char *name = NULL;
 
-	if (!len || !memchr(data->d_buf, '\0', len) || strchr(data->d_buf, '/'))
-		return;
-	identity->link = data->d_buf;
-	memcpy(&identity->checksum, identity->link + len, sizeof(u32));
+	if (section_data(binary_section(binary, ".gnu_debuglink", &header)))
+		name = dwelf_elf_gnu_debuglink(binary->elf, checksum);
+	return name && !strchr(name, '/') ? name : NULL;
 }
 
 static bool has_checksum(const struct binary *debug, u32 expected)
@@ -57,21 +63,19 @@ static bool has_checksum(const struct binary *debug, u32 expected)
 }
 
 /* Symbols from another build would put breakpoints in the middle of instructions. */
-static bool is_same_build(struct binary *debug, struct identity *identity)
+static bool is_same_build(struct binary *debug, const struct identity *identity)
 {
-	struct buf build_id = {};
-	bool same;
+	const u8 *id;
+	size_t len;
 
-	if (!identity->build_id.len)
+	if (!identity->build_id_len)
 		return has_checksum(debug, identity->checksum);
-	read_build_id(debug, &build_id);
-	same = streq(buf_str(&build_id), buf_str(&identity->build_id));
-	buf_free(&build_id);
-	return same;
+	len = read_build_id(debug, &id);
+	return len == identity->build_id_len && !memcmp(id, identity->build_id, len);
 }
 
 /* Looks under the process's root and then under ours, and empties @path. */
-static struct binary *try_path(const struct binary *binary, struct identity *identity,
+static struct binary *try_path(const struct binary *binary, const struct identity *identity,
 			       struct buf *path)
 {
 	const char *const roots[] = { binary->root, NULL };
@@ -91,7 +95,7 @@ static struct binary *try_path(const struct binary *binary, struct identity *ide
 	return debug;
 }
 
-struct binary *binary_debug_file(struct binary *binary)
+struct binary *debug_file_open(struct binary *binary)
 {
 	static const char *const places[][2] = { { "", "" },
 						 { "", ".debug/" },
@@ -100,21 +104,21 @@ struct binary *binary_debug_file(struct binary *binary)
 	struct identity identity = {};
 	struct binary *debug = NULL;
 	struct buf path = {};
+	const char *link = read_link(binary, &identity.checksum);
 
-	read_build_id(binary, &identity.build_id);
-	read_link(binary, &identity);
-	if (identity.build_id.len > 2) {
-		const char *hex = buf_str(&identity.build_id);
-
-		buf_printf(&path, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
+	identity.build_id_len = read_build_id(binary, &identity.build_id);
+	if (identity.build_id_len > 1) {
+		buf_puts(&path, DEBUG_DIRECTORY "/.build-id/");
+		for (size_t i = 0; i < identity.build_id_len; i++)
+			buf_printf(&path, "%02x%s", identity.build_id[i], i ? "" : "/");
+		buf_puts(&path, ".debug");
 		debug = try_path(binary, &identity, &path);
 	}
-	for (size_t i = 0; !debug && identity.link && i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; !debug && link && i < ARRAY_SIZE(places); i++) {
 		buf_printf(&path, "%s%.*s%s%s", places[i][0], directory_len, binary->path,
-			   places[i][1], identity.link);
+			   places[i][1], link);
 		debug = try_path(binary, &identity, &path);
 	}
 	buf_free(&path);
-	buf_free(&identity.build_id);
 	return debug;
 }

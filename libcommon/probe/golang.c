@@ -50,8 +50,7 @@ static bool read_header(const char *table, size_t size, struct table_header *hea
 		       (size - header->functions_at) / sizeof(struct function_entry);
 }
 
-int go_table_each(const void *table, size_t size, u64 text,
-		  int (*visit)(const struct symbol *symbol, void *data), void *data)
+int go_table_each(const void *table, size_t size, u64 text, symbol_visitor *visit, void *data)
 {
 	struct table_header header;
 	const char *names, *functions;
@@ -142,8 +141,7 @@ static u64 find_text(struct binary *binary, u64 table)
 	return read_pointer(binary, module.sh_addr + MODULE_TEXT_AT);
 }
 
-int go_functions_each(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
-		      void *data)
+int go_functions_each(struct binary *binary, symbol_visitor *visit, void *data)
 {
 	/* An external linker merges the table of an older PIE into the last. */
 	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab",

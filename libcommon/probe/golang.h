@@ -2,7 +2,7 @@
 /* Go programs, whose function table is there for the runtime's sake even after -ldflags='-s -w'. */
 #pragma once
 
-#include "probe/symbols.h"
+#include "probe/binary.h"
 
 bool is_go(struct binary *binary);
 
@@ -10,9 +10,7 @@ bool is_go(struct binary *binary);
 unsigned int go_version(struct binary *binary);
 
 /* As symbols_each(), over the function table of Go 1.18 or later. */
-int go_functions_each(struct binary *binary, int (*visit)(const struct symbol *symbol, void *data),
-		      void *data);
+int go_functions_each(struct binary *binary, symbol_visitor *visit, void *data);
 
 /* The same over the @size bytes of a table whose first function is at @text. */
-int go_table_each(const void *table, size_t size, u64 text,
-		  int (*visit)(const struct symbol *symbol, void *data), void *data);
+int go_table_each(const void *table, size_t size, u64 text, symbol_visitor *visit, void *data);

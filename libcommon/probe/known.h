@@ -2,7 +2,8 @@
 /* What notes do not say about well-known providers: the names and real types of arguments. */
 #pragma once
 
-#include "probe/arg.h"
+#include "probe/arg_type.h"
+#include "probe/usdt.h"
 
 struct known_probe {
 	const char *provider;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "probe/locate.h"
 
+#include <bcc/bcc_proc.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,8 +11,8 @@
 #include "util/buf.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-#define DEFAULT_LIBRARY_PATH "/lib64:/usr/lib64:/lib:/usr/lib"
-#define NESTING_MAX 4 /* of scripts as interpreters, and of includes in ld.so.conf */
+#define DEFAULT_LIBRARY_PATH "/usr/local/lib:/lib64:/usr/lib64:/lib:/usr/lib"
+#define NESTING_MAX 4 /* of scripts whose interpreter is a script */
 #define LIBRARIES_MAX 1024
 
 /* Sets @path to @name in the next directory of a list with colons. False after the last. */
@@ -43,42 +44,40 @@ char *locate_command(const char *name)
 	return NULL;
 }
 
-static void read_loader_config(const char *pattern, int depth, struct buf *list)
+static void add_environment_path(struct buf *list)
 {
-	char line[1024];
-	glob_t files;
+	const char *directories = getenv("LD_LIBRARY_PATH");
 
-	if (depth > NESTING_MAX || glob(pattern, 0, NULL, &files))
-		return;
-	for (size_t i = 0; i < files.gl_pathc; i++) {
-		FILE *file = fopen(files.gl_pathv[i], "re");
-
-		while (file && fgets(line, sizeof(line), file)) {
-			char *rest, *word;
-
-			line[strcspn(line, "#")] = '\0';
-			word = strtok_r(line, " \t\n", &rest);
-			if (word && *word == '/')
-				buf_printf(list, "%s:", word);
-			else if (word && streq(word, "include") &&
-				 (word = strtok_r(NULL, " \t\n", &rest)))
-				read_loader_config(word, depth + 1, list);
-		}
-		if (file)
-			fclose(file);
-	}
-	globfree(&files);
+	if (directories && *directories)
+		buf_printf(list, "%s:", directories);
 }
 
-static const char *system_library_path(void)
+/* Appends the directory in which ld.so.cache has libNAME.so*, where @name begins with "libNAME". */
+static void add_cached_directory(struct buf *list, const char *name)
 {
-	static struct buf list;
+	char stem[NAME_MAX], *path;
 
-	if (!list.len) {
-		read_loader_config("/etc/ld.so.conf", 0, &list);
-		buf_puts(&list, DEFAULT_LIBRARY_PATH);
-	}
-	return buf_str(&list);
+	if (!starts_with(name, "lib"))
+		return;
+	name += strlen("lib");
+	snprintf(stem, sizeof(stem), "%.*s", (int)((strstr(name, ".so") ?: strchr(name, 0)) - name),
+		 name);
+	path = bcc_procutils_which_so(stem, 0);
+	if (path)
+		buf_printf(list, "%.*s:", (int)(base_name(path) - path), path);
+	free(path);
+}
+
+/*
+ * Appends the system directories to search for the library @name. libbcc ignores the version after
+ * ".so", so only the directory of its answer is used. libc's directory follows, for the names that
+ * libbcc cannot look up: ld-linux.so.2, or libruby for libruby-3.1.so.
+ */
+static void add_system_path(struct buf *list, const char *name)
+{
+	add_cached_directory(list, name);
+	add_cached_directory(list, "libc");
+	buf_puts(list, DEFAULT_LIBRARY_PATH);
 }
 
 /* Under the name that a process's maps would give it. */
@@ -110,7 +109,8 @@ static struct binary *find_library_by_stem(const char *stem)
 	struct binary *binary = NULL;
 	struct buf lists = {}, path = {};
 
-	buf_printf(&lists, "%s:%s", getenv("LD_LIBRARY_PATH") ?: "/lib", system_library_path());
+	add_environment_path(&lists);
+	add_system_path(&lists, stem);
 	for (size_t i = 0; !binary && i < ARRAY_SIZE(endings); i++) {
 		for (const char *list = buf_str(&lists);
 		     !binary && next_in_list(&list, stem, &path);) {
@@ -201,29 +201,27 @@ static void add_run_path(struct buf *list, struct binary *binary, s64 tag)
 	buf_putc(list, ':');
 }
 
-/* In the order of ld.so(8). */
-static void build_search_path(struct buf *list, struct binary *program, struct binary *user)
+/* The directories that ld.so(8) searches before the system's, for a library that @user links. */
+static void add_own_path(struct buf *list, struct binary *program, struct binary *user)
 {
-	const char *from_environment = getenv("LD_LIBRARY_PATH");
-
 	if (!binary_dynamic_string(user, DT_RUNPATH, 0)) {
 		add_run_path(list, user, DT_RPATH);
 		add_run_path(list, program, DT_RPATH);
 	}
-	if (from_environment && *from_environment)
-		buf_printf(list, "%s:", from_environment);
+	add_environment_path(list);
 	add_run_path(list, user, DT_RUNPATH);
-	buf_puts(list, system_library_path());
 }
 
-static struct binary *find_needed(const char *list, const char *name, const struct binary *user)
+static struct binary *find_needed(const char *own_path, const char *name, const struct binary *user)
 {
 	struct binary *library = NULL;
-	struct buf path = {};
+	struct buf lists = {}, path = {};
 
 	if (strchr(name, '/'))
 		return open_resolved(name, &library) ? NULL : library;
-	while (!library && next_in_list(&list, name, &path)) {
+	buf_puts(&lists, own_path);
+	add_system_path(&lists, name);
+	for (const char *list = buf_str(&lists); !library && next_in_list(&list, name, &path);) {
 		if (access(buf_str(&path), F_OK) || open_resolved(path.data, &library))
 			continue;
 		if (library->header.e_machine != user->header.e_machine) {
@@ -231,6 +229,7 @@ static struct binary *find_needed(const char *list, const char *name, const stru
 			library = NULL;
 		}
 	}
+	buf_free(&lists);
 	buf_free(&path);
 	return library;
 }
@@ -255,7 +254,7 @@ static int add_needed(binaries_t *binaries, struct binary *user, struct map *sea
 	const char *name;
 	int err = 0;
 
-	build_search_path(&list, binaries->items[0], user);
+	add_own_path(&list, binaries->items[0], user);
 	for (size_t i = 0;
 	     !err && i < LIBRARIES_MAX && (name = binary_dynamic_string(user, DT_NEEDED, i)); i++) {
 		struct binary *library;

@@ -4,7 +4,8 @@
  * inline-assembly constraint. It may hold spaces and a second @, so arguments are told apart by
  * their size prefixes.
  */
-#include <ctype.h>
+#include "probe/operands.h"
+
 #include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,94 +14,6 @@
 
 #define OPERAND_TEXT_MAX 1024
 #define LOWEST_MAPPING 65536
-
-static void skip_spaces(struct scanner *scanner)
-{
-	scanner->at += strspn(scanner->at, " ");
-}
-
-bool scan_take(struct scanner *scanner, const char *token)
-{
-	skip_spaces(scanner);
-	if (!starts_with(scanner->at, token))
-		return false;
-	scanner->at += strlen(token);
-	return true;
-}
-
-static bool is_word_start(u8 c)
-{
-	return isalpha(c) || c == '_' || c == '.' || c >= 0x80;
-}
-
-bool scan_word(struct scanner *scanner, char word[WORD_MAX])
-{
-	const char *at;
-	size_t len = 0;
-
-	skip_spaces(scanner);
-	at = scanner->at;
-	while (is_word_start(at[len]) || (len && (isdigit((u8)at[len]) || at[len] == '$')))
-		len++;
-	if (!len || len >= WORD_MAX)
-		return false;
-	memcpy(word, at, len);
-	word[len] = '\0';
-	scanner->at += len;
-	return true;
-}
-
-bool scan_number(struct scanner *scanner, u64 *number)
-{
-	char *end;
-
-	skip_spaces(scanner);
-	if (!isdigit((u8)*scanner->at))
-		return false;
-	errno = 0;
-	*number = strtoull(scanner->at, &end, 0);
-	if (errno)
-		return false;
-	scanner->at = end;
-	return true;
-}
-
-static bool scan_symbol(struct scanner *scanner, u64 *address)
-{
-	const struct operand_context *context = scanner->context;
-	char name[WORD_MAX];
-
-	if (scanner->has_symbol || !scan_word(scanner, name) || !context->resolve)
-		return false;
-	scanner->has_symbol = context->resolve(context->data, name, address);
-	return scanner->has_symbol;
-}
-
-bool scan_term(struct scanner *scanner)
-{
-	const char *start = scanner->at;
-	bool negative = scan_take(scanner, "-");
-	u64 value;
-
-	if (!negative)
-		scan_take(scanner, "+");
-	if (!scan_number(scanner, &value) && (negative || !scan_symbol(scanner, &value))) {
-		scanner->at = start;
-		return false;
-	}
-	scanner->operand->offset =
-		(s64)((u64)scanner->operand->offset + (negative ? -value : value));
-	return true;
-}
-
-bool scan_sum(struct scanner *scanner)
-{
-	do {
-		if (!scan_term(scanner))
-			return false;
-	} while (*scanner->at == '+' || *scanner->at == '-');
-	return true;
-}
 
 /* The length of the "-4@" or "8f@" at @text, or 0. */
 static size_t prefix_length(const char *text)
@@ -170,19 +83,19 @@ static void parse_one(struct operands *all, size_t index, const struct operand_c
 {
 	struct operand *operand = &all->items[index];
 	char text[OPERAND_TEXT_MAX];
-	struct scanner scanner = { .context = context, .operand = operand };
+	struct scanner scanner = { text, context->site, context->resolve, context->data, operand };
 	enum operand_kind kind = OPERAND_UNKNOWN;
 
 	*operand = (struct operand){ .base = NO_REGISTER, .index = NO_REGISTER };
 	if (all->source[index].len < sizeof(text)) {
 		snprintf(text, sizeof(text), "%.*s", (int)all->source[index].len,
 			 all->source[index].text);
-		scanner.at = text + prefix_length(text);
+		scanner.at += prefix_length(text);
 		if (read_prefix(text, operand) && context->machine == EM_X86_64)
 			kind = scan_x86(&scanner, all);
 		else if (read_prefix(text, operand) && context->machine == EM_AARCH64)
 			kind = scan_arm64(&scanner);
-		skip_spaces(&scanner);
+		scanner.at += strspn(scanner.at, " ");
 	}
 	if (kind != OPERAND_UNKNOWN && !*scanner.at)
 		operand->kind = kind;

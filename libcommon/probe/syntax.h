@@ -1,28 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the readers of each assembler's syntax share. */
+/* The parsers of one operand, one for each assembler syntax. */
 #pragma once
 
-#include "probe/operands.h"
-
-struct scanner {
-	const char *at;
-	const struct operand_context *context;
-	struct operand *operand; /* being filled in */
-	bool has_symbol;	 /* its offset includes a symbol's address */
-};
-
-#define WORD_MAX 512
-
-/* Each skips spaces first, and moves on only if it returns true. */
-bool scan_take(struct scanner *scanner, const char *token);
-bool scan_word(struct scanner *scanner, char word[WORD_MAX]);
-bool scan_number(struct scanner *scanner, u64 *number);
-
-/* Adds one number or symbol, with its sign, to the operand's offset. */
-bool scan_term(struct scanner *scanner);
-
-/* Adds one or more, as in 8+table-4. */
-bool scan_sum(struct scanner *scanner);
+#include "probe/scanner.h"
 
 /* Each reads the text after the size, and returns the operand's kind. */
 enum operand_kind scan_att(struct scanner *scanner);

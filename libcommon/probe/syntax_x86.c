@@ -86,7 +86,7 @@ static enum operand_kind finish_address(struct scanner *scanner)
 	if (operand->index == X86_IP || (operand->base == X86_IP && !scanner->has_symbol))
 		return OPERAND_UNKNOWN;
 	if (operand->base == X86_IP)
-		operand->offset = (s64)((u64)operand->offset - scanner->context->site);
+		operand->offset = (s64)((u64)operand->offset - scanner->site);
 	return OPERAND_MEMORY;
 }
 

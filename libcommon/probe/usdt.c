@@ -3,11 +3,30 @@
 
 #include <stdio.h>
 
-#include "probe/symbols.h"
-#include "probe/syntax.h"
-
 #define NT_STAPSDT 3
 #define NOTE_TEXT_MAX 16384
+
+/* Attached to a binary, to index @binary->usdts and to free them with it. */
+struct notes {
+	struct binary *binary;	/* NULL until the notes are loaded */
+	struct map first_sites; /* provider, NUL, name -> 1 + the index of the probe's first site */
+};
+
+static void free_notes(void *data)
+{
+	struct notes *notes = data;
+
+	if (!notes->binary)
+		return;
+	vec_for_each(usdt, &notes->binary->usdts) {
+		free(usdt->provider);
+		free(usdt->function);
+	}
+	vec_free(&notes->binary->usdts);
+	map_free(&notes->first_sites);
+}
+
+static const struct attachment_type notes_type = { sizeof(struct notes), .free = free_notes };
 
 /* Notes are aligned to four bytes only, and are in the byte order of the file. */
 static u64 read_word(const GElf_Ehdr *header, const char *at, size_t size)
@@ -51,21 +70,10 @@ int usdt_parse(const GElf_Ehdr *header, u64 base, const char *note, size_t len, 
 	return 0;
 }
 
-/* By the provider, a NUL and the name, as they lie in the note. */
-static int index_site(struct binary *binary, const struct usdt *usdt)
+static int add_note(struct notes *notes, u64 base, const char *note, size_t len)
 {
-	size_t *number =
-		map_ensure(&binary->first_sites, usdt->provider,
-			   usdt->name + strlen(usdt->name) - usdt->provider, sizeof(*number));
-
-	if (!number)
-		return fail_memory();
-	*number = *number ?: usdt->index + 1;
-	return 0;
-}
-
-static int add_note(struct binary *binary, u64 base, const char *note, size_t len)
-{
+	struct binary *binary = notes->binary;
+	size_t *first;
 	struct usdt usdt;
 	int err = usdt_parse(&binary->header, base, note, len, &usdt);
 
@@ -78,13 +86,17 @@ static int add_note(struct binary *binary, u64 base, const char *note, size_t le
 	}
 	usdt.binary = binary;
 	usdt.index = binary->usdts.len;
-	err = vec_push(&binary->usdts, usdt);
+	first = map_ensure(&notes->first_sites, usdt.provider,
+			   usdt.name + strlen(usdt.name) - usdt.provider, sizeof(*first));
+	err = first ? vec_push(&binary->usdts, usdt) : fail_memory();
 	if (err)
 		free(usdt.provider);
-	return err ?: index_site(binary, &usdt);
+	else if (!*first)
+		*first = usdt.index + 1;
+	return err;
 }
 
-static int read_notes(struct binary *binary, Elf_Data *data, u64 base)
+static int read_notes(struct notes *notes, Elf_Data *data, u64 base)
 {
 	const char *bytes = data->d_buf;
 	size_t at = 0, next, name, descriptor, skipped = 0;
@@ -96,8 +108,8 @@ static int read_notes(struct binary *binary, Elf_Data *data, u64 base)
 		if (note.n_type != NT_STAPSDT || note.n_namesz != sizeof("stapsdt") ||
 		    memcmp(bytes + name, "stapsdt", sizeof("stapsdt")) != 0)
 			continue;
-		if (binary->usdts.len < USDT_SITES_MAX)
-			err = add_note(binary, base, bytes + descriptor, note.n_descsz);
+		if (notes->binary->usdts.len < USDT_SITES_MAX)
+			err = add_note(notes, base, bytes + descriptor, note.n_descsz);
 		if (err == -ENOMEM)
 			return err;
 		skipped += err != 0;
@@ -105,34 +117,24 @@ static int read_notes(struct binary *binary, Elf_Data *data, u64 base)
 	if (skipped || at < data->d_size)
 		log_warn(
 			"%s has probe notes that are damaged or past the limit of %d; they are left out",
-			binary->path, USDT_SITES_MAX);
+			notes->binary->path, USDT_SITES_MAX);
 	return 0;
 }
 
 int usdt_load(struct binary *binary)
 {
+	struct notes *notes = attachment_get(&binary->attachments, &notes_type, binary);
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	if (binary->has_usdts)
-		return 0;
-	binary->has_usdts = true;
+	if (!notes || notes->binary)
+		return notes ? 0 : fail_memory();
+	notes->binary = binary;
 	data = section_data(binary_section(binary, ".note.stapsdt", &header));
 	if (!data)
 		return 0;
-	return read_notes(binary, data,
+	return read_notes(notes, data,
 			  binary_section(binary, ".stapsdt.base", &header) ? header.sh_addr : 0);
-}
-
-void usdt_unload(struct binary *binary)
-{
-	vec_for_each(usdt, &binary->usdts) {
-		free(usdt->provider);
-		free(usdt->function);
-	}
-	vec_free(&binary->usdts);
-	map_free(&binary->first_sites);
-	map_free(&binary->operand_symbols);
 }
 
 bool usdt_is(const struct usdt *usdt, const char *provider, const char *name)
@@ -142,80 +144,13 @@ bool usdt_is(const struct usdt *usdt, const char *provider, const char *name)
 
 const struct usdt *usdt_find(const struct binary *binary, const char *provider, const char *name)
 {
+	const struct notes *notes = attachment_find(&binary->attachments, &notes_type);
 	char key[NOTE_TEXT_MAX];
 	size_t len = snprintf(key, sizeof(key), "%s%c%s", provider, '\0', name);
-	const size_t *number = len < sizeof(key) ? map_find(&binary->first_sites, key, len) : NULL;
+	const size_t *first =
+		notes && len < sizeof(key) ? map_find(&notes->first_sites, key, len) : NULL;
 
-	return number ? &binary->usdts.items[*number - 1] : NULL;
-}
-
-/* What the file's tables say of a name in an operand. */
-struct operand_symbol {
-	u64 address;
-	bool is_found, is_ambiguous;
-};
-
-static void parse_operands(const struct usdt *usdt,
-			   bool (*resolve)(void *data, const char *name, u64 *address),
-			   struct operands *operands)
-{
-	const struct operand_context context = {
-		.machine = usdt->binary->header.e_machine,
-		.site = usdt->address,
-		.resolve = resolve,
-		.data = usdt->binary,
-	};
-
-	operands_parse(usdt->arguments, &context, operands);
-}
-
-static bool ask_for(void *data, const char *name, u64 *address)
-{
-	struct binary *binary = data;
-
-	*address = 0;
-	return map_ensure(&binary->operand_symbols, name, strlen(name),
-			  sizeof(struct operand_symbol));
-}
-
-static int answer(const struct symbol *symbol, void *wanted)
-{
-	struct operand_symbol *known =
-		map_find(wanted, symbol->name, strnlen(symbol->name, WORD_MAX));
-
-	if (known) {
-		known->is_ambiguous |= known->is_found && known->address != symbol->address;
-		known->address = symbol->address;
-		known->is_found = true;
-	}
-	return 0;
-}
-
-/* The first name that is needed has those of all sites looked up, in one pass over the symbols. */
-static bool resolve(void *data, const char *name, u64 *address)
-{
-	struct binary *binary = data;
-	const struct operand_symbol *known;
-	struct operands unused;
-
-	/* The assembler keeps no .L label, so there is no use in reading every symbol. */
-	if (starts_with(name, ".L"))
-		return false;
-	if (!binary->operand_symbols.len && ask_for(binary, name, address)) {
-		vec_for_each(usdt, &binary->usdts)
-			parse_operands(usdt, ask_for, &unused);
-		symbols_each(binary, answer, &binary->operand_symbols);
-	}
-	known = map_find(&binary->operand_symbols, name, strlen(name));
-	if (!known || !known->is_found || known->is_ambiguous)
-		return false;
-	*address = known->address;
-	return true;
-}
-
-void usdt_operands(const struct usdt *usdt, struct operands *operands)
-{
-	parse_operands(usdt, resolve, operands);
+	return first ? &binary->usdts.items[*first - 1] : NULL;
 }
 
 static bool has_code(const struct usdt *usdt, const u8 *code, size_t len)

@@ -22,7 +22,6 @@ struct usdt {
 
 /* Fills @binary->usdts, in the file's order, the first time that it is called. */
 int usdt_load(struct binary *binary);
-void usdt_unload(struct binary *binary);
 
 /* Reads the descriptor of one note. @base is the address of .stapsdt.base, or 0. */
 int usdt_parse(const GElf_Ehdr *header, u64 base, const char *note, size_t len, struct usdt *usdt);

@@ -5,7 +5,7 @@
 #include <bcc/bcc_elf.h>
 
 struct walk {
-	int (*visit)(const struct symbol *symbol, void *data);
+	symbol_visitor *visit;
 	void *data;
 	int result;
 };
@@ -19,7 +19,7 @@ static int visit_function(const char *name, uint64_t address, uint64_t size, voi
 	return walk->result ? -1 : 0;
 }
 
-int vdso_symbols_each(int (*visit)(const struct symbol *symbol, void *data), void *data)
+int vdso_symbols_each(symbol_visitor *visit, void *data)
 {
 	struct walk walk = { visit, data };
 

@@ -10,14 +10,22 @@ struct attachment {
 	max_align_t data[];
 };
 
-void *attachment_get(struct attachments *list, const struct attachment_type *type, void *owner)
+void *attachment_find(const struct attachments *list, const struct attachment_type *type)
 {
 	struct attachment *attachment = list->first;
 
 	while (attachment && attachment->type != type)
 		attachment = attachment->next;
-	if (attachment)
-		return attachment->data;
+	return attachment ? attachment->data : NULL;
+}
+
+void *attachment_get(struct attachments *list, const struct attachment_type *type, void *owner)
+{
+	void *data = attachment_find(list, type);
+	struct attachment *attachment;
+
+	if (data)
+		return data;
 	attachment = calloc(1, sizeof(*attachment) + type->size);
 	if (!attachment)
 		return NULL;

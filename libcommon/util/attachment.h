@@ -20,6 +20,9 @@ struct attachments {
 	struct attachment *first;
 };
 
+/* The data of that type, or NULL if it has not been made. */
+void *attachment_find(const struct attachments *list, const struct attachment_type *type);
+
 /* Finds the data of that type, or makes it and passes @owner to init(). NULL if memory runs out. */
 void *attachment_get(struct attachments *list, const struct attachment_type *type, void *owner);
 

@@ -9,6 +9,7 @@
 #include "probe/golang.h"
 #include "probe/imports.h"
 #include "probe/known.h"
+#include "probe/symbols.h"
 
 static int visit(const struct symbol *symbol, void *last)
 {
@@ -35,7 +36,6 @@ static void read_all(struct binary *binary)
 		assert(usdt_find(binary, usdt->provider, usdt->name));
 	}
 	symbols_each(binary, visit, &last);
-	symbols_each_frugally(binary, visit, &last);
 	symbols_each_once(binary, visit, &last);
 	is_node_addon(binary);
 	go_version(binary);

@@ -9,8 +9,8 @@
 
 static void try_pattern(const char *text)
 {
-	struct binary binary = { .path = "/lib/libshop.so.1", .has_functions = true };
-	struct usdt usdt = { &binary, 0, "shop", "order__start", "" };
+	struct binary binary = { .path = "/lib/libshop.so.1" };
+	struct usdt usdt = { &binary, 0, "shop", "order__start", "", "checkout" };
 	struct pattern pattern;
 
 	binary.usdts.items = &usdt;

@@ -66,7 +66,6 @@ static const struct usdt *site(char *provider, const char *name, const char *arg
 		.path = "/lib/libruby-3.1.so.3.1.2",
 		.header.e_machine = EM_X86_64,
 		.usdts = { .items = &usdt, .len = 1 },
-		.has_functions = true,
 	};
 
 	usdt = (struct usdt){ &binary, 0, provider, name, arguments, "gc_marks" };

@@ -132,7 +132,7 @@ int functions_pick(struct module *module, struct binary *binary)
 		wishes[i].nearest.wanted = options.functions.items[i];
 		choose_word(options.functions.items[i], wishes[i].word);
 	}
-	err = symbols_each_frugally(binary, consider, &matches);
+	err = symbols_each(binary, consider, &matches);
 	function_count += matches.len;
 	map_for_each(struct match, match, &matches)
 		err = err ?: add_function(module, &match->function);
