@@ -1,4 +1,4 @@
-# The demo, the tests and the linters, with the programs that only they need.
+# Targets for the demo, the tests and the linters, and rules for the programs that only they need.
 
 find = $(sort $(shell find $(wildcard $(1)) -type f -name '$(2)'))
 
@@ -11,12 +11,12 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
-# `make test TESTS=tests/gclat/gclat.bats` runs one file.
+# `make test TESTS=tests/gclat/gclat.bats` runs one file. JOBS=N sets how many run at once.
 TESTS ?= $(UNITS) $(filter-out tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
 
 .PHONY: demo test test-runtimes bench stress lint demo-programs test-programs
 
-# The build is a make of its own because it has to start after the packages are there.
+# $(call prepare,PACKAGE GROUPS,TARGETS): builds in a sub-make, which starts after the installation.
 define prepare
 	$(Q)scripts/install-packages build $(1)
 	+$(Q)scripts/as-caller $(BUILD) $(MAKE) $(2)
@@ -38,11 +38,12 @@ bench: ## Measure the tools beside bpftrace, in ROUNDS rounds (needs root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) tests/bench/peers.py $(ROUNDS)
 
-# A tool that passes CAP_MB of resident memory is killed; see tests/lib/every_tool.bash.
+# A tool that passes CAP_MB of resident memory is killed; see tests/lib/every_tool.bash. These
+# files fill the machine and measure CPU time, so they run one at a time.
 stress: TESTS = tests/common/hostile.bats $(wildcard tests/stress/*.bats)
-stress: ## Run the tests that take long or take much (needs root)
+stress: ## Run the tests that need much time or memory (needs root)
 	$(call prepare,demo test,test-programs)
-	$(Q)BUILD=$(BUILD) CAP_MB=512 scripts/run-tests $(TESTS)
+	$(Q)BUILD=$(BUILD) CAP_MB=512 JOBS=$${JOBS:-1} scripts/run-tests $(TESTS)
 
 lint: ## Install what is missing, and run the linters
 	$(call prepare,test lint,--keep-going linters)
@@ -119,7 +120,7 @@ $(BUILD)/lint/shell.ok: $(wildcard tests/bench/sdk/*) $(call find,tests/fixtures
 LINT_man := mandoc -Tlint -Wwarning
 $(BUILD)/lint/man.ok: $(wildcard man/*.[1-8])
 
-# Only Debian's own Node looks for modules where Debian's eslint has them.
+# Debian's eslint keeps its modules in a folder that other builds of Node do not search.
 LINT_javascript := NODE_PATH=/usr/share/nodejs eslint --format unix
 $(BUILD)/lint/javascript.ok: $(call find,$(SOURCE_DIRS),*.js) .eslintrc.json
 
@@ -152,7 +153,7 @@ $(BUILD)/lint/java.ok: $(call find,$(SOURCE_DIRS),*.java)
 LINT_ruby := rubocop --cache false --format quiet
 $(BUILD)/lint/ruby.ok: $(call find,$(SOURCE_DIRS),*.rb) .rubocop.yml
 
-# Debian has rbs only under the version of its Ruby.
+# Debian installs rbs only under a versioned name, such as rbs3.1, so have RubyGems find it.
 LINT_rbs := sh -ec 'for f; do ruby -e "load Gem.bin_path(*%w[rbs rbs])" -- -I $$f validate --silent; done' -
 $(BUILD)/lint/rbs.ok: $(call find,sdk,*.rbs)
 
@@ -181,14 +182,14 @@ $(BUILD)/lint/%.ok:
 	$(Q)$(if $(linted),$(LINT_$*) $(linted))
 	@mkdir -p $(@D) && touch $@
 
-# Without carets clang does not count, file by file, the warnings of system headers that it hid.
+# -fno-caret-diagnostics also drops the line "N warnings generated", which counts system headers.
 define tidy
 	$(call say,TIDY,$<)
 	$(Q)clang-tidy --quiet $< -- $(1) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 endef
 
-# The object stands for the headers that the source includes.
+# Depending on the object makes this run again when an included header changes.
 $(BUILD)/lint/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(call tidy,$(C_FLAGS) $(CPPFLAGS))
 

@@ -1,5 +1,5 @@
-# The sanitizers and the fuzzers. Without libFuzzer, as the tests build them, the fuzzers replay the
-# files that they are given.
+# Builds with sanitizers, and the fuzzers. `make fuzz` links the fuzzers with libFuzzer. `make test`
+# links them with replay.c instead, which only runs the input files that it is given.
 
 SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SECONDS ?= 600
@@ -21,7 +21,7 @@ fuzz: ## Run each fuzzer for FUZZ_SECONDS (600), under ASan and UBSan
 		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' fuzzers
 	$(Q)scripts/fuzz $(BUILD)/libfuzzer $(FUZZ_SECONDS)
 
-# Fixtures and the SDK stay as they are: the tests know their code, their stacks and their libraries.
+# Fixtures and the SDK are not sanitized: tests depend on their machine code, stacks and libraries.
 ifdef SANITIZE
 SANITIZED := $(call objects,$(LIB_SOURCES) $(TOOL_SOURCES) $(UNIT_SOURCES) $(FUZZ_SOURCES)) \
 	$(TOOLS:%=$(BUILD)/bin/%) $(UNITS) $(FUZZERS) $(BUILD)/bench/floor

@@ -15,7 +15,7 @@ uninstall: uninstall-sdk
 sdk: $(SDK_FILES:%=$(SDK)/%) $(SDK)/lib/libprobekit.so ## Build only the SDK, into build/sdk
 	@:
 
-# Without the prerequisites of the tools' objects, so that it takes no BPF toolchain.
+# Unlike the general rule, this does not depend on the skeletons, so the SDK needs no BPF toolchain.
 $(call objects,$(SDK_SOURCES)): $(BUILD)/obj/%.o: %.c $(SDK_HEADERS) $(wildcard sdk/src/*.h)
 	$(call say,CC,$<)
 	@mkdir -p $(@D)

@@ -3,6 +3,9 @@
 # a runtime's name on other releases.
 # shellcheck disable=SC2030,SC2031,SC2154 # Each test has its own variables, from helpers.bash.
 
+# Other load would skew the shares of the samples.
+# bats file_tags=alone
+
 load ../lib/helpers
 
 STACKS=$ROOT/tests/fixtures/stacks
