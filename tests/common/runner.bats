@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# scripts/run-tests, on small programs that print TAP as the unit tests do.
+# scripts/run-tests, on small programs that print TAP as the unit tests do, and .ci/run around it.
 
 load ../lib/helpers
 
@@ -83,4 +83,18 @@ files_in_order() {
 
 @test "JOBS must be a positive number" {
 	assert_error 2 JOBS env JOBS=0 "$ROOT/scripts/run-tests"
+}
+
+@test "CI adds up the counts of its steps, and fails if a step in the background does" {
+	mkdir .ci scripts bin
+	cp "$ROOT/.ci/run" .ci
+	program scripts/install-packages
+	program bin/make '[[ ${*: -1} != "$BROKEN" ]] || exit 2' \
+		'[[ $1 != test* ]] || echo "3 passed, 0 failed, 1 skipped"'
+	BROKEN=nothing PATH=$PWD/bin:$PATH run -0 .ci/run
+	assert_equal "${lines[-1]}" '9 passed, 0 failed, 3 skipped'
+	BROKEN=lint PATH=$PWD/bin:$PATH run -1 .ci/run
+	assert_equal "${lines[-1]}" '9 passed, 1 failed, 3 skipped'
+	BROKEN='test' PATH=$PWD/bin:$PATH run -1 .ci/run
+	assert_equal "${lines[-1]}" '6 passed, 1 failed, 2 skipped'
 }
