@@ -1,80 +1,59 @@
 // SPDX-License-Identifier: MIT
-/* Shell completions, from the same tables as the parser. */
+/* Prints completion scripts for bash and zsh, from the same tables as the parser. */
+#include "cli/completion.h"
+
 #include <stdio.h>
 
-#include "cli/table.h"
-
-const char *const completion_shells[] = { "bash", "zsh", NULL };
-
-typedef void print_fn(const struct opt *opt);
-
-/* What an argument is completed from, by what help calls it. */
-static const struct source_of_words {
+/* How each shell completes an option's value, by the name that help gives the value. */
+static const struct completer {
 	const char *meta, *bash, *zsh;
-} sources[] = {
+} completers[] = {
 	{ "FILE", "-f", "_files" },
 	{ "PATH", "-f", "_files" },
 	{ "PID[,PID...]", "-W \"$(cd /proc && echo [0-9]*)\"", "_pids" },
+	{ NULL, "-W ''", " " }, /* any other value is not completed */
 };
 
-static const struct source_of_words *source_for(const struct opt *opt)
+static const struct completer *completer_for(const struct opt *opt)
 {
-	array_for_each(source, sources) {
-		if (streq(source->meta, opt->meta))
-			return source;
-	}
-	return NULL;
+	const struct completer *completer = completers;
+
+	while (completer->meta && !streq(completer->meta, opt->meta))
+		completer++;
+	return completer;
 }
 
-static void each_option(const struct cli *cli, print_fn *print)
-{
-	for (size_t i = 0; i <= cli->group_count; i++) {
-		for (const struct opt *opt = i < cli->group_count ? cli->groups[i].opts :
-								    basic_options;
-		     opt && opt->name; opt++) {
-			if (opt_is_offered(cli, opt))
-				print(opt);
-		}
-	}
-}
-
-static void print_choices(const struct opt *opt)
+static void print_choices(const struct opt *opt, const char *before, const char *after)
 {
 	for (const char *const *word = opt->choices; *word; word++)
-		printf("%s%s", word == opt->choices ? "" : " ", *word);
+		printf("%s%s", word == opt->choices ? before : " ", *word);
+	printf("%s", after);
 }
 
 static void print_bash_case(const struct opt *opt)
 {
-	if (!opt->meta)
-		return;
 	printf("\t--%s", opt->name);
 	if (opt->letter)
 		printf(" | -%c", opt->letter);
-	printf(") from=(%s", opt->choices    ? "-W '" :
-			     source_for(opt) ? source_for(opt)->bash :
-					       "-W ''");
 	if (opt->choices)
-		print_choices(opt);
-	printf("%s) ;;\n", opt->choices ? "'" : "");
+		print_choices(opt, ") from=(-W '", "') ;;\n");
+	else
+		printf(") from=(%s) ;;\n", completer_for(opt)->bash);
 }
 
-static void print_bash_word(const struct opt *opt)
+void completion_print_bash(const char *tool, const opts_t *opts)
 {
-	printf(" --%s", opt->name);
-}
-
-static void print_bash(const struct cli *cli)
-{
-	const char *name = cli->manual->name;
-
 	printf("# bash completion for %s\n_%s() {\n\tlocal from=(-f)\n\n\t[[ $2 != -* ]] || from=(-W '",
-	       name, name);
-	each_option(cli, print_bash_word);
+	       tool, tool);
+	vec_for_each(opt, opts)
+		printf(" --%s", (*opt)->name);
 	printf("')\n\tcase $3 in\n\t--) from=(-c) ;;\n");
-	each_option(cli, print_bash_case);
+	vec_for_each(opt, opts) {
+		if ((*opt)->meta)
+			print_bash_case(*opt);
+	}
 	printf("\tesac\n\tmapfile -t COMPREPLY < <(compgen \"${from[@]}\" -- \"$2\")\n}\n");
-	printf("complete -o filenames -F _%s %s\n", name, name);
+	printf("complete -o filenames -F _%s %s\n", tool, tool);
 }
 
 static void print_zsh_spec(const struct opt *opt)
@@ -85,24 +64,18 @@ static void print_zsh_spec(const struct opt *opt)
 		printf("\t'*--%s[", opt->name);
 	for (const char *at = opt->help; *at; at++)
 		printf("%s%c", *at == '\'' ? "'\\'" : strchr("[]:\\", *at) ? "\\" : "", *at);
-	printf("]%s", opt->meta ? ":value:" : "");
-	if (opt->choices) {
-		putchar('(');
-		print_choices(opt);
-		putchar(')');
-	} else if (opt->meta) {
-		printf("%s", source_for(opt) ? source_for(opt)->zsh : " ");
-	}
+	putchar(']');
+	if (opt->choices)
+		print_choices(opt, ":value:(", ")");
+	else if (opt->meta)
+		printf(":value:%s", completer_for(opt)->zsh);
 	printf("' \\\n");
 }
 
-void completion_print(const struct cli *cli, const char *shell)
+void completion_print_zsh(const char *tool, const opts_t *opts)
 {
-	if (streq(shell, "bash")) {
-		print_bash(cli);
-		return;
-	}
-	printf("#compdef %s\n_arguments -s -S \\\n", cli->manual->name);
-	each_option(cli, print_zsh_spec);
+	printf("#compdef %s\n_arguments -s -S \\\n", tool);
+	vec_for_each(opt, opts)
+		print_zsh_spec(*opt);
 	printf("\t'*:file:_files'\n");
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include <stdio.h>
+/* Prints a tool's help from its manual and option tables. */
+#include "cli/help.h"
 
-#include "cli/table.h"
+#include <stdio.h>
 
 #define HELP_COLUMN 28
 #define PAGE_WIDTH 80
@@ -50,7 +51,7 @@ static void print_lines(const char *title, const char *name, const char *lines)
 	}
 }
 
-void help_print(const struct cli *cli)
+void help_print(const struct cli *cli, const struct opt *basic_options)
 {
 	const struct manual *manual = cli->manual;
 

@@ -1,24 +1,28 @@
 // SPDX-License-Identifier: MIT
+/* The command-line parser, over getopt_long(), and the options that every tool has. */
+#include "cli/options.h"
+
 #include <getopt.h>
 #include <stdio.h>
 
-#include "cli/table.h"
+#include "cli/completion.h"
+#include "cli/help.h"
 #include "util/buf.h"
 #include "util/nearest.h"
 
+/* getopt_long() returns this plus the index of a long option, or else a short option's letter. */
 #define FIRST_LONG_CODE 256
 
-typedef VEC(const struct opt *) opts_t;
-
+static const char *const shells[] = { "bash", "zsh", NULL };
 static bool want_help, want_version;
 static int shell = -1;
 
-const struct opt basic_options[] = {
+static const struct opt basic_options[] = {
 	{ 'v', "verbose", NULL, "Say what is attached, and how", OPT_FLAG(&log_verbose) },
 	{ 'h', "help", NULL, "Show this help", OPT_FLAG(&want_help) },
 	{ 'V', "version", NULL, "Show the version", OPT_FLAG(&want_version) },
 	{ 0, "completions", "bash|zsh", "Print completions for that shell",
-	  OPT_CHOICE(&shell, completion_shells) },
+	  OPT_CHOICE(&shell, shells) },
 	{},
 };
 
@@ -123,12 +127,13 @@ static int split_command(struct cli *cli, int argc, char **argv)
 	return argc;
 }
 
-static int answer(const struct cli *cli)
+/* Answers -h, -V or --completions. */
+static int print_information(const struct cli *cli, const opts_t *opts)
 {
 	if (want_help)
-		help_print(cli);
+		help_print(cli, basic_options);
 	else if (shell >= 0)
-		completion_print(cli, completion_shells[shell]);
+		(shell ? completion_print_zsh : completion_print_bash)(cli->manual->name, opts);
 	else
 		printf("%s (probekit) %s\n", cli->manual->name, PROBEKIT_VERSION);
 	if (fflush(stdout) || ferror(stdout))
@@ -139,18 +144,16 @@ static int answer(const struct cli *cli)
 int cli_parse(struct cli *cli, int argc, char **argv)
 {
 	opts_t opts = {};
-	int err = collect(cli, basic_options, &opts);
+	int err = 0;
 
 	for (size_t i = 0; !err && i < cli->group_count; i++)
 		err = collect(cli, cli->groups[i].opts, &opts);
-	if (!err)
-		err = parse_options(cli, &opts, split_command(cli, argc, argv), argv);
+	err = err ?: collect(cli, basic_options, &opts);
+	err = err ?: parse_options(cli, &opts, split_command(cli, argc, argv), argv);
+	if (!err && (want_help || want_version || shell >= 0))
+		err = print_information(cli, &opts);
+	else if (!err && cli->command && !cli->command[0])
+		err = fail_usage("nothing follows --; give the command to start");
 	vec_free(&opts);
-	if (err)
-		return err;
-	if (want_help || want_version || shell >= 0)
-		return answer(cli);
-	if (cli->command && !cli->command[0])
-		return fail_usage("nothing follows --; give the command to start");
-	return 0;
+	return err;
 }

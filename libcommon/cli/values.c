@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Parses numbers, sizes, times and lists of PIDs. */
 #include "cli/values.h"
 
 #include <ctype.h>
 #include <limits.h>
 
-#include "cli/options.h"
-#include "util/buf.h"
 #include "util/clock.h"
 
 #define TIME_MAX (NS_PER_SEC * 3600 * 24 * 365 * 10)
@@ -41,17 +40,14 @@ static u64 find_factor(const struct unit *units, const char *suffix)
 	return 0;
 }
 
-/* Returns what follows the digits, or NULL if there are none or too many. */
+/* Returns what follows the digits, or NULL if there are none or the number overflows. */
 static const char *read_digits(const char *text, u64 *value)
 {
-	const char *at = text;
+	char *end;
 
-	for (*value = 0; isdigit((u8)*at); at++) {
-		if (__builtin_mul_overflow(*value, 10, value) ||
-		    __builtin_add_overflow(*value, *at - '0', value))
-			return NULL;
-	}
-	return at == text ? NULL : at;
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	return isdigit((u8)*text) && !errno ? end : NULL;
 }
 
 bool is_all_digits(const char *text)
@@ -113,90 +109,4 @@ int parse_pids(const char *text, pids_t *pids)
 	return pids->len > before ?
 		       0 :
 		       fail_usage("no PID given; if it came from pgrep, nothing matched");
-}
-
-int opt_flag(const struct opt *opt, const char *text __maybe_unused)
-{
-	*(bool *)opt->value = true;
-	return 0;
-}
-
-static int refuse_empty(const struct opt *opt)
-{
-	return fail_usage("the value is empty; give a %s", opt->meta);
-}
-
-int opt_string(const struct opt *opt, const char *text)
-{
-	*(const char **)opt->value = text;
-	return *text ? 0 : refuse_empty(opt);
-}
-
-int opt_strings(const struct opt *opt, const char *text)
-{
-	return *text ? vec_push((strings_t *)opt->value, text) : refuse_empty(opt);
-}
-
-int opt_list(const struct opt *opt, const char *text)
-{
-	char *rest = strdup(text); /* the items point into it for the whole run */
-	int err = rest ? 0 : fail_memory();
-
-	while (!err && rest) {
-		char *item = strsep(&rest, ",");
-
-		err = opt_strings(opt, item + strspn(item, " "));
-	}
-	return err;
-}
-
-static int store_in_range(const struct opt *opt, const char *text, u64 value)
-{
-	if (value < opt->min || value > opt->max)
-		return fail_usage("%s is out of range; give %llu to %llu", text, opt->min,
-				  opt->max);
-	*(u64 *)opt->value = value;
-	return 0;
-}
-
-int opt_uint(const struct opt *opt, const char *text)
-{
-	u64 value;
-
-	return parse_uint(text, &value) ?: store_in_range(opt, text, value);
-}
-
-int opt_size(const struct opt *opt, const char *text)
-{
-	u64 value;
-
-	return parse_size(text, &value) ?: store_in_range(opt, text, value);
-}
-
-int opt_time(const struct opt *opt, const char *text)
-{
-	int err = parse_time(text, false, opt->value);
-
-	if (!err && *(u64 *)opt->value < opt->min)
-		return fail_usage("%s is too short; give %llums or more", text,
-				  opt->min / NS_PER_MS);
-	return err;
-}
-
-int opt_choice(const struct opt *opt, const char *text)
-{
-	struct buf words = {};
-	int err;
-
-	for (int i = 0; opt->choices[i]; i++) {
-		if (streq(opt->choices[i], text)) {
-			*(int *)opt->value = i;
-			return 0;
-		}
-	}
-	for (int i = 0; opt->choices[i]; i++)
-		buf_add_item(&words, opt->choices[i]);
-	err = fail_usage("'%s' is not known; choose from %s", text, buf_str(&words));
-	buf_free(&words);
-	return err;
 }

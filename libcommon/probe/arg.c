@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses the names and types of arguments, and completes them from the known probes. */
 #include "probe/arg.h"
 
 #include <stdio.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A probe's argument as a user or a table of known probes names it:
- * [start.|end.]argN[:TYPE[:argM]]. */
+/* How users name a probe's argument: [start.|end.]argN[:TYPE[:argM]], or a known name for argN. */
 #pragma once
 
 #include "cli/options.h"
@@ -19,11 +18,11 @@ int arg_parse(const char *text, struct arg *arg);
 int opt_arg(const struct opt *opt, const char *text);
 #define OPT_ARG(pointer) OPT_AS(opt_arg, struct arg, pointer)
 
-/* Appends a list in which argN may be left out; it is then the one after the last. */
+/* Appends a list in which argN may be left out; it is then the one after the previous. */
 int args_parse(const strings_t *texts, args_t *args);
 
 /*
- * Completes @arg for one probe from what is known of its provider. Returns false, for an
- * argument that is then unknown, if the probe has none of that name.
+ * Completes @arg for one probe from what is known of its provider. Returns false if @arg was given
+ * by name and this probe has no argument of that name.
  */
 bool arg_resolve(struct arg *arg, const struct usdt *usdt);

@@ -29,9 +29,9 @@ struct arg {
 	u8 type;		 /* enum arg_type */
 	u8 end;			 /* enum arg_end */
 	u8 length; /* 1 + the index of the argument with a string's length; 0 if it ends in NUL */
-	/* With either, the argument points to a struct. A field of no size is a string in it. */
+	/* If either is set, the value is a field of a struct. Size 0 means an inline string. */
 	u8 field_size;
 	u16 field_offset;
-	u8 length_offset; /* if not 0, @length names a struct, which has the length here */
-	u8 struct_size;	  /* if not 0, the struct begins with its size, and needs this much */
+	u8 length_offset; /* if not 0, argument @length is a struct with the length here */
+	u8 struct_size;	  /* if not 0, the least size that the struct's first field may give */
 };

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Opens ELF files safely, and reads their headers, sections and dynamic entries. */
 #include "probe/binary.h"
 
 #include <fcntl.h>
@@ -148,8 +149,8 @@ void binary_free(struct binary *binary)
 	free(binary);
 }
 
-/* Past 65,279 their number is elsewhere and has no bound, and libelf takes memory for each. */
-static bool has_countless_sections(int fd)
+/* Files with over 65,279 sections are refused: the count has no bound, and each takes memory. */
+static bool has_too_many_sections(int fd)
 {
 	union {
 		Elf32_Ehdr narrow;
@@ -165,7 +166,7 @@ static bool has_countless_sections(int fd)
 
 Elf *binary_new_elf(const struct binary *binary)
 {
-	if (elf_version(EV_CURRENT) == EV_NONE || has_countless_sections(binary->fd))
+	if (elf_version(EV_CURRENT) == EV_NONE || has_too_many_sections(binary->fd))
 		return NULL;
 	return elf_begin(binary->fd, ELF_C_READ, NULL);
 }
@@ -189,7 +190,7 @@ bool binary_is_native(const struct binary *binary)
 	       binary->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
-/* elf_strptr() reads the whole table, however large it claims to be. */
+/* elf_strptr() would load a table of any size, so section_data() applies the limit first. */
 static const char *string_at(Elf *elf, size_t table, size_t offset)
 {
 	return section_data(elf_getscn(elf, table)) ? elf_strptr(elf, table, offset) : NULL;

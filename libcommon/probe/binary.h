@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * An ELF executable or library. Its contents are untrusted and may change under us, so it is
- * read and never mapped. Addresses are those of the link, before any load bias.
+ * read and never mapped. Addresses are link-time addresses, without the load bias.
  */
 #pragma once
 
@@ -37,8 +37,8 @@ typedef VEC(int) links_t; /* descriptors of BPF links */
 
 struct binary {
 	int fd;
-	char *path; /* as its process names it */
-	char *root; /* where that process's / is for us, or NULL if it is ours */
+	char *path; /* in the mount namespace of the process that maps it */
+	char *root; /* our path to that process's root directory, or NULL for our own */
 	dev_t device;
 	ino_t inode;
 	u64 size;
@@ -67,7 +67,7 @@ struct binary {
 /* Opens a regular file for reading; a FIFO or a device is refused without being opened. */
 int open_regular(const char *path);
 
-/* The same for the @path that a process with the given @root (or NULL) would mean. */
+/* The same, with @path resolved inside the directory @root, unless that is NULL. */
 int open_regular_in(const char *root, const char *path);
 
 /* Takes over @fd, even if it fails. -ENOEXEC means that the file is not ELF. */
@@ -79,7 +79,7 @@ void binary_free(struct binary *binary);
 Elf *binary_elf(struct binary *binary);
 void binary_forget(struct binary *binary);
 
-/* One that the caller ends. */
+/* A separate handle, or NULL. The caller releases it with elf_end(). */
 Elf *binary_new_elf(const struct binary *binary);
 
 /* Its base name; for a provider made at run time, the name that its memfd was given. */
@@ -100,10 +100,10 @@ Elf_Scn *binary_section_of_type(struct binary *binary, u32 type, GElf_Shdr *head
 Elf_Scn *binary_next_section(struct binary *binary, Elf_Scn *section, const char *name,
 			     GElf_Shdr *header);
 
-/* False for one that is missing, broken or, with a warning, over SECTION_MAX. */
+/* False if the section is missing, damaged, compressed or (with a warning) over SECTION_MAX. */
 bool section_is_readable(Elf_Scn *section, GElf_Shdr *header);
 
-/* NULL for such a section, and for an empty one. */
+/* The section's contents, or NULL if it is empty or not readable. */
 Elf_Data *section_data(Elf_Scn *section);
 
 /* Where @address is in the file, if it is in a segment that has all of @flags (PF_X, PF_W). */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Decodes a file's instructions with Capstone, and classifies them by control flow. */
 #include "probe/code.h"
 
 #include <capstone/capstone.h>
@@ -20,7 +21,7 @@ struct code {
 	u8 bytes[WINDOW];
 };
 
-/* Its relocations take 4 MB and as many milliseconds, so only a run that needs it loads it. */
+/* Loading Capstone costs 4 MB and 4 ms, so it is loaded with dlopen() on first use. */
 static struct {
 	__typeof__(cs_open) *cs_open;
 	__typeof__(cs_option) *cs_option;
@@ -166,8 +167,7 @@ bool code_decode(struct code *code, u64 address, struct instruction *instruction
 	*instruction = (struct instruction){
 		.address = address, .next = address + 4, .mnemonic = "", .operands = ""
 	};
-	/* With one size of instruction, an unknown one (zeroes, or a newer atomic) hides nothing.
-	 */
+	/* arm64 instructions all have 4 bytes, so an unknown one can be stepped over. */
 	if (!capstone.cs_disasm_iter(code->handle, &bytes, &left, &next, code->decoded))
 		return is_arm64(code) && left >= 4;
 	instruction->next = next;

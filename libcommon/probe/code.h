@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Machine code, as far as following its flow takes. Capstone decodes it. */
+/* A decoder of x86-64 and arm64 instructions, for following jumps, calls and returns. */
 #pragma once
 
 #include "probe/binary.h"
@@ -18,7 +18,7 @@ struct instruction {
 	u64 address;
 	u64 next;
 	u64 target;	      /* of a direct call, branch or jump; or 0 */
-	u64 slot;	      /* on x86: the fixed place in memory that it reads or writes; or 0 */
+	u64 slot;	      /* on x86: the address of its RIP-relative memory operand; or 0 */
 	const char *mnemonic; /* these two are valid until the next is decoded */
 	const char *operands;
 };
@@ -28,5 +28,5 @@ struct code;
 int code_open(const struct binary *binary, struct code **result);
 void code_close(struct code *code);
 
-/* False if there is no code at @address, or if it is no instruction that Capstone knows. */
+/* False if there is no code at @address, or if Capstone cannot decode it. */
 bool code_decode(struct code *code, u64 address, struct instruction *instruction);

@@ -18,8 +18,7 @@ struct identity {
 	u32 checksum;	     /* from the debug link */
 };
 
-/* Returns the build ID's length, or 0. libdw loads every note section, so check their size first.
- */
+/* Returns the ID's length, or 0. libdw loads every note section, so check their size first. */
 static size_t read_build_id(struct binary *binary, const u8 **id)
 {
 	GElf_Shdr header;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* C++ and Rust names as their authors wrote them. */
+/* Demangling of C++ and Rust symbol names. */
 #pragma once
 
 #include "util/base.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Finds a function's entry and its return instructions by disassembling it. */
 #include "probe/function.h"
 
 #include "probe/code.h"
@@ -29,7 +30,7 @@ static int fail_decode(const struct walk *walk, u64 address)
 		    address, walk->binary->path);
 }
 
-static int note(struct walk *walk, const struct instruction *instruction)
+static int record_instruction(struct walk *walk, const struct instruction *instruction)
 {
 	bool jumps =
 		instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_BRANCH;
@@ -43,7 +44,7 @@ static int note(struct walk *walk, const struct instruction *instruction)
 				(struct function_return){ instruction->address,
 							  !is_inside(walk, instruction->address) });
 	}
-	/* A stub of the PLT: on x86 by its slot, on arm64 by its scratch register. */
+	/* A PLT stub jumps through a GOT slot on x86, and through x17 on arm64. */
 	if (jumps && (instruction->slot || streq(instruction->operands, "x17")))
 		walk->edges->can_escape = true;
 	if (!jumps || !instruction->target || is_inside(walk, instruction->target))
@@ -51,7 +52,7 @@ static int note(struct walk *walk, const struct instruction *instruction)
 	return vec_push(&walk->pending, instruction->target);
 }
 
-/* One instruction after another, which also finds the cases of a switch. */
+/* Decodes the function's body in address order, which also reaches the cases of a switch. */
 static int sweep(struct walk *walk)
 {
 	struct instruction instruction;
@@ -60,12 +61,12 @@ static int sweep(struct walk *walk)
 	for (u64 at = walk->start; !err && at < walk->end; at = instruction.next) {
 		if (!code_decode(walk->code, at, &instruction))
 			return fail_decode(walk, at);
-		err = note(walk, &instruction);
+		err = record_instruction(walk, &instruction);
 	}
 	return err;
 }
 
-/* Cold parts and tail calls have no size that we know, so follow where they can go. */
+/* Cold parts and the targets of tail calls have no known size, so follow their control flow. */
 static int follow(struct walk *walk, u64 at)
 {
 	struct instruction instruction = {};
@@ -79,13 +80,14 @@ static int follow(struct walk *walk, u64 at)
 			walk->edges->can_escape = true;
 			break;
 		}
-		err = map_add(&walk->seen, &at, sizeof(at), 0) ? note(walk, &instruction) :
-								 fail_memory();
+		err = map_add(&walk->seen, &at, sizeof(at), 0) ?
+			      record_instruction(walk, &instruction) :
+			      fail_memory();
 	}
 	return err;
 }
 
-/* The check compares with the goroutine's stack guard, and branches away if there is no room. */
+/* Finds the branch of Go's prologue, which follows a read of the goroutine's stack guard. */
 static bool find_stack_check(struct code *code, u64 start, struct instruction *instruction)
 {
 	bool read_guard = false;

@@ -20,9 +20,9 @@ struct function_return {
  * the stack has moved.
  */
 struct function_edges {
-	u64 entry; /* in Go, past the check that starts the function over on a larger stack */
+	u64 entry; /* in Go, after the stack check, which reruns when the stack grows */
 	VEC(struct function_return) returns;
-	bool can_escape; /* by a jump into another file, so that some calls end unseen */
+	bool can_escape; /* it may jump into another file, where its return is not seen */
 };
 
 /* @size may be 0 if it is unknown. The caller frees @edges->returns, even after a failure. */
@@ -31,6 +31,6 @@ int function_find_edges(struct binary *binary, u64 address, u64 size, struct fun
 /*
  * The branch with which a Go function checks its stack, or else @address. The arguments are still
  * in place there, and the kernel emulates a branch where it would single-step the first
- * instruction, at several times the cost. Both are passed again if the stack has to grow.
+ * instruction, at several times the cost. Either runs again if the stack has to grow.
  */
 u64 go_stack_check(const struct binary *binary, u64 address);

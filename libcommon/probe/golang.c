@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads a Go program's version and its function table (pclntab). */
 #include "probe/golang.h"
 
 #define MAGIC_1_18 0xfffffff0
@@ -26,9 +27,9 @@ struct table_header {
 	u64 functions_at;
 };
 
-/* One more than there are functions: the last gives the end of the code. */
+/* There is one entry for each function, and a last one that gives the end of the code. */
 struct function_entry {
-	u32 start;     /* from the text's */
+	u32 start;     /* from the start of the text */
 	u32 record_at; /* from the first entry */
 };
 
@@ -60,7 +61,7 @@ int go_table_each(const void *table, size_t size, u64 text, symbol_visitor *visi
 		return 0;
 	names = (const char *)table + header.names_at;
 	functions = (const char *)table + header.functions_at;
-	/* A name that starts before the last NUL ends at one. */
+	/* Only names that start before the last NUL are sure to be terminated. */
 	for (u64 i = 0,
 		 names_size = (const char *)(memrchr(names, 0, functions - names) ?: names) - names;
 	     !result && i < header.function_count; i++) {
@@ -104,7 +105,7 @@ unsigned int go_version(struct binary *binary)
 	if (!data || data->d_size < BUILD_INFO_VERSION_AT + sizeof(text) ||
 	    !(((const u8 *)data->d_buf)[BUILD_INFO_FLAGS_AT] & BUILD_INFO_IS_INLINE))
 		return 0;
-	/* After its length, which is one byte for any release. */
+	/* Skip the string's length, which takes one byte in every release. */
 	memcpy(text, (const char *)data->d_buf + BUILD_INFO_VERSION_AT + 1, sizeof(text) - 1);
 	version = strstr(text, "go1.");
 	return version ? strtoul(version + strlen("go1."), NULL, 10) : 0;
@@ -129,7 +130,10 @@ static u64 read_pointer(struct binary *binary, u64 address)
 	return 0;
 }
 
-/* Not the address of .text, which under cgo begins with C. A wrong one would break the program. */
+/*
+ * The address that the table's offsets count from, or 0. It is not that of .text, which under cgo
+ * begins with C code. A wrong guess would put breakpoints inside instructions.
+ */
 static u64 find_text(struct binary *binary, u64 table)
 {
 	u64 text = read_pointer(binary, table + offsetof(struct table_header, text));
@@ -143,7 +147,7 @@ static u64 find_text(struct binary *binary, u64 table)
 
 int go_functions_each(struct binary *binary, symbol_visitor *visit, void *data)
 {
-	/* An external linker merges the table of an older PIE into the last. */
+	/* In an older PIE, an external linker merges the table into .data.rel.ro. */
 	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab",
 						".data.rel.ro" };
 	Elf_Data *bytes = NULL;

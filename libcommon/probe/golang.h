@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Go programs, whose function table is there for the runtime's sake even after -ldflags='-s -w'. */
+/* Go programs. Their runtime needs a function table, so even a stripped one has names. */
 #pragma once
 
 #include "probe/binary.h"

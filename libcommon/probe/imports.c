@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Decoding all of a large library would take a second. A call is found by its bytes instead: five
- * of them, four being the exact distance to the callee's stub, do not occur by chance.
+ * Finds the calls to an imported function. Disassembling a large library would take a second, so
+ * this searches for the bytes of a call instruction whose target is the function's PLT stub or GOT
+ * slot. Those bytes do not occur by chance.
  */
 #include "probe/imports.h"
 
@@ -14,14 +15,13 @@
 #define ARM64_BL 0x94000000
 #define ARM64_SET_W0 0x52800000
 
-/* How code reaches the import: by its stub in the PLT, or by its slot in the GOT. Either may be 0.
- */
+/* The addresses of the function's PLT stub and GOT slot. Either may be 0. */
 struct import {
 	u64 stub;
 	u64 slot;
 };
 
-/* Returns the place of @name among the relocations of @section, or -1. */
+/* Returns the index of @name among the relocations of @section, or -1. */
 static int find_relocation(struct binary *binary, const char *section, const char *name, u64 *slot)
 {
 	GElf_Shdr header;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Tables of well-known probes: their arguments, their dangers, and when they fire. */
 #include "probe/known.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What notes do not say about well-known providers: the names and real types of arguments. */
+/* What USDT notes omit about well-known providers, such as their arguments' names and types. */
 #pragma once
 
 #include "probe/arg_type.h"
@@ -8,7 +8,7 @@
 struct known_probe {
 	const char *provider;
 	const char *names; /* globs, with spaces between */
-	u8 arg_count;	   /* a site with another number is of another version, and is not known */
+	u8 arg_count;	   /* a site with another count is another version, and does not match */
 	const struct arg *args; /* ends with an empty one */
 };
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Searches PATH, script interpreters and the library path for the files to trace. */
 #include "probe/locate.h"
 
 #include <bcc/bcc_proc.h>
@@ -80,7 +81,7 @@ static void add_system_path(struct buf *list, const char *name)
 	buf_puts(list, DEFAULT_LIBRARY_PATH);
 }
 
-/* Under the name that a process's maps would give it. */
+/* Opens the file under its canonical path, which is the one that /proc/PID/maps shows. */
 static int open_resolved(const char *path, struct binary **result)
 {
 	char *real = realpath(path, NULL);
@@ -234,7 +235,7 @@ static struct binary *find_needed(const char *own_path, const char *name, const 
 	return library;
 }
 
-/* Nearly all libraries need libc, so @searches has those that were made. */
+/* Records the search in @searches. Nearly every library needs libc; one search is enough. */
 static bool is_new_search(struct map *searches, const char *list, const char *name)
 {
 	struct buf search = {};

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Splits the argument string of a USDT note, and passes each operand to the parser of its syntax.
  * An argument is [-]SIZE[f]@OPERAND, where the operand is whatever the compiler printed for an
  * inline-assembly constraint. It may hold spaces and a second @, so arguments are told apart by
  * their size prefixes.
@@ -63,7 +64,10 @@ static bool uses_intel_syntax(const struct operands *operands)
 	return false;
 }
 
-/* A bare number is a constant to Intel and an address to AT&T, and nothing else may tell which. */
+/*
+ * A bare number is a constant in Intel's syntax and an address in AT&T's. If no operand shows
+ * which syntax is in use, a number too low to be an address is a constant, and others are unknown.
+ */
 static enum operand_kind scan_x86(struct scanner *scanner, const struct operands *all)
 {
 	const struct operand *operand = scanner->operand;

@@ -24,7 +24,7 @@ struct operands {
 	} source[USDT_ARGS_MAX];
 };
 
-/* Never fails: an operand that cannot be read is OPERAND_UNKNOWN, and costs no other. */
+/* Never fails: an operand that cannot be read is OPERAND_UNKNOWN, and the rest are still read. */
 void operands_parse(const char *text, const struct operand_context *context,
 		    struct operands *result);
 

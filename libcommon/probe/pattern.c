@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses probe patterns, matches them against USDT sites, and reports those that match none. */
 #include "probe/pattern.h"
 
 #include <stdio.h>
@@ -84,7 +85,8 @@ static const char *with_dashes(const char *name, char copy[NAME_MAX_LEN])
 	return copy;
 }
 
-bool probe_name_matches(const char *glob, const char *name)
+/* Matches a glob on probe names, in which - and __ are the same. */
+static bool probe_name_matches(const char *glob, const char *name)
 {
 	char glob_copy[NAME_MAX_LEN], name_copy[NAME_MAX_LEN];
 
@@ -175,24 +177,17 @@ bool patterns_choose(patterns_t *patterns, const struct usdt *usdt)
 	return false;
 }
 
-int pattern_check(const struct pattern *pattern)
-{
-	if (pattern->matches)
-		return 0;
-	if (!pattern->nearest.count)
-		return fail(
-			ENOENT,
-			"no probe matches '%s': there are no USDT probes at all; use a build that has them, or --wait for a library",
-			pattern->text);
-	return fail(ENOENT, "no probe matches '%s'; the nearest are %s", pattern->text,
-		    nearest_list(&pattern->nearest));
-}
-
 int patterns_check(const patterns_t *patterns)
 {
 	vec_for_each(pattern, patterns) {
-		if (pattern_check(pattern))
-			return -ENOENT;
+		if (!pattern->matches && !pattern->nearest.count)
+			return fail(
+				ENOENT,
+				"no probe matches '%s': there are no USDT probes at all; use a build that has them, or --wait for a library",
+				pattern->text);
+		if (!pattern->matches)
+			return fail(ENOENT, "no probe matches '%s'; the nearest are %s",
+				    pattern->text, nearest_list(&pattern->nearest));
 	}
 	return 0;
 }

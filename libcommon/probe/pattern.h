@@ -18,7 +18,7 @@ struct pattern {
 	char *real_file;	 /* that path without symbolic links, as a process maps it */
 
 	size_t matches;		/* how many sites patterns_match() found for it */
-	struct nearest nearest; /* among the others */
+	struct nearest nearest; /* the closest names among the sites that did not match */
 };
 
 typedef VEC(struct pattern) patterns_t;
@@ -31,20 +31,17 @@ bool pattern_matches(const struct pattern *pattern, const struct usdt *usdt);
 /* Whether it spells out the probe's name, rather than taking it by a wildcard. */
 bool pattern_is_literal(const struct pattern *pattern);
 
-/* A glob on probe names, in which - and __ are the same. */
-bool probe_name_matches(const char *glob, const char *name);
-
 int patterns_parse(const strings_t *texts, patterns_t *patterns);
 void patterns_free(patterns_t *patterns);
 
-/* The pattern that matches, a literal one if there is one, or NULL. Keeps score for the next two.
+/*
+ * Returns a pattern that matches, by preference a literal one, or NULL. It also counts matches and
+ * collects near misses, for patterns_check().
  */
 const struct pattern *patterns_match(patterns_t *patterns, const struct usdt *usdt);
 
-/* The same for a probe that will be turned on: a wildcard passes over a dangerous one, and says so.
- */
+/* The same for a probe that will be enabled: wildcards skip a dangerous one, with a warning. */
 bool patterns_choose(patterns_t *patterns, const struct usdt *usdt);
 
-/* Fails with the nearest names if @pattern has matched nothing. */
-int pattern_check(const struct pattern *pattern);
+/* Fails, with the nearest names, if any pattern has matched nothing. */
 int patterns_check(const patterns_t *patterns);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* AArch64 operands. */
+/* Parses AArch64 operands. */
 #include <stdlib.h>
 
 #include "probe/syntax.h"

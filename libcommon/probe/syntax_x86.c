@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* x86-64 operands, in AT&T's syntax and in Intel's. */
+/* Parses x86-64 operands, in AT&T's syntax and in Intel's. */
 #include "probe/syntax.h"
 
 enum width {
@@ -77,8 +77,7 @@ static bool scan_scale(struct scanner *scanner)
 	return true;
 }
 
-/* symbol(%rip) is the symbol wherever the file was loaded, so its distance from the probe is fixed.
- */
+/* symbol(%rip) becomes an offset from the probe, which is the same at any load address. */
 static enum operand_kind finish_address(struct scanner *scanner)
 {
 	struct operand *operand = scanner->operand;
@@ -130,7 +129,7 @@ static bool scan_intel_part(struct scanner *scanner)
 	u8 number;
 
 	scan_take(scanner, "+");
-	scan_take(scanner, "offset "); /* as clang has it before a symbol */
+	scan_take(scanner, "offset "); /* clang writes this before a symbol */
 	after_digits = scanner->at + strspn(scanner->at, " 0123456789");
 	scaled = *after_digits == '*';
 	if (scaled && !(scan_scale(scanner) && scan_take(scanner, "*")))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads and indexes a file's stapsdt notes, and checks the instruction at each site. */
 #include "probe/usdt.h"
 
 #include <stdio.h>
@@ -48,7 +49,7 @@ int usdt_parse(const GElf_Ehdr *header, u64 base, const char *note, size_t len, 
 	if (len <= 3 * word || len > NOTE_TEXT_MAX)
 		return -EINVAL;
 	len -= 3 * word;
-	/* With NULs after it, so that all three strings end, whatever the note holds. */
+	/* Three extra NULs terminate all three strings, whatever the note holds. */
 	text = calloc(len + 3, 1);
 	if (!text)
 		return fail_memory();
@@ -79,7 +80,7 @@ static int add_note(struct notes *notes, u64 base, const char *note, size_t len)
 
 	if (err)
 		return err;
-	/* lld and mold leave this of a site in code that they discarded. */
+	/* lld and mold keep the note, with address 0, when they discard the code of a site. */
 	if (!usdt.address && binary->header.e_type != ET_REL) {
 		free(usdt.provider);
 		return 0;

@@ -8,11 +8,11 @@
 /* Notes past this many in one file are left out, with a warning. libjvm has 531. */
 #define USDT_SITES_MAX 65536
 
-/* One site. A probe has as many as the compiler made copies of it. */
+/* A site: one place in the code where a probe fires. Inlining can give a probe many. */
 struct usdt {
 	struct binary *binary;
-	size_t index;	/* among its sites */
-	char *provider; /* owns the next two */
+	size_t index;	/* in @binary->usdts */
+	char *provider; /* one allocation, which also holds the next two */
 	const char *name;
 	const char *arguments;
 	char *function; /* see usdt_function() */
@@ -31,7 +31,7 @@ bool usdt_is(const struct usdt *usdt, const char *provider, const char *name);
 /* The first site of that probe in a file whose notes are loaded, or NULL. */
 const struct usdt *usdt_find(const struct binary *binary, const char *provider, const char *name);
 
-/* The function that the site is in, or NULL where symbols do not say. */
+/* The function that the site is in, or NULL if no symbol covers it. */
 const char *usdt_function(const struct usdt *usdt);
 
 void usdt_operands(const struct usdt *usdt, struct operands *operands);

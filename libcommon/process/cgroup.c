@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Resolves the path of --cgroup through the mount table, and tests processes against it. */
 #include "process/cgroup.h"
 
 #include <stdio.h>
@@ -79,6 +80,7 @@ int cgroup_resolve(const char *given, struct cgroup *cgroup)
 			    given);
 }
 
+/* Whether @controllers, from /proc/PID/cgroup, name the hierarchy that @cgroup is in. */
 static bool is_hierarchy(const struct cgroup *cgroup, char *controllers)
 {
 	const char *first = strsep(&controllers, ",");
@@ -96,18 +98,17 @@ static bool is_hierarchy(const struct cgroup *cgroup, char *controllers)
 
 bool cgroup_contains(const struct cgroup *cgroup, pid_t pid)
 {
-	static struct buf text;
+	struct buf text = {};
+	bool found = false;
 
-	if (proc_read(pid, "cgroup", &text))
-		return false;
 	/* A line is "id:controllers:path". */
-	for (char *rest = text.data; rest;) {
+	for (char *rest = proc_read(pid, "cgroup", &text) ? NULL : text.data; rest && !found;) {
 		char *line = strsep(&rest, "\n"), *controllers;
 
 		strsep(&line, ":");
 		controllers = strsep(&line, ":");
-		if (line && is_hierarchy(cgroup, controllers))
-			return path_below(line, cgroup->path);
+		found = line && is_hierarchy(cgroup, controllers) && path_below(line, cgroup->path);
 	}
-	return false;
+	buf_free(&text);
+	return found;
 }

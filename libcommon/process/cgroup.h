@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A cgroup by its path, so that it is still the same one when a service is started again. */
+/* Cgroups, identified by path so that one still matches after its service restarts. */
 #pragma once
 
 #include "util/base.h"
@@ -12,5 +12,5 @@ struct cgroup {
 /* Takes a directory of a mounted hierarchy, or a path as in /proc/PID/cgroup. Never freed. */
 int cgroup_resolve(const char *given, struct cgroup *cgroup);
 
-/* Whether the process is in it or below. */
+/* Whether the process is in the cgroup or in one below it. */
 bool cgroup_contains(const struct cgroup *cgroup, pid_t pid);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Forks the command to trace, holds it on a socket, and runs it as the caller of sudo. */
 #include "process/command.h"
 
 #include <grp.h>
@@ -22,7 +23,7 @@ static int become_caller(void)
 	if (!sudo_caller(&uid, &gid))
 		return 0;
 #ifdef PROBEKIT_STATIC
-	/* Any other source is a module of the machine's glibc, which may crash in ours. */
+	/* Other NSS sources load the system's glibc modules, which can crash a static one. */
 	if (__nss_configure_lookup("passwd", "files") || __nss_configure_lookup("group", "files") ||
 	    __nss_configure_lookup("initgroups", "files"))
 		return -1;

@@ -16,8 +16,8 @@ struct command {
  */
 int command_hold(struct command *command, char **argv, bool stdout_to_stderr);
 
-/* Lets it run as the caller of sudo, and fails if it cannot be started. */
+/* Lets the child execute the command, as the caller of sudo. Fails if it cannot. */
 int command_release(struct command *command);
 
-/* Its status as a shell would give it, or -1 if it still runs. */
+/* Its exit status as a shell would give it, or -1 if it still runs. */
 int command_status(const struct command *command, bool wait);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
+/* Parses /proc/PID/maps, and opens the files that it lists. */
 #include "process/maps.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -10,10 +10,15 @@
 
 #include "process/procfs.h"
 
-typedef int visit_fn(const struct mapping *mapping, void *data);
+/* A copy of a process's memory map, and a position in it. */
+struct maps {
+	struct buf text;
+	char *rest;
+	struct mapping mapping; /* the current line */
+};
 
-/* A line is "start-end perms offset major:minor inode path". */
-static bool parse_line(char *line, bool code_only, struct mapping *mapping)
+/* A line is "start-end perms offset major:minor inode path". False unless it maps a file. */
+static bool parse_line(char *line, struct mapping *mapping)
 {
 	char *at;
 
@@ -21,8 +26,9 @@ static bool parse_line(char *line, bool code_only, struct mapping *mapping)
 	if (*at != '-')
 		return false;
 	mapping->end = strtoull(at + 1, &at, 16);
-	if (strnlen(at, 6) < 6 || (code_only && at[3] != 'x'))
+	if (strnlen(at, 6) < 6)
 		return false;
+	mapping->is_executable = at[3] == 'x';
 	mapping->is_writable = at[2] == 'w';
 	mapping->offset = strtoull(at + 6, &at, 16);
 	mapping->file.device = strtoull(at, &at, 16) << 32;
@@ -37,8 +43,8 @@ static bool parse_line(char *line, bool code_only, struct mapping *mapping)
 }
 
 /*
- * Newer kernels show a memory map to CAP_PERFMON, but not the files in it. The link is refused too
- * if the process goes while it is being read.
+ * Newer kernels let CAP_PERFMON read a memory map but not open its files; /proc/PID/exe tells.
+ * That link also gives EACCES if the process exits meanwhile, so check that it still exists.
  */
 static bool hides_files(pid_t pid)
 {
@@ -49,110 +55,99 @@ static bool hides_files(pid_t pid)
 }
 
 /* Once the main thread has exited, only the other threads show the process's memory. */
-static int read_maps(pid_t *pid, struct buf *text)
+static int maps_read(pid_t pid, struct maps *maps)
 {
-	int err = proc_read(*pid, "maps", text);
+	struct buf *text = &maps->text;
+	int err = proc_read(pid, "maps", text);
 	pids_t threads = {};
 
-	if (!err && !text->len && !proc_list_threads(*pid, &threads) && threads.len > 1) {
-		*pid = threads.items[threads.items[0] == *pid];
-		err = proc_read(*pid, "maps", text);
+	if (!err && !text->len && !proc_list_threads(pid, &threads) && threads.len > 1) {
+		pid = threads.items[threads.items[0] == pid];
+		err = proc_read(pid, "maps", text);
 	}
 	vec_free(&threads);
-	if (!err && text->len && hides_files(*pid))
+	if (!err && text->len && hides_files(pid))
 		err = -EACCES;
 	if (err == -ESRCH)
-		return fail(ESRCH, "process %d has exited; choose one that is running", *pid);
+		return fail(ESRCH, "process %d has exited; choose one that is running", pid);
 	if (err)
-		return fail(-err, "cannot read the memory map of process %d: %s; %s", *pid,
+		return fail(-err, "cannot read the memory map of process %d: %s; %s", pid,
 			    strerror(-err),
 			    err == -EACCES || err == -EPERM ? "use sudo, or add CAP_SYS_PTRACE" :
 							      "raise that limit");
+	maps->rest = text->data;
+	maps->mapping.pid = pid;
 	return 0;
 }
 
-static int visit_lines(pid_t pid, bool code_only, visit_fn *visit, void *data)
+/* The next mapping of a file, or NULL. */
+static const struct mapping *maps_next(struct maps *maps)
 {
-	struct mapping mapping = { .pid = pid };
-	struct buf text = {};
-	int result = read_maps(&mapping.pid, &text);
-
-	for (char *rest = text.data; !result && rest;) {
-		if (parse_line(strsep(&rest, "\n"), code_only, &mapping))
-			result = visit(&mapping, data);
+	while (maps->rest) {
+		if (parse_line(strsep(&maps->rest, "\n"), &maps->mapping))
+			return &maps->mapping;
 	}
-	buf_free(&text);
+	return NULL;
+}
+
+int maps_each(pid_t pid, int (*visit)(const struct mapping *mapping, void *data), void *data)
+{
+	struct maps maps = {};
+	int result = maps_read(pid, &maps);
+
+	for (const struct mapping *mapping; !result && (mapping = maps_next(&maps));)
+		result = mapping->is_executable ? visit(mapping, data) : 0;
+	buf_free(&maps.text);
 	return result;
-}
-
-int maps_each(pid_t pid, visit_fn *visit, void *data)
-{
-	return visit_lines(pid, true, visit, data);
-}
-
-static int find_writable(const struct mapping *mapping, void *data)
-{
-	struct mapping *wanted = data;
-	u64 distance = wanted->offset - mapping->offset;
-
-	if (!mapping->is_writable || !same_file(&mapping->file, &wanted->file) ||
-	    distance >= mapping->end - mapping->start)
-		return 0;
-	wanted->start = mapping->start + distance;
-	return 1;
 }
 
 u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset)
 {
-	struct mapping wanted = { .file = *file, .offset = offset };
+	struct maps maps = {};
+	u64 address = 0;
 
-	visit_lines(pid, false, find_writable, &wanted);
-	return wanted.start;
-}
-
-struct count {
-	u64 size;
-	size_t found;
-};
-
-static int count_if_sized(const struct mapping *mapping, void *data)
-{
-	struct count *count = data;
-
-	count->found += mapping->is_writable && mapping->end - mapping->start == count->size;
-	return 0;
+	maps_read(pid, &maps);
+	for (const struct mapping *mapping; !address && (mapping = maps_next(&maps));) {
+		if (mapping->is_writable && same_file(&mapping->file, file) &&
+		    offset - mapping->offset < mapping->end - mapping->start)
+			address = mapping->start + offset - mapping->offset;
+	}
+	buf_free(&maps.text);
+	return address;
 }
 
 size_t maps_count_writable(pid_t pid, u64 size)
 {
-	struct count count = { size };
+	struct maps maps = {};
+	size_t count = 0;
 
-	visit_lines(pid, false, count_if_sized, &count);
-	return count.found;
+	maps_read(pid, &maps);
+	for (const struct mapping *mapping; (mapping = maps_next(&maps));)
+		count += mapping->is_writable && mapping->end - mapping->start == size;
+	buf_free(&maps.text);
+	return count;
 }
 
-static int find_own_mapping(const struct mapping *mapping, void *data)
-{
-	struct mapping *wanted = data;
-
-	wanted->file = mapping->file;
-	return mapping->start == wanted->start;
-}
-
+/* Maps the file, and looks it up in our own memory map. */
 int file_id_of(int fd, struct file_id *id)
 {
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	struct mapping own = { .start = (u64)page };
-	int found;
+	const struct mapping *mapping;
+	struct maps maps = {};
+	int err;
 
 	if (page == MAP_FAILED)
 		return fail(errno, "cannot map a file to identify it: %m; check its file system");
-	found = visit_lines(getpid(), false, find_own_mapping, &own);
+	err = maps_read(getpid(), &maps);
+	do
+		mapping = maps_next(&maps);
+	while (mapping && mapping->start != (u64)page);
+	*id = maps.mapping.file;
 	munmap(page, 1);
-	*id = own.file;
-	if (!found)
+	buf_free(&maps.text);
+	if (!err && !mapping)
 		return fail(ENOENT, "a mapped file is missing from /proc/self/maps; check /proc");
-	return min(found, 0);
+	return err;
 }
 
 /* Returns @fd if it is the mapped file, and otherwise closes it. */
@@ -173,25 +168,22 @@ static int keep_if_mapped(int fd, const struct mapping *mapping)
 
 static int open_by_descriptor(const struct mapping *mapping)
 {
-	char path[PATH_MAX];
-	const struct dirent *entry;
 	struct stat status;
-	DIR *directory;
+	pids_t fds = {};
 	int fd = -ENOENT;
+	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/fd", mapping->pid);
-	directory = opendir(path);
-	while (directory && fd < 0 && (entry = readdir(directory))) {
-		snprintf(path, sizeof(path), "/proc/%d/fd/%s", mapping->pid, entry->d_name);
+	proc_list_descriptors(mapping->pid, &fds);
+	for (size_t i = 0; fd < 0 && i < fds.len; i++) {
+		snprintf(path, sizeof(path), "/proc/%d/fd/%d", mapping->pid, fds.items[i]);
 		if (!stat(path, &status) && status.st_ino == mapping->file.inode)
 			fd = keep_if_mapped(open_regular(path), mapping);
 	}
-	if (directory)
-		closedir(directory);
+	vec_free(&fds);
 	return fd;
 }
 
-/* Without the privilege for map_files, any other way to the same file will do. */
+/* Without access to map_files, try the path, the executable and the process's descriptors. */
 static int open_unprivileged(const struct mapping *mapping, const char *root)
 {
 	char executable[32];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The files whose code a process maps. */
+/* The files that a process has mapped into its memory. */
 #pragma once
 
 #include "probe/binary.h"
@@ -8,14 +8,14 @@ struct mapping {
 	pid_t pid; /* a thread of the process that is still alive */
 	u64 start, end, offset;
 	struct file_id file;
-	bool is_writable;
+	bool is_writable, is_executable;
 	const char *path; /* in the process's own mount namespace; valid during the visit */
 };
 
 /* Visits each executable mapping of a file. Stops at the first visit that does not return 0. */
 int maps_each(pid_t pid, int (*visit)(const struct mapping *mapping, void *data), void *data);
 
-/* Opens the very file that is mapped, even if its path is gone or leads elsewhere by now. */
+/* Opens the mapped file, even if it has since been deleted or replaced. */
 int mapping_open(const struct mapping *mapping, struct binary **result);
 
 /* The id that the open file @fd has in the maps of any process. */
@@ -29,5 +29,5 @@ static inline bool same_file(const struct file_id *a, const struct file_id *b)
 /* The lowest address at which the process can write to that byte of the file, or 0. */
 u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset);
 
-/* How many writable mappings of files or of shared memory have just that size. */
+/* How many writable mappings of files or of shared memory have exactly that size. */
 size_t maps_count_writable(pid_t pid, u64 size);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads and parses the files and directories under /proc/PID. */
 #include "process/procfs.h"
 
 #include <dirent.h>
@@ -31,7 +32,7 @@ int proc_check_mount(void)
 	return 0;
 }
 
-/* Many callers take any failure to mean that the process is gone. */
+/* Many callers take any failure to mean that the process exited, so warn of other causes. */
 static int open_error(int error)
 {
 	if (error == EMFILE || error == ENFILE)
@@ -71,15 +72,13 @@ static long stat_field(const char *state, int number)
 	return state ? strtol(state, NULL, 10) : 0;
 }
 
-int proc_stat(pid_t pid, struct process_stat *stat)
+static int parse_stat(const char *text, struct process_stat *stat)
 {
-	static struct buf text;
-	int err = proc_read(pid, "stat", &text);
-	/* The name may itself hold brackets. */
-	const char *name = strchr(buf_str(&text), '('), *end = strrchr(buf_str(&text), ')');
+	/* The name may itself contain parentheses. */
+	const char *name = strchr(text, '('), *end = strrchr(text, ')');
 
-	if (err || !name || !end || end < name || strlen(end) < 3)
-		return err ?: -ESRCH;
+	if (!name || !end || end < name || strlen(end) < 3)
+		return -ESRCH;
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(end - name - 1), name + 1);
 	stat->parent = (pid_t)stat_field(end + 2, STAT_PARENT);
 	stat->is_kernel_thread = stat_field(end + 2, STAT_FLAGS) & PF_KTHREAD;
@@ -88,18 +87,28 @@ int proc_stat(pid_t pid, struct process_stat *stat)
 	return 0;
 }
 
+int proc_stat(pid_t pid, struct process_stat *stat)
+{
+	struct buf text = {};
+	int err = proc_read(pid, "stat", &text) ?: parse_stat(buf_str(&text), stat);
+
+	buf_free(&text);
+	return err;
+}
+
 long proc_status_number(pid_t pid, const char *field)
 {
-	static struct buf text;
-	int err = proc_read(pid, "status", &text);
+	struct buf text = {};
+	long result = proc_read(pid, "status", &text);
 	char label[32];
 	const char *line;
 
 	snprintf(label, sizeof(label), "\n%s:", field);
 	line = strstr(buf_str(&text), label);
-	if (err || !line)
-		return err ?: -ENOENT;
-	return strtol(line + strlen(label), NULL, 10);
+	if (!result)
+		result = line ? strtol(line + strlen(label), NULL, 10) : -ENOENT;
+	buf_free(&text);
+	return result;
 }
 
 void strip_deleted(char *path)
@@ -153,14 +162,20 @@ int proc_list_threads(pid_t pid, pids_t *tids)
 	return list_numbers(path, tids);
 }
 
+int proc_list_descriptors(pid_t pid, pids_t *fds)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	return list_numbers(path, fds);
+}
+
 int proc_list_sockets(pid_t pid, struct map *inodes)
 {
 	pids_t fds = {};
+	int err = proc_list_descriptors(pid, &fds);
 	char path[64];
-	int err;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-	err = list_numbers(path, &fds);
 	vec_for_each(fd, &fds) {
 		char target[32] = "";
 		u32 inode;

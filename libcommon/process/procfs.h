@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What /proc says of a process. Any of it may be gone a moment later. */
+/* Facts about a process from /proc. It may exit at any moment, so any call can fail. */
 #pragma once
 
 #include "util/buf.h"
@@ -19,7 +19,7 @@ struct process_stat {
 /* Fails unless /proc is that of our own PID namespace. */
 int proc_check_mount(void);
 
-/* Replaces the contents of @text with those of /proc/PID/@file. Returns a bare errno. */
+/* Replaces the contents of @text with those of /proc/PID/@file. Returns -errno, with no reason. */
 int proc_read(pid_t pid, const char *file, struct buf *text);
 
 int proc_stat(pid_t pid, struct process_stat *stat);
@@ -30,14 +30,15 @@ long proc_status_number(pid_t pid, const char *field);
 /* The path of its executable, without " (deleted)". */
 int proc_executable(pid_t pid, char *path, size_t size);
 
-/* These append. */
+/* These append the numbers that they find to the list. */
 int proc_list_processes(pids_t *pids);
 int proc_list_threads(pid_t pid, pids_t *tids);
+int proc_list_descriptors(pid_t pid, pids_t *fds);
 
 /* Adds the inode of each socket that it has open to @inodes, as a u32 key. */
 int proc_list_sockets(pid_t pid, struct map *inodes);
 
 bool pids_contain(const pids_t *pids, pid_t pid);
 
-/* Removes the kernel's mark for a file that has lost its name. */
+/* Removes the " (deleted)" that the kernel appends to the path of an unlinked file. */
 void strip_deleted(char *path);

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: MIT
+/* The options that choose processes (-p, -b, -n, --cgroup), and the tests that apply them. */
 #include "process/selection.h"
 
 #include <limits.h>
 #include <unistd.h>
 
 #include "cli/values.h"
-#include "process/cgroup.h"
 #include "process/procfs.h"
 #include "util/glob.h"
 
 #define PIDS_DESCRIBED 4
 
 struct selection selection;
-static VEC(struct file_id) named_files;
-static VEC(struct cgroup) cgroups;
 
 static int opt_pids(const struct opt *opt, const char *text)
 {
@@ -81,7 +79,7 @@ static int resolve_binary(const char *name)
 	int err = locate_binary(name, &binary) ?: file_id_of(binary->fd, &id);
 
 	binary_free(binary);
-	return err ?: vec_push(&named_files, id);
+	return err ?: vec_push(&selection.named_files, id);
 }
 
 int selection_resolve(void)
@@ -94,21 +92,21 @@ int selection_resolve(void)
 		struct cgroup cgroup;
 
 		err = cgroup_resolve(selection.cgroups.items[i], &cgroup) ?:
-			      vec_push(&cgroups, cgroup);
+			      vec_push(&selection.named_cgroups, cgroup);
 	}
 	selection.wait |= selection.command || selection_has_traits();
 	selection.exact |= !selection_has_tree() && !selection_has_traits();
 	return err;
 }
 
-struct family {
+struct parentage {
 	pid_t pid;
 	pid_t parent;
 };
 
 int selection_list_tree(pids_t *pids)
 {
-	VEC(struct family) others = {};
+	VEC(struct parentage) others = {};
 	struct process_stat stat;
 	pids_t all = {};
 	int err = selection.no_children ? 0 : proc_list_processes(&all);
@@ -118,7 +116,7 @@ int selection_list_tree(pids_t *pids)
 	vec_for_each(pid, &all) {
 		if (!err && *pid != getpid() && !pids_contain(&selection.roots, *pid) &&
 		    !proc_stat(*pid, &stat) && !stat.has_exited)
-			err = vec_push(&others, (struct family){ *pid, stat.parent });
+			err = vec_push(&others, (struct parentage){ *pid, stat.parent });
 	}
 	for (size_t next = 0; !err && next < pids->len; next++) {
 		vec_for_each(other, &others) {
@@ -146,7 +144,7 @@ static bool has_name(pid_t pid, const char *name)
 
 static bool is_in_cgroup(pid_t pid)
 {
-	vec_for_each(cgroup, &cgroups) {
+	vec_for_each(cgroup, &selection.named_cgroups) {
 		if (cgroup_contains(cgroup, pid))
 			return true;
 	}
@@ -157,7 +155,7 @@ bool selection_has_traits_of(pid_t pid)
 {
 	struct process_stat stat;
 
-	if (pid == getpid() || (cgroups.len && !is_in_cgroup(pid)))
+	if (pid == getpid() || (selection.cgroups.len && !is_in_cgroup(pid)))
 		return false;
 	if (!selection_has_traits())
 		return true;
@@ -168,7 +166,7 @@ bool selection_has_traits_of(pid_t pid)
 
 bool selection_names_file(const struct file_id *file)
 {
-	vec_for_each(named, &named_files) {
+	vec_for_each(named, &selection.named_files) {
 		if (same_file(named, file))
 			return true;
 	}

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which processes the user means. A repeated option is a union, and different ones intersect:
- * a process must be in the tree (-p, COMMAND), have the name (-n), be in the cgroup and map the
- * binary (-b), of which only those that were given count.
+ * The processes that the user chose to trace. A process must pass each option that was given: be
+ * in the process tree (-p, COMMAND), have the name (-n), be in the cgroup, and map the binary (-b).
+ * A repeated option accepts any of its values. Name and cgroup are called traits here: a process
+ * can gain or lose them at any time.
  */
 #pragma once
 
 #include "cli/options.h"
 #include "probe/locate.h"
+#include "process/cgroup.h"
 #include "process/maps.h"
 
 struct selection {
@@ -19,6 +21,10 @@ struct selection {
 	bool no_children;
 	bool exact;
 	bool wait;
+
+	/* What selection_resolve() made of @binary_names and @cgroups. */
+	VEC(struct file_id) named_files;
+	VEC(struct cgroup) named_cgroups;
 };
 
 extern struct selection selection;
@@ -26,7 +32,7 @@ extern const struct opt selection_options[];
 
 bool selection_is_empty(void);
 
-/* Checks what was given against the running system, and derives what one option implies. */
+/* Checks what was given against the running system, and sets the options that others imply. */
 int selection_resolve(void);
 
 static inline bool selection_has_tree(void)
@@ -34,13 +40,13 @@ static inline bool selection_has_tree(void)
 	return selection.roots.len || selection.command;
 }
 
-/* Whether a process that is not in a tree may come to be selected by its name or cgroup. */
+/* Whether -n or --cgroup was given. */
 static inline bool selection_has_traits(void)
 {
 	return selection.names.len || selection.cgroups.len;
 }
 
-/* Beside a command, -b only names a library to arm before it is loaded. */
+/* Whether -b filters processes. With a command, it only names a library to probe in advance. */
 static inline bool selection_needs_mapping(void)
 {
 	return selection.binary_names.len && !selection.command;

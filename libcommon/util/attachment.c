@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Attachments are few, so each object keeps its own in a list. */
+/* Stores an object's attachments. They are few, so a linked list will do. */
 #include "util/attachment.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Types and macros that every file may assume. */
+/* Basic types, macros and string helpers that all files use. */
 #pragma once
 
 #include <errno.h>

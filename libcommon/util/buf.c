@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Growing, formatting into and editing a byte buffer. */
 #include "util/buf.h"
 
 #include <stdarg.h>

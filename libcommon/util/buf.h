@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A growing run of bytes; all zeroes is an empty one. When memory runs out, appends do nothing
+ * A growable byte buffer; all zeroes is an empty one. When memory runs out, appends do nothing
  * and @failed stays set, so a caller checks once, at the end.
  */
 #pragma once
@@ -35,7 +35,7 @@ static inline void buf_puts(struct buf *buf, const char *text)
 	buf_add(buf, text, strlen(text));
 }
 
-/* The next item of a list that is separated by commas. */
+/* Appends @text, after a comma unless the buffer is empty. */
 static inline void buf_add_item(struct buf *buf, const char *text)
 {
 	buf_puts(buf, buf->len ? ", " : "");

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Finds the user behind sudo, and creates output files safely on their behalf. */
 #include "util/caller.h"
 
 #include <fcntl.h>
@@ -34,7 +35,7 @@ bool sudo_caller(uid_t *uid, gid_t *gid)
 	return false;
 }
 
-/* A path is opened one name at a time, so that each link on the way can be judged. */
+/* A path is opened one component at a time, so that each symbolic link's owner is checked. */
 struct walk {
 	const char *path;
 	bool is_sudo;
@@ -87,7 +88,7 @@ static int open_file(const struct walk *walk, int directory, const char *name, i
 	return fd;
 }
 
-/* Puts the text of the link at @handle in the place of the first @len bytes of @rest. */
+/* Replaces the first @len bytes of @rest with the target of the symbolic link @handle. */
 static int expand_link(struct walk *walk, int handle, char rest[PATH_MAX], size_t len)
 {
 	size_t kept = strlen(rest + len) + 1;
@@ -105,10 +106,11 @@ static int expand_link(struct walk *walk, int handle, char rest[PATH_MAX], size_
 }
 
 /*
- * Returns the flags to open @name with; or 0 if it was a link, and @rest, which it begins, has
- * changed. Only the kernel can follow the links of /proc, and nobody plants those.
+ * Checks @name, the first component of @rest. Returns the flags to open it with, a failure, or 0
+ * if it was a symbolic link that is now expanded in @rest. Links in /proc are left to the kernel:
+ * only it can follow them, and users cannot create them.
  */
-static int inspect(struct walk *walk, int directory, const char *name, char rest[PATH_MAX])
+static int check_component(struct walk *walk, int directory, const char *name, char rest[PATH_MAX])
 {
 	int result = O_CLOEXEC | O_NOFOLLOW, handle = openat(directory, name, result | O_PATH);
 	struct statfs system;
@@ -128,7 +130,7 @@ static int inspect(struct walk *walk, int directory, const char *name, char rest
 	return result;
 }
 
-/* Leaves in @directory the last that it got to. */
+/* Opens @rest. The caller closes @directory, the last directory that was opened. */
 static int walk_to_file(struct walk *walk, int *directory, char rest[PATH_MAX])
 {
 	for (;;) {
@@ -137,7 +139,7 @@ static int walk_to_file(struct walk *walk, int *directory, char rest[PATH_MAX])
 		int flags, next;
 
 		snprintf(name, sizeof(name), "%.*s", (int)len, rest);
-		flags = inspect(walk, *directory, name, rest);
+		flags = check_component(walk, *directory, name, rest);
 		if (flags < 0)
 			return flags;
 		if (!flags)

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* The person at the keyboard, who under sudo is not the user we run as. */
+/* The caller: the user who started the tool, and who under sudo is not root. */
 #pragma once
 
 #include "util/base.h"
 
-/* False, with our own ids, unless we are root by way of sudo. */
+/* Under sudo, gives the caller's ids and returns true. Otherwise gives our own. */
 bool sudo_caller(uid_t *uid, gid_t *gid);
 
 /*
- * Opens @path for writing, empty. A new file belongs to the caller. A link that someone else may
- * have planted, anywhere on the way, is refused. Returns a descriptor or a failure.
+ * Creates or truncates @path for writing. A new file belongs to the caller. Refuses a path through
+ * another user's symbolic link, and a file with several hard links. Returns a descriptor or a
+ * failure.
  */
 int caller_create_file(const char *path);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Converts monotonic times to wall-clock times. */
 #include "util/clock.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ u64 clock_to_wall(u64 time)
 		u64 now = clock_now();
 		u64 fresh = clock_read(CLOCK_REALTIME) - now;
 
-		/* Follow a clock that was set, but not the jitter of reading two clocks. */
+		/* Follow changes to the system time, but ignore jitter between the readings. */
 		if (llabs((s64)(fresh - offset)) > (s64)NS_PER_MS)
 			offset = fresh;
 		check_at = now + NS_PER_SEC;

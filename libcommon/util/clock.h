@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Every time in probekit is CLOCK_MONOTONIC in nanoseconds, as in BPF, until it is printed. */
+/* Clocks. Every time in probekit is CLOCK_MONOTONIC in nanoseconds, until it is printed. */
 #pragma once
 
 #include <time.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Validates UTF-8, and escapes text for terminals and for JSON. */
 #include "util/escape.h"
 
 static bool is_continuation(u8 byte)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turning untrusted bytes into text that a terminal or a parser takes as data. */
+/* Escapes untrusted bytes, so that a terminal or a parser cannot take them as commands. */
 #pragma once
 
 #include "util/buf.h"
@@ -13,7 +13,7 @@ void escape_text(struct buf *out, const char *text, size_t len);
 /* A JSON string with its quotes. A byte that is not UTF-8 becomes U+FFFD. */
 void escape_json(struct buf *out, const char *text, size_t len);
 
-/* @len without the first bytes of a character that a cut at @len went through. */
+/* Shortens @len, if need be, so that the text does not end inside a UTF-8 character. */
 size_t utf8_whole(const char *text, size_t len);
 
 /* The number of characters in valid UTF-8. */

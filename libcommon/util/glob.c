@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Matches a glob without recursion: on a mismatch, the latest * takes one more byte. */
 #include "util/glob.h"
 
 bool glob_matches_bytes(const char *glob, const char *text, size_t len)

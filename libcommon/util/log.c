@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Keeps the reason for the latest failure, and prints messages to stderr. */
 #include "util/log.h"
 
 #include <stdarg.h>
@@ -14,7 +15,7 @@ bool log_verbose;
 static char reason[MESSAGE_MAX];
 static u64 printed;
 
-/* One that is too long loses its middle, since the remedy is at its end. */
+/* Formats a message. One that is too long loses its middle, since the remedy is at its end. */
 static __printf(2, 0) void compose(char text[MESSAGE_MAX], const char *format, va_list args)
 {
 	const size_t tail_size = sizeof("…") + TAIL_KEPT;
@@ -53,13 +54,16 @@ int log_failure(int err)
 	return err == -EUSAGE ? 2 : 1;
 }
 
-static __printf(2, 0) void print(bool named, const char *format, va_list args)
+void log_print(bool with_name, const char *format, ...)
 {
 	char text[MESSAGE_MAX];
 	struct buf line = {};
+	va_list args;
 
+	va_start(args, format);
 	compose(text, format, args);
-	if (named)
+	va_end(args);
+	if (with_name)
 		buf_printf(&line, "%s: ", program_invocation_short_name);
 	escape_text(&line, text, strlen(text));
 	fprintf(stderr, "%s\n", line.failed ? "out of memory" : buf_str(&line));
@@ -70,33 +74,4 @@ static __printf(2, 0) void print(bool named, const char *format, va_list args)
 u64 log_count(void)
 {
 	return printed;
-}
-
-void log_line(const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	print(false, format, args);
-	va_end(args);
-}
-
-void log_warn(const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	print(true, format, args);
-	va_end(args);
-}
-
-void log_debug(const char *format, ...)
-{
-	va_list args;
-
-	if (!log_verbose)
-		return;
-	va_start(args, format);
-	print(true, format, args);
-	va_end(args);
 }

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Errors and remarks. A function that fails words the reason with fail() and returns a negative
- * errno; whoever decides that it is fatal prints it. Messages go to stderr as one line with
- * control characters escaped, so they may quote what a traced process controls.
+ * Errors and messages. A function that fails records the reason with fail() and returns a negative
+ * errno; the caller that finds it fatal prints it. Messages go to stderr as one line with control
+ * characters escaped, so they may quote what a traced process controls.
  */
 #pragma once
 
 #include "util/base.h"
 
-/* Beside the errno values: the command line is wrong, which is exit status 2. */
+/* An error code of our own: the command line is wrong. It gives exit status 2. */
 #define EUSAGE 4096
 
 extern bool log_verbose;
@@ -29,12 +29,13 @@ const char *log_reason(void);
 /* Prints the kept reason and returns the exit status that goes with @err. */
 int log_failure(int err);
 
-/* A line as it is, a line after the tool's name, and the latter only under -v. */
-void log_line(const char *format, ...) __printf(1, 2);
-void log_warn(const char *format, ...) __printf(1, 2);
-void log_debug(const char *format, ...) __printf(1, 2);
+/* Prints one line: as it is, after the tool's name, or after the name and only under -v. */
+#define log_line(...) log_print(false, __VA_ARGS__)
+#define log_warn(...) log_print(true, __VA_ARGS__)
+#define log_debug(...) (log_verbose ? log_warn(__VA_ARGS__) : (void)0)
+void log_print(bool with_name, const char *format, ...) __printf(2, 3);
 
-/* How many lines those have printed. */
+/* How many lines have been printed. */
 u64 log_count(void);
 
 #define log_warn_once(...)                     \

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A chained hash table whose entries are also in a doubly linked list, by age. */
 #include "util/map.h"
 
 #include <stdalign.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Ranks names by edit distance, for "did you mean" messages. */
 #include "util/nearest.h"
 
 #include <stdio.h>

@@ -19,7 +19,7 @@ struct nearest {
 /* Compares @name with the wanted one, and keeps @label for it if it is among the nearest. */
 void nearest_offer(struct nearest *nearest, const char *name, const char *label);
 
-/* Whether the nearest is near enough to be a slip of the hand. */
+/* Whether the nearest name is close enough to suggest a typo. */
 bool nearest_is_close(const struct nearest *nearest);
 
 /* The labels with commas between them, valid until the next call. */
