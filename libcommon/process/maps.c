@@ -173,7 +173,7 @@ static int open_by_descriptor(const struct mapping *mapping)
 	int fd = -ENOENT;
 	char path[64];
 
-	proc_list_descriptors(mapping->pid, &fds);
+	proc_list(mapping->pid, "fd", &fds);
 	for (size_t i = 0; fd < 0 && i < fds.len; i++) {
 		snprintf(path, sizeof(path), "/proc/%d/fd/%d", mapping->pid, fds.items[i]);
 		if (!stat(path, &status) && status.st_ino == mapping->file.inode)

@@ -154,26 +154,18 @@ int proc_list_processes(pids_t *pids)
 	return list_numbers("/proc", pids);
 }
 
-int proc_list_threads(pid_t pid, pids_t *tids)
+int proc_list(pid_t pid, const char *directory, pids_t *numbers)
 {
-	char path[32];
+	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	return list_numbers(path, tids);
-}
-
-int proc_list_descriptors(pid_t pid, pids_t *fds)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-	return list_numbers(path, fds);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, directory);
+	return list_numbers(path, numbers);
 }
 
 int proc_list_sockets(pid_t pid, struct map *inodes)
 {
 	pids_t fds = {};
-	int err = proc_list_descriptors(pid, &fds);
+	int err = proc_list(pid, "fd", &fds);
 	char path[64];
 
 	vec_for_each(fd, &fds) {

@@ -30,10 +30,10 @@ long proc_status_number(pid_t pid, const char *field);
 /* The path of its executable, without " (deleted)". */
 int proc_executable(pid_t pid, char *path, size_t size);
 
-/* These append the numbers that they find to the list. */
+/* These append the numbered entries of /proc, and of /proc/PID/@directory. */
 int proc_list_processes(pids_t *pids);
-int proc_list_threads(pid_t pid, pids_t *tids);
-int proc_list_descriptors(pid_t pid, pids_t *fds);
+int proc_list(pid_t pid, const char *directory, pids_t *numbers);
+#define proc_list_threads(pid, tids) proc_list(pid, "task", tids)
 
 /* Adds the inode of each socket that it has open to @inodes, as a u32 key. */
 int proc_list_sockets(pid_t pid, struct map *inodes);

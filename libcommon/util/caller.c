@@ -88,88 +88,67 @@ static int open_file(const struct walk *walk, int directory, const char *name, i
 	return fd;
 }
 
-/* Replaces the first @len bytes of @rest with the target of the symbolic link @handle. */
-static int expand_link(struct walk *walk, int handle, char rest[PATH_MAX], size_t len)
-{
-	size_t kept = strlen(rest + len) + 1;
-	char text[PATH_MAX];
-	ssize_t added = readlinkat(handle, "", text, sizeof(text));
+static int open_path(struct walk *walk, int start, const char *path, bool is_file);
 
-	if (added < 0)
+/* Opens the target of the symbolic link @handle, which is in @directory. */
+static int follow_link(struct walk *walk, int directory, int handle, bool is_file)
+{
+	char target[PATH_MAX] = "";
+
+	errno = ELOOP; /* unless readlinkat() fails */
+	if (++walk->links > LINKS_MAX || readlinkat(handle, "", target, sizeof(target) - 1) < 0)
 		return fail_write(walk);
-	errno = ++walk->links > LINKS_MAX ? ELOOP : added + kept > PATH_MAX ? ENAMETOOLONG : 0;
-	if (errno)
-		return fail_write(walk);
-	memmove(rest + added, rest + len, kept);
-	memcpy(rest, text, added);
-	return 0;
+	return open_path(walk, directory, target, is_file);
 }
 
-/*
- * Checks @name, the first component of @rest. Returns the flags to open it with, a failure, or 0
- * if it was a symbolic link that is now expanded in @rest. Links in /proc are left to the kernel:
- * only it can follow them, and users cannot create them.
- */
-static int check_component(struct walk *walk, int directory, const char *name, char rest[PATH_MAX])
+/* Opens one component: the output file if @is_file, and otherwise a directory. */
+static int open_component(struct walk *walk, int directory, const char *name, bool is_file)
 {
-	int result = O_CLOEXEC | O_NOFOLLOW, handle = openat(directory, name, result | O_PATH);
+	int fd, handle = openat(directory, name, O_CLOEXEC | O_NOFOLLOW | O_PATH);
 	struct statfs system;
 	struct stat status;
+	bool is_link = handle >= 0 && !fstat(handle, &status) && S_ISLNK(status.st_mode);
+	/* Only the kernel can follow the links in /proc, and users cannot create those. */
+	bool is_proc_link =
+		is_link && !fstatfs(handle, &system) && system.f_type == PROC_SUPER_MAGIC;
+	int flags = O_CLOEXEC | (is_proc_link ? 0 : O_NOFOLLOW);
 
-	if (handle < 0)
-		return result;
-	if (!fstat(handle, &status) && S_ISLNK(status.st_mode)) {
-		if (!fstatfs(handle, &system) && system.f_type == PROC_SUPER_MAGIC)
-			result = O_CLOEXEC;
-		else if (status.st_uid && status.st_uid != walk->uid)
-			result = fail_link(walk);
-		else
-			result = expand_link(walk, handle, rest, strlen(name));
-	}
-	close(handle);
-	return result;
+	if (is_link && !is_proc_link)
+		fd = status.st_uid && status.st_uid != walk->uid ?
+			     fail_link(walk) :
+			     follow_link(walk, directory, handle, is_file);
+	else if (is_file)
+		fd = open_file(walk, directory, name, flags);
+	else if ((fd = openat(directory, name, flags | O_PATH | O_DIRECTORY)) < 0)
+		fd = fail_write(walk);
+	if (handle >= 0)
+		close(handle);
+	return fd;
 }
 
-/* Opens @rest. The caller closes @directory, the last directory that was opened. */
-static int walk_to_file(struct walk *walk, int *directory, char rest[PATH_MAX])
+/* Opens @path relative to the directory @start, which stays open. */
+static int open_path(struct walk *walk, int start, const char *path, bool is_file)
 {
-	for (;;) {
-		size_t len = *rest == '/' ? 1 : strcspn(rest, "/");
+	for (int directory = start, next;; directory = next) {
+		size_t len = *path == '/' ? 1 : strcspn(path, "/");
+		bool is_output = is_file && !path[len];
 		char name[PATH_MAX];
-		int flags, next;
 
-		snprintf(name, sizeof(name), "%.*s", (int)len, rest);
-		flags = check_component(walk, *directory, name, rest);
-		if (flags < 0)
-			return flags;
-		if (!flags)
-			continue;
-		if (!rest[len])
-			return open_file(walk, *directory, name, flags);
-		next = openat(*directory, name, flags | O_PATH | O_DIRECTORY);
-		if (next < 0)
-			return fail_write(walk);
-		if (*directory >= 0)
-			close(*directory);
-		*directory = next;
-		len += strspn(rest + len, "/");
-		memmove(rest, rest + len, strlen(rest + len) + 1);
+		snprintf(name, sizeof(name), "%.*s", (int)len, path);
+		next = open_component(walk, directory, name, is_output);
+		if (directory != start)
+			close(directory);
+		path += len + strspn(path + len, "/");
+		if (next < 0 || is_output || (!is_file && !*path))
+			return next;
 	}
 }
 
 int caller_create_file(const char *path)
 {
 	struct walk walk = { .path = path };
-	int directory = AT_FDCWD, fd;
-	char rest[PATH_MAX];
 
 	walk.is_sudo = sudo_caller(&walk.uid, &walk.gid);
-	if (snprintf(rest, sizeof(rest), "%s", path) >= PATH_MAX) {
-		errno = ENAMETOOLONG;
-		return fail_write(&walk);
-	}
-	fd = walk_to_file(&walk, &directory, rest);
-	if (directory >= 0)
-		close(directory);
-	return fd;
+	errno = ENAMETOOLONG;
+	return strlen(path) < PATH_MAX ? open_path(&walk, AT_FDCWD, path, true) : fail_write(&walk);
 }

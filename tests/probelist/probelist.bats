@@ -153,6 +153,44 @@ names() {
 	done
 }
 
+@test "a library is looked up in LD_LIBRARY_PATH, and then in ld.so.cache" {
+	local name
+
+	unshare --mount true || skip "needs a mount namespace"
+	cd "$BATS_TEST_TMPDIR"
+	mkdir cached first
+	gcc -shared -fPIC -Wl,-soname,libshop.so.2 -o cached/libshop.so.2 -include sys/sdt.h -x c - \
+		<<<'void buy(void) { STAP_PROBE(shop, buy); }'
+	gcc -o program -x c - -x none cached/libshop.so.2 <<<'void buy(void); int main() { buy(); }'
+	cp cached/libshop.so.2 first
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	with_cache() { unshare --mount sh -c 'mount --bind cache /etc/ld.so.cache && exec "$@"' - "$@"; }
+	/sbin/ldconfig -X -i -C cache "$PWD/cached"
+
+	for name in libshop libshop.so.2 ./program; do
+		run -0 --separate-stderr with_cache probelist --json "$name" buy
+		assert_json 'map(.module)' "[\"$PWD/cached/libshop.so.2\"]"
+		LD_LIBRARY_PATH=first run -0 --separate-stderr with_cache probelist --json "$name" buy
+		assert_json 'map(.module)' "[\"$PWD/first/libshop.so.2\"]"
+	done
+}
+
+@test "functions are named from a debug link, which is checked by build ID or else by checksum" {
+	local removed expected
+
+	cd "$BATS_TEST_TMPDIR"
+	expected=$(probelist --json "$FIXTURES/spans" | jq -sc '[.[].sites[].function | strings]')
+	objcopy --only-keep-debug "$FIXTURES/spans" symbols
+	for removed in .comment .note.gnu.build-id; do
+		objcopy --strip-all -R $removed --add-gnu-debuglink=symbols "$FIXTURES/spans" stripped
+		run -0 --separate-stderr probelist --json ./stripped
+		assert_json '[.[].sites[].function]' "$expected"
+	done
+	echo >>symbols
+	run -0 --separate-stderr probelist --json ./stripped
+	assert_json '[.[].sites[].function]' '[null, null, null]'
+}
+
 @test "any user can list a file" {
 	run -0 --separate-stderr "${UNPRIVILEGED[@]}" "$(private_copy "$BUILD/bin/probelist")" \
 		--json "$(private_copy "$FIXTURES/spans")"

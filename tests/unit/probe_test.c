@@ -2,8 +2,12 @@
 /* Notes, and what users write about probes: patterns, arguments and filters. */
 #include "unit.h"
 
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
 #include "probe/known.h"
 #include "probe/pattern.h"
+#include "probe/vdso.h"
 #include "probesnoop/filter.h"
 
 static const GElf_Ehdr elf64 = { .e_ident = { [EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB } };
@@ -256,6 +260,24 @@ TEST(a_literal_makes_a_string_only_of_what_may_be_one)
 	assert_int_equal(filtered_type("length ~ 5*", usdt), -EUSAGE);
 }
 
+/* Stops at clock_gettime, which has a different prefix on each architecture. */
+static int check_clock(const struct symbol *symbol, void *vdso)
+{
+	if (!ends_with(symbol->name, "_clock_gettime"))
+		return 0;
+	assert_int_equal(getauxval(AT_SYSINFO_EHDR) + symbol->address, dlsym(vdso, symbol->name));
+	return 7;
+}
+
+TEST(a_vdso_function_is_where_the_loader_finds_it)
+{
+	void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
+
+	assert_non_null(vdso);
+	assert_int_equal(vdso_symbols_each(check_clock, vdso), 7);
+	dlclose(vdso);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -267,6 +289,7 @@ int main(void)
 		cmocka_unit_test(arguments_as_users_write_them),
 		cmocka_unit_test(a_list_counts_on_from_the_last_argument),
 		cmocka_unit_test(a_known_probe_completes_an_argument),
+		cmocka_unit_test(a_vdso_function_is_where_the_loader_finds_it),
 		cmocka_unit_test(a_filters_number_is_exact),
 		cmocka_unit_test(a_literal_makes_a_string_only_of_what_may_be_one),
 	};
