@@ -26,8 +26,8 @@ local never_raised = ffi.new("uint16_t[1]")
 local scratch = ffi.new("char[1]")
 
 ---@param ctype string
----@param low number the least that it holds
----@param high number the least that it does not
+---@param low number the lower bound, inclusive
+---@param high number the upper bound, exclusive
 ---@return fun(value: any): boolean
 local function integer_test(ctype, low, high)
   local own = ffi.typeof(ctype)
@@ -48,7 +48,7 @@ local TYPES = {
   string = { code = 3, fits = function(value) return type(value) == "string" end },
 }
 
--- Blames the caller of the function that calls it.
+-- Raises an error unless `condition` holds, at the line of the application's call.
 ---@param condition any
 ---@param format string
 local function check(condition, format, ...)
@@ -81,7 +81,8 @@ function Probe:enabled()
   return self.semaphore[0] ~= 0
 end
 
--- Values are looked at only while traced, so an error would let a tracer break the program.
+-- Counts a hit with bad values. They are checked only while traced, so raising an error here would
+-- let a tracer break the program.
 ---@param probe probekit.Probe
 ---@return false
 local function drop(probe)
@@ -106,7 +107,7 @@ local function emit(probe, ...)
     end
     args[i - 1][name] = values[i]
   end
-  -- A pointer in `args` does not keep its string from the collector.
+  -- A pointer in `args` does not protect its string from garbage collection.
   probe.values = values
   if probe.handle then -- unless a finalizer has unloaded it since
     library.pk_probe_fire(probe.handle, args)
@@ -122,7 +123,7 @@ function Probe:fire(...)
   return self:enabled() and emit(self, ...)
 end
 
----Probes that are loaded together. They stay while the program holds it or any of them.
+---Probes that are loaded together. They stay loaded while it or any of them is referenced.
 ---@class probekit.Provider
 ---@field name string
 local Provider = {}
@@ -170,7 +171,7 @@ local function publish(provider)
   return -library.pk_provider_load(provider.handle)
 end
 
----Shows the probes to tracers. If it cannot, it says why, and they do nothing.
+---Makes the probes visible to tracers. On failure it returns the reason, and they do nothing.
 ---@return true? loaded
 ---@return string? reason
 function Provider:load()

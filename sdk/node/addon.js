@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT-0
-// Loads the native half. Without it the application goes on, and its probes do nothing.
+// Loads the native addon. If that fails the application still runs, and its probes do nothing.
 'use strict';
 
 /** @param {string} what @param {unknown} error */

@@ -11,7 +11,7 @@ const { addon, warn } = require('./addon');
 const ARGS_MAX = 12;
 const NEVER_RAISED = new Uint16Array(1);
 
-/** Each has its enum pk_type, and makes a value into what the addon takes for that type. */
+/** For each type: its enum pk_type, and a function that converts a value for the addon. */
 const TYPES = {
   int: { code: 0, convert: BigInt },
   uint: { code: 1, convert: BigInt },
@@ -20,7 +20,7 @@ const TYPES = {
 };
 
 /**
- * Held here, so that the collector takes no probe from under a tracer.
+ * Loaded providers, kept here so that they are not garbage collected while traced.
  * @type {Set<Provider>}
  */
 const loaded = new Set();
@@ -66,7 +66,7 @@ class Probe {
   }
 
   /**
-   * A mistake here shows only once a tracer comes, which must not be what ends the application.
+   * Never throws: this runs only while traced, and a tracer must not crash the application.
    * @param {() => Value[]} getArguments
    */
   _fire(getArguments = () => []) {
@@ -110,7 +110,7 @@ class Provider {
     return probe;
   }
 
-  /** Shows the probes to tracers. If that fails it warns and returns false, and they do nothing. */
+  /** Makes the probes visible to tracers. On failure it warns and returns false. */
   load() {
     if (addon && !loaded.has(this)) {
       try {

@@ -9,7 +9,7 @@ const { addon, warn } = require('./addon');
 /** @typedef {[fd: number, port: number, remote: string]} Identity */
 
 /**
- * A socket that is closing forgets its descriptor.
+ * Each socket's last known identity, because a closing socket loses its descriptor.
  * @type {WeakMap<Socket, Identity>}
  */
 const identities = new WeakMap();
@@ -61,7 +61,7 @@ function reportServerRequest(probe, { request, socket }) {
 }
 
 /**
- * Until it connects, a socket has nothing by which a tracer could match the response.
+ * Waits for the connection: a tracer matches the response by the socket's descriptor and peer.
  * @param {NodeProbe} probe @param {ChannelMessage} message
  */
 function reportClientRequest(probe, { request }) {
@@ -78,7 +78,7 @@ function reportClientResponse(probe, { request }) {
 }
 
 /**
- * No channel tells of this.
+ * Wraps Socket.end(), because no diagnostics channel reports it.
  * @param {NodeProbe} probe
  */
 function relayStreamEnd(probe) {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT-0
 /*
+ * Builds the ELF shared object that holds a provider's probes.
+ *
  * A stub takes the address of the arguments, so that the note can name all twelve in the one form
  * that every tracer reads: an offset from a register. The file has a page or more for each of three
  * segments, at the same offsets as their addresses.
@@ -17,7 +19,7 @@
 #if defined(__x86_64__) && defined(__LP64__)
 #define MACHINE EM_X86_64
 #define OPERAND_FORMAT "%s%s@%zu(%%rdi)"
-/* nop, the long nop that a kernel can make a call, ret */
+/* nop; a 10-byte nop, which newer kernels can patch into a call; ret */
 static const unsigned char stub[STUB_SIZE] = { 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84,
 					       0,    0,	   0,	 0,    0,    0xc3 };
 #elif defined(__AARCH64EL__) && defined(__LP64__)
@@ -70,7 +72,7 @@ static const struct section_kind {
 	[SECTION_NAMES] = { ".shstrtab", SHT_STRTAB },
 };
 
-/* The sections are filled in order, so the place of each is known to all that follow. */
+/* The sections are filled in order, so each can refer to the offsets of the earlier ones. */
 struct image {
 	FILE *stream;
 	char *bytes;
@@ -164,7 +166,7 @@ static void put_symbols(struct image *image)
 
 static void put_contents(struct image *image, enum section_number number)
 {
-	/* Nothing is looked up, but a loader wants the tables: one bucket, the null symbol. */
+	/* The dynamic loader requires these tables, so give it one bucket and the null symbol. */
 	if (number == HASH)
 		put(image, (Elf64_Word[]){ 1, 1, 0, 0 }, 4 * sizeof(Elf64_Word));
 	else if (number == DYNSYM)
@@ -286,7 +288,7 @@ static int write_file(int fd, const struct image *image, size_t page)
 	return err;
 }
 
-/* A write past the limit would end the program with SIGXFSZ. */
+/* A write past RLIMIT_FSIZE would kill the program with SIGXFSZ. */
 static int check_size(const struct image *image)
 {
 	size_t size = image->size + SECTION_COUNT * sizeof(Elf64_Shdr);

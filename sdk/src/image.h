@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT-0 */
-/* A provider as a shared object: a stub with a note for each probe, and their semaphores. */
+/* Writes a provider as a shared object, with a stub function, note and semaphore per probe. */
 #pragma once
 
 #include <probekit/provider.h>
@@ -20,13 +20,13 @@ struct pk_probe {
 	stub_fn *stub;
 };
 
-/* Where the arrays of stubs and of semaphores are, from the address at which it is loaded. */
+/* The offsets of the arrays of stubs and of semaphores from the load address. */
 struct image_layout {
 	uint64_t stubs;
 	uint64_t semaphores;
 };
 
-/* Writes it to the empty file @fd. Returns 0 or a negative errno. */
+/* Writes the shared object to the empty file @fd. Returns 0 or a negative errno. */
 int image_write(int fd, const char *provider, struct pk_probe *const *probes, size_t count,
 		struct image_layout *layout);
 

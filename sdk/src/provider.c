@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT-0
+/* Run-time providers: writes their probes to a shared object in a memfd, and loads that. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -114,7 +115,7 @@ static int create_file(struct pk_provider *provider)
 {
 	const unsigned int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
 
-	/* Kernels from 6.3 on want to be told that it is code, and older ones refuse to be. */
+	/* Linux 6.3 and later may require MFD_EXEC; older kernels reject it. */
 	provider->fd = memfd_create(provider->module, flags | MFD_EXEC);
 	if (provider->fd < 0 && errno == EINVAL)
 		provider->fd = memfd_create(provider->module, flags);
@@ -122,9 +123,9 @@ static int create_file(struct pk_provider *provider)
 }
 
 /*
- * By our number and not as "self", which a debugger would take for itself. The loader knows a
- * library by its path, so if the program has closed an earlier provider's descriptor and we got the
- * same one, more slashes make it another path.
+ * The path has our PID, because a debugger would resolve /proc/self to its own process. The loader
+ * identifies libraries by path. If the program closed an earlier provider's descriptor and its
+ * number was reused, extra slashes make the path unique.
  */
 static void *open_library(int fd)
 {
@@ -184,7 +185,7 @@ static int load(struct pk_provider *provider)
 				  &layout);
 	if (err)
 		return err;
-	/* In a daemon the descriptor may be number 2, where a message would overwrite the code. */
+	/* In a daemon the descriptor may be 2, and a write to stderr would overwrite the code. */
 	if (fcntl(provider->fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW))
 		return -errno;
 	provider->library = open_library(provider->fd);

@@ -1,11 +1,11 @@
-# What the tests share that put all the tools through the same, side by side, and under a cap on
-# time and, in `make stress`, on memory. Their target is fixtures/crowd.c.
+# Helpers for tests that run all the tools at once on one target, fixtures/crowd.c. Each tool has a
+# time limit and, in `make stress`, a memory limit.
 
 # shellcheck disable=SC2034,SC2154 # Variables go to the tests, and come from helpers.bash.
 
 load "${BASH_SOURCE[0]%/*}/helpers.bash"
 
-# Each way to see the target's work. All but cpuflame count one event for each piece of it.
+# The command line of each "run". All but cpuflame count one event for each call of work().
 declare -gA RUNS=(
 	[probelist]='probelist --json --hits span__end'
 	[probesnoop]='probesnoop --json span__end'
@@ -22,7 +22,7 @@ EVERY=("${COUNTERS[@]}" cpuflame)
 ALL_BUT_DIRECT=("${PRINTERS[@]}" probelist cpuflame)
 CAP_SECONDS=$((2 * PATIENCE))
 
-# $CROWD is a copy that no other process maps, so --exact arms no stranger.
+# $CROWD is a copy that no other process maps, so --exact affects no other process.
 setup() {
 	require_tracing
 	CROWD=$(private_copy "$FIXTURES/crowd")
@@ -45,12 +45,12 @@ start_capped() {
 	start "$1" "$FIXTURES/capped" "$CAP_SECONDS" "${CAP_MB:-0}" "$1.cost" "${@:2}"
 }
 
-# The tool itself, which is the child of the process that `start` knows.
+# Prints the PID of the tool itself, which is a child of the `capped` wrapper.
 pid_of() {
 	pgrep -P "${PID[$1]}"
 }
 
-# add_runs NAME... [-- OPTION...]: those of $RUNS, on the target. In an option, @ is the NAME.
+# add_runs NAME... [-- OPTION...]: starts those of $RUNS on the target. In an option, @ is the NAME.
 add_runs() {
 	local name names=()
 
@@ -74,7 +74,7 @@ start_runs() {
 	add_runs "$@"
 }
 
-# each_run COMMAND...: for each that was started, with its name in $RUN.
+# each_run COMMAND...: calls it for each run that was started, with its name in $RUN.
 each_run() {
 	for RUN in "${RUNNING[@]}"; do
 		echo "$RUN: $*"
@@ -98,7 +98,7 @@ collect_run() {
 	stderr=$(<"$RUN.err")
 }
 
-# succeeded [COMMAND...]: once the run has ended well, COMMAND checks what it printed.
+# succeeded [COMMAND...]: waits for the run and checks its exit status; COMMAND checks its output.
 succeeded() {
 	collect_run
 	assert_success
@@ -111,33 +111,33 @@ stop_runs() {
 	each_run succeeded "$@"
 }
 
-# The summary agrees with what stands above it.
+# The summary's count of events equals that of the records and histograms before it.
 assert_consistent() {
 	[[ $RUN != cpuflame ]] || return 0
 	[[ " ${PRINTERS[*]} " != *" $RUN "* ]] || assert_json summary.events "$PRINTED"
 	assert_json '[summary.events, (map(.count // .hits // empty) | add // empty)] | min == max'
 }
 
-# assert_counted COUNT: each piece of work is an event, or is counted as lost.
+# assert_counted COUNT: each call of work() is an event, or is counted as lost.
 assert_counted() {
 	assert_consistent
 	case $RUN in
 	cpuflame) ;;
-	gclat) assert_json 'summary | .events + (.lost + .unpaired) / 2' "$1" ;; # it loses hits, two a pause
-	sockets) assert_json "summary | .events <= $1 and .events + .lost >= $1" ;; # it loses pieces
+	gclat) assert_json 'summary | .events + (.lost + .unpaired) / 2' "$1" ;; # it counts lost hits, two per pause
+	sockets) assert_json "summary | .events <= $1 and .events + .lost >= $1" ;; # it counts lost socket calls
 	*) assert_json 'summary | .events + .lost' "$1" ;;
 	esac
 }
 
-# assert_counted_or_late COUNT PROCESSES: or else it was in one of that many, which counts as late.
+# assert_counted_or_late COUNT PROCESSES: as above, but a late process may miss its share.
 assert_counted_or_late() {
 	assert_consistent
 	[[ $RUN == cpuflame ]] ||
 		assert_json "summary | .events <= $1 and .events + .lost + .late * $1 / $2 >= $1"
 }
 
-# survive_spoiled HOW: the target is a program that fixtures/spoil_elf.py has been at. The tools may
-# find its probes or not, but what they count is right, and cpuflame still samples it.
+# survive_spoiled HOW: the target is a program that fixtures/spoil_elf.py has corrupted. The tools
+# may find its probes or not, but what they count is right, and cpuflame still samples it.
 survive_spoiled() {
 	local program
 

@@ -1,10 +1,11 @@
-# What the finding_*.bats files share. probesnoop is the observer.
+# Helpers for tests/common/finding_*.bats, which use probesnoop to test how processes and files
+# are found and attached to.
 
 # shellcheck disable=SC2034,SC2154 # Variables go to the tests, and come from helpers.bash.
 
 load "${BASH_SOURCE[0]%/*}/helpers.bash"
 
-# $TICKER is a copy with a name of its own, so that no option can select a stranger.
+# $TICKER is a copy with a name of its own, so that no option can select another process.
 setup() {
 	require_tracing
 	TICKER=$(private_copy "$FIXTURES/finding/ticker")
@@ -27,7 +28,7 @@ add_worker() {
 	WORKER=$(said "${1:-target}" worker)
 }
 
-# restart_target COMMAND: for those after which the target says "ready" again.
+# restart_target COMMAND: sends a command after which the target prints "ready" again.
 restart_target() {
 	local before
 
@@ -41,7 +42,7 @@ semaphore_is() {
 	[[ $(said "$1" semaphore) == "$2" ]]
 }
 
-# await_semaphore NAME VALUE: the process's own word for how many tracers have armed it.
+# await_semaphore NAME VALUE: waits until the process itself reads that value in its semaphore.
 await_semaphore() {
 	await semaphore_is "$@"
 }

@@ -1,4 +1,4 @@
-# What every bats file loads. A typical test:
+# Helpers for all bats files: starting processes, waiting for them, and asserting. A typical test:
 #
 #	start_target "$FIXTURES/spans"            # returns once it has printed "ready"
 #	start_tool spanlat -p "$TARGET" --json x  # returns once it has printed "Tracing"
@@ -18,11 +18,11 @@ ROOT=$(realpath "${BASH_SOURCE[0]%/*}/../..")
 BUILD=$(cd "$ROOT" && realpath "${BUILD:-build}")
 FIXTURES=$BUILD/fixtures
 PATH=$BUILD/bin:$PATH:/usr/sbin
-# Debian's has probes, which another python3 on the PATH may lack.
+# Debian's Python has USDT probes, which another python3 on the PATH may lack.
 PYTHON=/usr/bin/python3
 PATIENCE=${PATIENCE:-60}
 
-# By the name given to `start`: each process, and our end of its stdin.
+# Indexed by the name given to `start`: each process's PID, and our descriptor for its stdin.
 declare -gA PID=() STDIN=()
 
 # --- Skipping
@@ -78,9 +78,9 @@ start() {
 	mkfifo "$stem.in"
 	touch "$stem".{out,err}
 	(
-		# Held open here, these would keep bats waiting and the others from their EOF.
+		# If inherited, these would keep bats waiting and hide EOF from other processes.
 		for fd in 3 "${STDIN[@]}"; do exec {fd}>&-; done
-		# A shell has its background jobs ignore SIGINT and SIGQUIT.
+		# A shell makes its background jobs ignore SIGINT and SIGQUIT.
 		exec env --default-signal setsid "$@"
 	) <"$stem.in" >>"$stem.out" 2>>"$stem.err" &
 	PID[$name]=$!
@@ -146,7 +146,7 @@ collect() {
 	mapfile -t stderr_lines <"$BATS_TEST_TMPDIR/$1.err"
 }
 
-# SIGTERM first, so that a server takes its workers and its shared memory with it.
+# SIGTERM first, so that a server stops its workers and removes its shared memory.
 end_group() {
 	kill -TERM -- "-$1" 2>/dev/null || return 0
 	kill -CONT -- "-$1" 2>/dev/null || true
@@ -201,7 +201,7 @@ await_armed() {
 	done
 }
 
-# For a tool that ends by itself.
+# Waits for a tool that exits by itself, and checks that it succeeded.
 collect_tool() {
 	collect tool
 	assert_success
@@ -216,7 +216,7 @@ stop_tool_with() {
 	collect_tool
 }
 
-# --- bpftrace, as a witness that is not ours
+# --- bpftrace, as an independent check
 
 # start_bpftrace PID PROGRAM: returns once it has attached. Name probes as usdt:*:PROVIDER:NAME.
 start_bpftrace() {
@@ -273,7 +273,7 @@ unprivileged_directory() {
 	echo "$directory"
 }
 
-# "${UNPRIVILEGED[@]}" COMMAND... runs it without root's powers, under the same PID.
+# "${UNPRIVILEGED[@]}" COMMAND... runs it without root's privileges, under the same PID.
 UNPRIVILEGED=(env)
 ((EUID)) || UNPRIVILEGED=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
 
@@ -291,7 +291,7 @@ postgres_directory() {
 	printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1
 }
 
-# A new cluster that only a socket in its own directory leads to; psql and pgbench then use it.
+# Starts a new cluster that listens only on a private Unix socket; psql and pgbench then use it.
 # $POSTGRES is the postmaster.
 start_postgres() {
 	local data

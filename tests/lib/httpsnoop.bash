@@ -1,4 +1,4 @@
-# What the tests of httpsnoop share.
+# Helpers for the tests of httpsnoop: servers, clients and assertions on requests.
 
 # shellcheck disable=SC2034,SC2154 # The variables are for the tests, or from helpers.bash.
 
@@ -74,7 +74,8 @@ fetch() {
 	curl --silent --show-error --noproxy '*' "$@" >/dev/null
 }
 
-# A client can have its response before the server's hook has run, so wait for the records too.
+# stop_after COUNT: stops the tool once it has printed that many requests. A client can have its
+# response before the server's hook has run.
 stop_after() {
 	await_line tool.out '"type":"request"' "$1"
 	stop_tool

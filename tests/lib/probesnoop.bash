@@ -1,4 +1,4 @@
-# What the tests of probesnoop share.
+# Helpers for the tests of probesnoop, whose target is fixtures/snoop/hits.c.
 
 load "${BASH_SOURCE[0]%/*}/helpers.bash"
 

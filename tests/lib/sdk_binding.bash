@@ -1,4 +1,4 @@
-# For the tests of bindings whose target evaluates each line that it is asked.
+# Helpers for the tests of the Lua and Ruby bindings, whose target evaluates each line of its stdin.
 
 load "${BASH_SOURCE[0]%/*}/helpers.bash"
 

@@ -7,7 +7,7 @@
  *	...
  *	pk_http_end(&http, &request, &response);
  *
- * No string need end in NUL. What is not known is NULL or 0.
+ * Strings need not be NUL-terminated. Leave unknown fields NULL or 0.
  */
 #ifndef PROBEKIT_HTTP_H
 #define PROBEKIT_HTTP_H
@@ -38,7 +38,7 @@ struct pk_http_response {
 	uint64_t bytes;
 };
 
-/* A value: copy it and store it freely, but end it once. */
+/* A request in progress. It may be copied and stored, but end only one copy. */
 struct pk_http {
 	uint64_t start; /* 0 if it is not traced */
 	uint64_t id;
@@ -97,7 +97,7 @@ static inline void pk_http_end(struct pk_http *http, const struct pk_http_reques
 		pk_i_http_end(http, request, response);
 }
 
-/* Not 0 while requests are traced: until then there is no need to fill in the structs. */
+/* Nonzero while requests are traced. While it is 0, callers can skip filling in the structs. */
 static inline const volatile uint16_t *pk_http_semaphore(void)
 {
 	return PK_I_SEMAPHORE_AT(PK_I_REQUESTS);

@@ -24,7 +24,7 @@
 /* Whether a tracer is attached to that probe of this executable or library. */
 #define PK_ENABLED(provider, name) PK_I_IS_RAISED(PK_I_SEMAPHORE(provider, name))
 
-/* A string that need not end in NUL. It takes two arguments: the pointer, then the length. */
+/* A string that need not be NUL-terminated. It counts as two arguments: pointer and length. */
 #define PK_STR(pointer, length) (pointer), PK_I_CAST(uint64_t, length)
 
 #endif

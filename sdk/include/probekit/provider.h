@@ -10,7 +10,7 @@
  *		pk_probe_fire(sold, args);
  *
  * One thread at a time may add to a provider, load it or free it. Until it is freed, any thread may
- * test and fire its probes at any time. A forked child has them all, and can free its copy.
+ * test and fire its probes at any time. A forked child inherits them, and may free its copy.
  */
 #ifndef PROBEKIT_PROVIDER_H
 #define PROBEKIT_PROVIDER_H
@@ -30,8 +30,8 @@ extern "C" {
 enum pk_type {
 	PK_INT64,
 	PK_UINT64,
-	PK_DOUBLE, /* its bits */
-	PK_STRING, /* the address of a text that ends in NUL */
+	PK_DOUBLE, /* its bit pattern */
+	PK_STRING, /* the address of a NUL-terminated string */
 	PK_INT32,
 };
 
@@ -43,8 +43,8 @@ struct pk_probe;
  * which only label them, may also hold any printable ASCII but a space and a colon.
  *
  * These two return NULL and set errno: EINVAL for a bad name or type, or too many arguments; EEXIST
- * for a probe that the provider has; EBUSY once it is loaded; ENOSPC past PK_PROBES_MAX; or ENOMEM.
- * A @module of NULL is the provider's name, and a @function of NULL the probe's.
+ * for a duplicate probe; EBUSY once the provider is loaded; ENOSPC past PK_PROBES_MAX; or ENOMEM.
+ * If NULL, @module defaults to the provider's name, and @function to the probe's.
  */
 struct pk_provider *pk_provider_new(const char *name, const char *module);
 struct pk_probe *pk_provider_add(struct pk_provider *provider, const char *function,
@@ -52,18 +52,18 @@ struct pk_probe *pk_provider_add(struct pk_provider *provider, const char *funct
 
 /*
  * Makes the probes visible to tracers, and keeps one descriptor open. Returns 0 or a negative
- * errno; after a failure the probes are there to be used, and do nothing. Loading again changes
- * nothing.
+ * errno; after a failure the probes can still be fired, and do nothing. Loading a loaded provider
+ * has no effect.
  */
 int pk_provider_load(struct pk_provider *provider);
 
-/* Unloads it, and frees it with its probes and their semaphores. Takes NULL too. */
+/* Unloads the provider, and frees it with its probes and their semaphores. Accepts NULL. */
 void pk_provider_free(struct pk_provider *provider);
 
-/* Not 0 while a tracer is attached. Loading moves it, so ask after that. Never NULL. */
+/* Nonzero while a tracer is attached. Loading changes its address, so get it after. Never NULL. */
 const volatile uint16_t *pk_probe_semaphore(const struct pk_probe *probe);
 
-/* @args has one for each type. */
+/* @args holds one value for each of the probe's types. */
 void pk_probe_fire(const struct pk_probe *probe, const uint64_t *args);
 
 #ifdef __cplusplus

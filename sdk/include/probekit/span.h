@@ -8,15 +8,15 @@
  *	...			on any thread, across any await
  *	pk_span_end(&span);
  *
- * The program times the span itself, so a tracer needs only the probe at its end, and that trap is
- * no part of the duration. A span that began before the tracer came is not reported.
+ * The program times the span itself, so a tracer needs only the probe at its end, whose cost is
+ * not in the duration. A span that began before the tracer attached is not reported.
  */
 #ifndef PROBEKIT_SPAN_H
 #define PROBEKIT_SPAN_H
 
 #include "internal/direct.h"
 
-/* A value: copy it and store it freely, but end it once. */
+/* A span in progress. It may be copied and stored, but end only one copy. */
 struct pk_span {
 	uint64_t start; /* 0 if it is not traced */
 	uint64_t id;
@@ -24,10 +24,10 @@ struct pk_span {
 	uint64_t length;
 };
 
-/* Neither takes a span's address, which would keep an untraced span in memory too. */
+/* These two take no pointer to the span, so that an untraced span can stay in registers. */
 PK_I_TRACED uint64_t pk_i_span_begin(const char *name, uint64_t length)
 {
-	/* Threads would fight over the counter of ids, which direct mode has no use for. */
+	/* Direct mode needs no ids, so avoid contention on their counter. */
 	uint64_t id = pk_i_has_probes_armed() ? pk_i_next_id() : 0;
 
 	PK_I_FIRE(PK_I_SPANS, probekit, span__begin, id, name, length);
@@ -42,7 +42,7 @@ PK_I_TRACED void pk_i_span_end(uint64_t start, uint64_t id, const char *name, ui
 	PK_I_FIRE(PK_I_SPANS, probekit, span__end, id, name, length, duration);
 }
 
-/* @name need not end in NUL, and must stay where it is until the span ends. */
+/* @name need not be NUL-terminated. It must stay valid until the span ends. */
 static inline struct pk_span pk_span_begin(const char *name, size_t length)
 {
 	struct pk_span span = { 0, 0, name, length };
@@ -63,7 +63,7 @@ static inline void pk_span_end(struct pk_span *span)
 	}
 }
 
-/* Not 0 while spans are traced. For a binding, which can then test it without calling into C. */
+/* Nonzero while spans are traced. A language binding can test it without calling into C. */
 static inline const volatile uint16_t *pk_span_semaphore(void)
 {
 	return PK_I_SEMAPHORE_AT(PK_I_SPANS);

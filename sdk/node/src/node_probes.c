@@ -92,9 +92,9 @@ DEFINE_PROBE(net__server__connection, CONNECTION)
 DEFINE_PROBE(net__stream__end, CONNECTION)
 
 /*
- * Node-API says nothing of collections, so these are methods of v8::Isolate. Their signatures have
- * outlasted many versions of V8's headers; declared like this, one build runs on all of them, and
- * still loads where they are missing.
+ * Node-API has no GC callbacks, so these are methods of v8::Isolate. Their signatures are stable
+ * across V8 versions. Declared as weak symbols, they let one build run on all versions, and still
+ * load where they are missing.
  */
 #define ISOLATE_METHOD(mangled) __asm__("_ZN2v87Isolate" mangled) __attribute__((weak))
 #define GC_PARAMETERS "EPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_"

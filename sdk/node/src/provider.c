@@ -35,7 +35,7 @@ static napi_value wrap(napi_env env, void *pointer, napi_finalize finalize)
 	return handle;
 }
 
-/* For a provider that a worker leaves behind. */
+/* Frees a provider that was never closed, as when a worker thread exits. */
 static void finalize_provider(napi_env env, void *provider, void *hint)
 {
 	(void)env;
@@ -105,7 +105,7 @@ static napi_value probe_semaphore(napi_env env, napi_callback_info call)
 	return view_semaphore(env, pk_probe_semaphore(unwrap(env, arg)));
 }
 
-/* An integer comes as a BigInt. A string leaves a copy in @text. */
+/* Converts a BigInt, number or string to an argument. The caller frees a string's copy, *@text. */
 static uint64_t word_of(napi_env env, napi_value value, char **text)
 {
 	uint64_t word;

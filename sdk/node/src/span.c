@@ -6,7 +6,7 @@
 
 #include "values.h"
 
-/* It lives in an ArrayBuffer, which never moves, and is collected even if the span never ends. */
+/* Stored in an ArrayBuffer, which never moves, and is freed even if the span never ends. */
 struct named_span {
 	struct pk_span span;
 	char name[];

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT-0
-"""Picks the extension, or no-ops where it cannot load."""
+"""Imports the C extension, or the no-op stand-ins of _inert.py if it cannot be loaded."""
 
 from typing import TYPE_CHECKING
 
@@ -18,5 +18,5 @@ else:
 
 
 def encode(text: str) -> bytes:
-    """Takes lone surrogates too: no text may make a traced program raise."""
+    """Encodes as UTF-8. Lone surrogates are escaped, so that tracing never raises."""
     return text.encode("utf-8", "backslashreplace")

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT-0
-"""The extension's interface: its types, and what takes its place where it cannot load."""
+"""No-op stand-ins for the C extension. They also declare its interface to type checkers."""
 
 from collections.abc import Sequence
 
 Handle = tuple[int, int]
 
-# Semaphores: the one item is not 0 while a tracer is attached.
+# Semaphores: the only item is nonzero while a tracer is attached.
 spans: Sequence[int] = (0,)
 requests: Sequence[int] = (0,)
 
@@ -30,7 +30,7 @@ class Provider:
         return Probe()
 
     def load(self) -> bool:
-        """Shows the probes to tracers. If it returns False, they do nothing."""
+        """Makes the probes visible to tracers. If it returns False, they do nothing."""
         return False
 
 
@@ -39,7 +39,7 @@ def span_begin(name: bytes, /) -> Handle:
 
 
 def span_end(handle: Handle, name: bytes, /) -> None:
-    """Takes the name that began it."""
+    """`name` must be the one that was given to span_begin()."""
 
 
 def http_begin(method: bytes, url: bytes, /) -> Handle:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT-0
-"""What the two middlewares share."""
+"""The state of a traced request, shared by the WSGI and ASGI middleware."""
 
 from urllib.parse import quote
 
@@ -18,7 +18,7 @@ class Request:
         self.status = ABORTED
         self.route = ""
         self.sent = 0
-        self.is_committed = False  # to its status: it is too late for the server's error page
+        self.is_committed = False  # True once the server can no longer send an error page
         self._handle: tuple[int, int] | None = native.http_begin(*self._request[:2])
 
     def end(self, status: int) -> None:
@@ -28,13 +28,13 @@ class Request:
             native.http_end(handle, self._request, (status, encode(self.route), self.sent))
 
     def fail(self, error: BaseException | None) -> None:
-        """The application gave up. A server that still can answers that with 500."""
+        """Ends a request that the application failed: as a 500, or as aborted if too late."""
         is_cancelled = error is not None and not isinstance(error, Exception)
         self.end(ABORTED if self.is_committed or is_cancelled else 500)
 
 
 def number(text: str | bytes) -> int:
-    """A length or a status, or 0 if it is neither."""
+    """Parses a length or a status code. Returns 0 if the text is not a number."""
     return int(text) if len(text) < 20 and text.isascii() and text.isdigit() else 0
 
 
@@ -50,7 +50,7 @@ def join_peer(host: str | None, port: object) -> bytes:
 
 
 def choose_route(own: object, mount: str, matched: object) -> str:
-    """The application's own, or else the template that its framework matched."""
+    """The route that the application set, or else the template that its framework matched."""
     if isinstance(own, str):
         return own
     return mount + matched if isinstance(matched, str) else ""

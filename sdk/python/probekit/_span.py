@@ -44,7 +44,7 @@ class Span:
 
 
 def _wrap(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Frameworks ask what kind of function they were given, so the wrapper is of the same."""
+    """Keeps the function's kind (coroutine, generator or plain), which frameworks inspect."""
 
     def plain(*args: Any, **keywords: Any) -> Any:
         if not _traced[0]:

@@ -55,7 +55,7 @@ class _Exchange(Request):
         return message
 
     async def send(self, message: Message) -> None:
-        # A server also says "disconnect" once it has the whole response, so ask before that.
+        # Read this first: servers also report "disconnect" after a complete response.
         was_abandoned = self._is_abandoned
         try:
             await self._send(message)

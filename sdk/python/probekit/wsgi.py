@@ -51,7 +51,7 @@ class _Exchange(Request):
         self._environ = environ
         self._start_response = start_response
         self._method = environ.get("REQUEST_METHOD", "")
-        self._promised: int | None = None
+        self._content_length: int | None = None
         url = _wire(environ, "RAW_URI") or _wire(environ, "REQUEST_URI") or join_url(
             _wire(environ, "SCRIPT_NAME", "PATH_INFO"), _wire(environ, "QUERY_STRING"))
         super().__init__(self._method, url,
@@ -62,11 +62,11 @@ class _Exchange(Request):
                        **keywords: Any) -> Write:
         write = self._start_response(status, headers, *args, **keywords)
         self.status = number(status[:3])
-        self.route = _route(self._environ)  # Flask has forgotten it by the end
-        self._promised = next((number(str(value)) for name, value in headers
-                               if name.lower() == "content-length"), None)
+        self.route = _route(self._environ)  # Flask clears it before the response ends
+        self._content_length = next((number(str(value)) for name, value in headers
+                                     if name.lower() == "content-length"), None)
         if self._method == "HEAD" or self.status in (204, 304):
-            self._promised = 0
+            self._content_length = 0
         return lambda chunk: write(self.count(chunk))
 
     def count(self, chunk: bytes) -> bytes:
@@ -75,8 +75,8 @@ class _Exchange(Request):
         return chunk
 
     def has_sent_all(self) -> bool:
-        """A server may stop reading a body once it has what the head promised."""
-        return self._promised is not None and self.sent >= self._promised
+        """A server may stop reading a body once it has Content-Length bytes."""
+        return self._content_length is not None and self.sent >= self._content_length
 
     def end(self, status: int) -> None:
         self.route = _route(self._environ) or self.route

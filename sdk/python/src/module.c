@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT-0
-/* The sites of spans and requests. Python holds a handle as the pair (start, id). */
+/* The extension's entry point, and its span and request probes. A handle is (start, id). */
 #include "native.h"
 
 #include <probekit/http.h>

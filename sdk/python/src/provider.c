@@ -30,7 +30,7 @@ static bool is_enabled(struct probe *self)
 	return self->semaphore && *self->semaphore;
 }
 
-/* A string is only checked here: encoding it can wait for a tracer. */
+/* Strings are only type-checked here. emit() encodes them, if a tracer is attached. */
 static int convert(enum pk_type type, PyObject *value, uint64_t *bits)
 {
 	double real;
@@ -57,7 +57,7 @@ static PyObject *encode(PyObject *text)
 	return PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");
 }
 
-/* Only a lack of memory stops it, and a tracer must not be the cause of an exception. */
+/* Drops the hit if memory runs out, because tracing must never raise an exception. */
 static void emit(const struct probe *self, PyObject *const *values, uint64_t *args)
 {
 	PyObject *texts[PK_ARGS_MAX] = { 0 };
@@ -79,7 +79,7 @@ static void emit(const struct probe *self, PyObject *const *values, uint64_t *ar
 		Py_XDECREF(texts[i]);
 }
 
-/* Arguments are checked even with nobody listening, or a mistake would wait for a tracer. */
+/* Arguments are checked even when untraced, so that a mistake shows before a tracer attaches. */
 static PyObject *probe_fire(PyObject *object, PyObject *const *values, Py_ssize_t count)
 {
 	struct probe *self = (struct probe *)object;
@@ -129,7 +129,7 @@ static PyTypeObject probe_type = {
 	.tp_getset = probe_properties,
 };
 
-/* Words the errno of libprobekit. */
+/* Raises the exception that corresponds to libprobekit's errno. */
 static PyObject *refuse(const char *name)
 {
 	switch (errno) {
@@ -242,7 +242,7 @@ static PyMethodDef provider_methods[] = {
 	{ "probe", (PyCFunction)(void (*)(void))provider_probe, METH_VARARGS | METH_KEYWORDS,
 	  "probe(name, *types, function=None): adds a probe, before load()." },
 	{ "load", provider_load, METH_NOARGS,
-	  "Shows the probes to tracers. If it returns False, they do nothing." },
+	  "Makes the probes visible to tracers. If it returns False, they do nothing." },
 	{ 0 },
 };
 

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+# Defines the probe global:hello_nsec at run time, and fires it while a tracer is attached.
+
 require 'probekit'
 
 provider = Probekit::Provider.new('global')

@@ -9,8 +9,8 @@
 //! exchange.end(200);
 //! ```
 
-// All that leads to a site is `#[inline]`, so that only a program that reports requests has their
-// probes.
+// Every function that reaches a probe is `#[inline]`, so that a program contains these probes only
+// if it reports requests.
 
 use crate::timing::{nanoseconds, next_id};
 use std::fmt::Display;
@@ -115,7 +115,7 @@ struct Details {
 struct Text(*const u8, usize);
 
 impl Text {
-    /// What is not known is NULL.
+    /// An empty string, which means unknown, becomes NULL.
     fn new(text: &str) -> Self {
         match text.len() {
             0 => Self(std::ptr::null(), 0),

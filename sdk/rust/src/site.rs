@@ -2,7 +2,7 @@
 //! How a probe is emitted: a nop and a stapsdt note, as `<probekit/internal/site.h>` makes them.
 //! Semaphores have the same symbols as there, so C and Rust in one executable share them.
 //!
-//! These macros expand in the user's crate, so they are exported, but they are not for it to use.
+//! These macros expand in the user's crate, so they must be exported, but they are internal.
 
 #[cfg(all(
     target_os = "linux",
@@ -12,7 +12,7 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __machine {
-    // The note points at the short nop. Tracers that know how can have the long one made a call.
+    // The note points at the 1-byte nop. Newer kernels can patch the 10-byte nop into a call.
     (nop) => { ".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0" };
     (address $symbol:expr) => { concat!("lea ", $symbol, "(%rip), {0}") };
     // Notes name registers in AT&T's syntax.
@@ -92,7 +92,7 @@ macro_rules! __semaphore {
     (symbol $provider:ident $name:ident) => {
         concat!("pk_semaphore.", stringify!($provider), ".", stringify!($name))
     };
-    // What direct mode keeps after its semaphore has to fit too.
+    // Direct mode's semaphore starts an `Anchor`, so it takes 16 bytes.
     (define probekit direct) => {
         $crate::__define!(
             $crate::__semaphore!(symbol probekit direct),
@@ -107,7 +107,7 @@ macro_rules! __semaphore {
             ".probes", "aw", 2, 2
         )
     };
-    // For an `unsafe` block.
+    // Must be used inside an `unsafe` block.
     (address $provider:ident $name:ident) => {{
         let semaphore: *const u16;
         #[allow(named_asm_labels)]
@@ -136,12 +136,12 @@ macro_rules! __site {
                 $crate::__machine!(asm
                     $crate::__semaphore!(define $provider $semaphore),
                     // The kernel raises a semaphore in the first writable mapping of its page of
-                    // the file, which lld lets be RELRO's unless .probes is aligned to a page.
+                    // the file, which lld lets RELRO share unless .probes is aligned to a page.
                     $crate::__define!("pk_probes_page", "pk_probes_page", ".probes", "aw", 4096, 2),
                     $crate::__define!("_.stapsdt.base", ".stapsdt.base", ".stapsdt.base", "a", 1, 1),
                     "770:",
                     $crate::__machine!(nop),
-                    // rustc always collects unused sections. lld would take these, and leave a
+                    // rustc always links with --gc-sections. lld would drop these, and leave a
                     // note that points nowhere.
                     ".pushsection .rodata.pk_keep, \"aR?\", %progbits",
                     ".4byte 770b - ., _.stapsdt.base - ., pk_probes_page - .",

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT-0
-//! Named spans, for spanlat. All that leads to a site is `#[inline]`, so that only a program that
-//! uses spans has their probes.
+//! Named spans, for spanlat. Every function that reaches a probe is `#[inline]`, so that a program
+//! contains these probes only if it uses spans.
 
 use crate::timing::{nanoseconds, next_id};
 use std::time::Instant;
@@ -11,7 +11,7 @@ use std::time::Instant;
 /// let _span = probekit::Span::begin("parse");
 /// ```
 ///
-/// One that began before the tracer came is not reported.
+/// A span that began before the tracer attached is not reported.
 #[derive(Debug)]
 #[must_use = "a span ends when it is dropped"]
 pub struct Span<'a>(Option<Traced<'a>>);
@@ -50,7 +50,7 @@ impl<'a> Traced<'a> {
     #[cold]
     #[inline]
     pub fn begin(name: &'a str) -> Self {
-        // Threads would fight over the counter of ids, which direct mode has no use for.
+        // Direct mode needs no ids, so avoid contention on their counter.
         let has_id = crate::__machine!(if supported {
             crate::direct::has_probes_armed()
         } else {
@@ -59,7 +59,7 @@ impl<'a> Traced<'a> {
         let id = if has_id { next_id() } else { 0 };
 
         crate::__fire!(probekit span__begin span, u64(id), str(name));
-        // After the probe, whose trap is no part of the span.
+        // After the probe, so that its cost is not in the duration.
         let start = Instant::now();
         Self { id, name, start }
     }

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-/// Each copy of the SDK counts by itself, so where its counter is goes into the high bits.
+/// Each copy of the SDK has its own counter. Its address, in the high bits, keeps the ids distinct.
 pub fn next_id() -> u64 {
     static COUNTER: AtomicU64 = AtomicU64::new(1);
 

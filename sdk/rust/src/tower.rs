@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT-0
-//! HTTP middleware for hyper and whatever else is made of tower's services.
+//! HTTP middleware for hyper and other frameworks that are built on tower's services.
 
 use crate::http::{Exchange, Role};
 use http::{Extensions, Request, Response};
@@ -32,8 +32,8 @@ impl HttpLayer {
         }
     }
 
-    /// Has `describe` see the extensions of each traced request, where a framework outside the
-    /// middleware leaves the route and the peer.
+    /// Calls `describe` with the extensions of each traced request, so that it can set the route
+    /// and the peer from what an outer framework stored there.
     #[must_use]
     pub fn describe(self, describe: fn(&Extensions, &mut Exchange)) -> Self {
         Self { describe, ..self }

@@ -17,15 +17,15 @@ use tracing_subscriber::registry::LookupSpan;
 
 /// Reports each span once, when it closes, with the time from its first entry to its last exit.
 ///
-/// So an async span is its life, awaits included, and not each poll: that is what its caller
-/// waited for, and how often it is polled is the executor's affair. A child or a clone that keeps
+/// An async span is thus timed as a whole, awaits included, and not poll by poll: that is how long
+/// its caller waited. A child or a clone that keeps
 /// a span open adds nothing to its time. One that is never entered is not reported.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct SpanLayer;
 
-/// How many spans have a `Timing`. The semaphore would not do: if one tracer left and another came,
-/// a span would have missed its entries and exits in between.
+/// How many spans have a `Timing`. Testing the semaphore is not enough: between one tracer
+/// detaching and the next attaching, such a span would miss its entries and exits.
 static TIMED: AtomicUsize = AtomicUsize::new(0);
 
 struct Timing {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT-0 */
 /*
- * A probe's arguments. Each goes into a register, or is a constant, which every tracer can read.
- * They are numbered from the last, which is 1.
+ * Macros that pass a probe's arguments. Each is a register or a constant, the two forms that every
+ * tracer can read. The macros number them backwards: the last argument is 1.
  */
 #ifndef PROBEKIT_INTERNAL_ARGUMENTS_H
 #define PROBEKIT_INTERNAL_ARGUMENTS_H
@@ -26,7 +26,7 @@
 
 /* clang-format off */
 
-/* How many follow the first. A thirteenth names an identifier that does not exist. */
+/* Counts the arguments after the probe's name. More than 12 give TOO_MANY, a compile error. */
 #define PK_I_COUNT(...) \
 	PK_I_PICK(__VA_ARGS__, TOO_MANY, TOO_MANY, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
 #define PK_I_PICK(name, a, b, c, d, e, f, g, h, i, j, k, l, m, n, count, ...) count
@@ -49,7 +49,7 @@
 
 #if PK_I_ACTIVE
 
-/* A shape is a size in bytes, plus these. */
+/* An argument's "shape" encodes its type: the size in bytes (4 or 8), plus these flags. */
 #define PK_I_SIGNED 1
 #define PK_I_FLOAT 2
 
@@ -92,7 +92,7 @@ extern "C++" {
 
 namespace pk_i
 {
-/* The type that a value is passed as: an enum's own, and a double for any float. */
+/* The type that a value is passed as: an enum's underlying type, and double for any float. */
 template <typename T, bool = std::is_enum<T>::value> struct plain {
 	using type = typename std::conditional<std::is_floating_point<T>::value, double, T>::type;
 };

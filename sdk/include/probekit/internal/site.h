@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT-0 */
 /*
- * How a probe is emitted. Names with PK_I_ or pk_i_ are not for programs to use.
+ * Macros that emit a probe. Names that start with PK_I_ or pk_i_ are internal to the SDK.
  *
  * A site is a nop and a stapsdt note, as <sys/sdt.h> makes them. Its semaphore is defined and read
  * by assembly too, so it needs no declaration, and is the same in any namespace and under LTO.
@@ -17,7 +17,7 @@
 #if PK_I_ACTIVE
 
 #ifdef __x86_64__
-/* The note points at the short nop. Tracers that know how can have the long one made a call. */
+/* The note points at the 1-byte nop. Newer kernels can patch the 10-byte nop into a call. */
 #define PK_I_NOP ".byte 0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0\n"
 #define PK_I_KEEP(symbol) ".reloc ., R_X86_64_NONE, " symbol "\n"
 #define PK_I_ADDRESS_OF(symbol) "lea {" symbol "(%%rip), %0|%0, [rip + " symbol "]}\n"
@@ -29,7 +29,7 @@
 
 /* clang-format off */
 
-/* One for each executable or library, however many files ask for it. */
+/* Defines @symbol once in each executable or library, however many source files use it. */
 #define PK_I_DEFINE(symbol, group, section, flags, alignment, contents)		\
 	".ifndef " symbol "\n"							\
 	".pushsection " section ", \"" flags "G\", %%progbits, " group ", comdat\n"	\
@@ -43,7 +43,7 @@
 
 /*
  * The kernel raises a semaphore in the first writable mapping of its page of the file. lld and
- * mold let that page be RELRO's too, unless something in .probes is aligned to a page.
+ * mold let RELRO share that page, unless something in .probes is aligned to a page.
  */
 #define PK_I_DEFINE_SEMAPHORE(symbol)						\
 	PK_I_DEFINE("pk_probes_page", "pk_probes_page", ".probes", "aw", "4096", ".2byte 0\n") \
@@ -79,7 +79,7 @@
 
 #define PK_I_IS_RAISED(symbol) __builtin_expect(*PK_I_SEMAPHORE_AT(symbol) != 0, 0)
 
-/* The clobber has what the arguments point to written before the tracer looks. */
+/* The memory clobber makes the compiler store what the arguments point to before the probe. */
 #define PK_I_EMIT(semaphore, provider, name, count, ...)                               \
 	__asm__ __volatile__(PK_I_SITE(semaphore, #provider, #name, PK_I_NOTE_##count) \
 			     :                                                         \
@@ -92,7 +92,7 @@ static const uint16_t pk_i_never_raised = 0;
 
 #define PK_I_SEMAPHORE_AT(symbol) (&pk_i_never_raised)
 #define PK_I_IS_RAISED(symbol) 0
-/* Never run, but it keeps the variables in use. */
+/* Never executed. It prevents warnings about unused variables. */
 #define PK_I_EMIT(semaphore, provider, name, count, ...) \
 	(PK_I_EACH_##count(PK_I_IGNORE, __VA_ARGS__)(void) 0)
 

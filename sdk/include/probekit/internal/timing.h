@@ -9,10 +9,10 @@
 
 #include <time.h>
 
-/* For the part that runs only while a tracer is attached. */
+/* Marks a function that runs only while a tracer is attached. */
 #define PK_I_TRACED static __attribute__((noinline, cold, unused))
 
-/* By its symbol, because strict C11 hides the declaration. */
+/* Declared under another name, because strict C11 hides libc's declaration. */
 extern int pk_i_clock_gettime(int clock, struct timespec *now) __asm__("clock_gettime");
 
 static inline uint64_t pk_i_now(void)
@@ -24,7 +24,7 @@ static inline uint64_t pk_i_now(void)
 	return PK_I_CAST(uint64_t, now.tv_sec) * 1000000000 + PK_I_CAST(uint64_t, now.tv_nsec);
 }
 
-/* Each source file counts by itself, so where its counter is goes into the high bits. */
+/* Each source file has its own counter. Its address, in the high bits, keeps the ids distinct. */
 static inline uint64_t pk_i_next_id(void)
 {
 	static uint64_t last;

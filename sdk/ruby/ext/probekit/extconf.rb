@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+# Writes the Makefile of the C extension.
+
 require 'mkmf'
 require 'shellwords'
 

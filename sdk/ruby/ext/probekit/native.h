@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT-0 */
-/* The C halves of the classes in lib/, which check names and types before they call these. */
+/* The C methods of the classes in lib/. The Ruby code checks names and types first. */
 #ifndef PROBEKIT_RUBY_NATIVE_H
 #define PROBEKIT_RUBY_NATIVE_H
 

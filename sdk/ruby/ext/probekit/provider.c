@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT-0
-/* Nothing here lets go of the GVL, so no thread fires a probe while another frees it. */
+/*
+ * Providers and tracepoints, through libprobekit. Nothing here releases the GVL, so no thread fires
+ * a probe while another frees it.
+ */
 #include "native.h"
 
 #include <dlfcn.h>
@@ -122,7 +125,7 @@ static bool pack_float(VALUE value, uint64_t *arg)
 	return true;
 }
 
-/* By way of a @copy, because a string that shares another's bytes need not end in NUL. */
+/* Makes a @copy, because a string that shares another's bytes may not be NUL-terminated. */
 static bool pack_string(VALUE value, uint64_t *arg, volatile VALUE *copy)
 {
 	if (SYMBOL_P(value))

@@ -31,7 +31,7 @@ static VALUE span_around(VALUE self, VALUE name)
 	struct pk_span span;
 	VALUE result;
 
-	/* Also while untraced, or a mistake would first raise when a tracer comes. */
+	/* Checked even when untraced, so that a mistake shows before a tracer attaches. */
 	if (SYMBOL_P(name))
 		name = rb_sym2str(name);
 	StringValue(name);

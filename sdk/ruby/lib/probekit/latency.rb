@@ -2,9 +2,9 @@
 
 # SPDX-License-Identifier: MIT-0
 
-# Method latency.
+# Times method calls as spans.
 module Probekit
-  # What is prepended to a class to time its methods.
+  # The module that is prepended to a class to time its methods.
   class Latency < Module
     def initialize(owner)
       super()

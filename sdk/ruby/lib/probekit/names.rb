@@ -3,7 +3,7 @@
 # SPDX-License-Identifier: MIT-0
 
 module Probekit
-  # libprobekit's rules, applied here so that a mistake also shows where it is not installed.
+  # Checks names by libprobekit's rules, so that mistakes show even where it is not installed.
   module Names
     def self.identifier(text)
       check(text, /\A[\w-]{1,127}\z/, 'letters, digits, _ and -')

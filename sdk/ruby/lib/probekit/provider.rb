@@ -5,7 +5,7 @@
 require_relative 'names'
 
 module Probekit
-  # Tracepoints that are loaded together. They stay while the program holds it or any of them.
+  # Tracepoints that are loaded together. They stay loaded while it or any of them is referenced.
   class Provider
     attr_reader :name
     # Why the last #load failed, or nil.
@@ -30,7 +30,7 @@ module Probekit
       @tracepoints[point.name] = point
     end
 
-    # Shows the tracepoints to tracers. If it cannot, it returns false and they do nothing.
+    # Makes the tracepoints visible to tracers. On failure it returns false and they do nothing.
     def load
       return true if loaded?
 

@@ -33,7 +33,7 @@ module Probekit
       query.empty? ? script + path : "#{script}#{path}?#{query}"
     end
 
-    # Sinatra puts the method first.
+    # Sinatra prefixes its route with the method, which is removed here.
     def route = @env.values_at(*ROUTE_KEYS).compact.first.to_s.b.sub(/\A[A-Z]+ /, '')
 
     def count(value, digits: 18)

@@ -26,7 +26,7 @@ module Probekit
 
     private
 
-    # Values are looked at only while traced, so to raise would let a tracer break the program.
+    # Values are checked only while traced, so raising would let a tracer break the program.
     def drop
       @dropped += 1
       warn "probekit: #{self} dropped a hit; fire it with #{types}" if @dropped == 1
