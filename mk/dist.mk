@@ -31,7 +31,8 @@ STATIC_NAME := probekit-$(VERSION)-linux-$(firstword $(subst -, ,$(TRIPLET)))
 STATIC := $(BUILD)/static
 STATIC_TREE := $(STATIC)/$(STATIC_NAME)
 STATIC_TOOLS := $(TOOLS:%=$(STATIC)/bin/%)
-STATIC_LIBS := -lcapstone $(LIBS) -lzstd $(STATIC)/libmissing.a
+# libdw can open compressed files, so its archive needs bzip2, xz and zstd.
+STATIC_LIBS := -lcapstone $(LIBS) -lbz2 -llzma -lzstd $(STATIC)/libmissing.a
 
 # Only these differ in a static build. The linker takes them in place of libcommon's own.
 STATIC_OBJECTS := $(patsubst %.c,$(STATIC)/obj/%.o,$(shell grep -l PROBEKIT_STATIC $(LIB_SOURCES)))
