@@ -3,8 +3,10 @@
 #include "trace/closer.h"
 
 #include <bpf/bpf.h>
+#include <dirent.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -101,7 +103,8 @@ static bool is_perf_link(int link)
 	return bpf_obj_get_info_by_fd(link, &info, &size) || info.type == BPF_LINK_TYPE_PERF_EVENT;
 }
 
-static void wait_for_eof(int socket)
+/* Returns when the other end has sent a byte, or will send no more. */
+static void wait_for_peer(int socket)
 {
 	char byte;
 
@@ -109,49 +112,54 @@ static void wait_for_eof(int socket)
 		continue;
 }
 
-static int compare_fds(const void *a, const void *b)
+static bool is_live_link(int fd)
 {
-	return *(const int *)a - *(const int *)b;
+	vec_for_each(link, &live) {
+		if (*link == fd)
+			return true;
+	}
+	return false;
 }
 
-/* Without this, a reader of the tool's output would wait for the child too. */
-static void close_all_but_links_and(int socket)
+/* Sorts the open descriptors, apart from the live links, into BPF links and all others. */
+static int list_descriptors(fds_t *links, fds_t *others)
 {
-	fds_t kept = {};
-	int err = vec_push(&kept, socket);
-	int from = 0;
+	DIR *directory = opendir("/proc/self/fd");
+	struct dirent *entry;
+	int err = 0;
 
-	vec_for_each(link, &live)
-		err = err ?: vec_push(&kept, *link);
-	vec_for_each(link, &idle)
-		err = err ?: vec_push(&kept, *link);
-	if (err)
-		_exit(1); /* the kernel then closes the links, one by one */
-	vec_sort(&kept, compare_fds);
-	vec_for_each(fd, &kept) {
-		if (from < *fd)
-			close_range(from, *fd - 1, 0);
-		from = *fd + 1;
+	if (!directory)
+		return -errno;
+	while (!err && (entry = readdir(directory))) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		char target[32] = "";
+
+		if (readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1) > 0 &&
+		    !is_live_link(fd))
+			err = vec_push(streq(target, "anon_inode:bpf_link") ? links : others, fd);
 	}
-	close_range(from, ~0U, 0);
-	vec_free(&kept);
+	closedir(directory);
+	return err;
 }
 
 /*
- * Only the last close() of a link sleeps, so the child waits for EOF on @socket, which says that
- * the parent has closed its copies. EOF in the other direction says that the live probes are gone.
+ * Only the last close() of a link sleeps, so the child closes each after the parent has. It drops
+ * the @others at once, or a reader of the tool's output would wait for the child too.
  */
-static void run_child(int socket)
+static void run_child(int socket, fds_t *links, const fds_t *others)
 {
+	bool has_perf_links = live.len && is_perf_link(live.items[0]);
+
 	threads = 0;
-	close_all_but_links_and(socket);
-	wait_for_eof(socket);
-	if (live.len && is_perf_link(live.items[0]))
-		close_queue_until(&live, threads_have_ended);
-	else
-		close_queue_until(&live, probes_are_removed);
-	close(socket);
-	close_queue_until(&idle, threads_have_ended);
+	vec_for_each(fd, others) {
+		if (*fd != socket)
+			close(*fd);
+	}
+	wait_for_peer(socket); /* the parent has closed its live links */
+	close_queue_until(&live, has_perf_links ? threads_have_ended : probes_are_removed);
+	shutdown(socket, SHUT_WR);
+	wait_for_peer(socket); /* the parent has exited */
+	close_queue_until(links, threads_have_ended);
 }
 
 static void close_copies(fds_t *queue)
@@ -161,35 +169,41 @@ static void close_copies(fds_t *queue)
 	vec_free(queue);
 }
 
+static bool start_child(int socket)
+{
+	fds_t links = {}, others = {};
+	pid_t child = -1;
+
+	if (!list_descriptors(&links, &others) && (links.len || live.len))
+		child = fork();
+	if (!child) {
+		run_child(socket, &links, &others);
+		_exit(0);
+	}
+	vec_free(&links);
+	vec_free(&others);
+	return child > 0;
+}
+
 void closer_hand_over(void)
 {
 	int ends[2];
-	pid_t child;
 
-	if ((!live.len && !idle.len) || socket_to_child >= 0 ||
-	    socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) {
-		closer_flush();
-		return;
+	if (socket_to_child < 0 && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) {
+		socket_to_child = ends[0];
+		if (start_child(ends[1])) {
+			close_copies(&live);
+			close_copies(&idle);
+			send(socket_to_child, "", 1, MSG_NOSIGNAL);
+		}
+		close(ends[1]);
 	}
-	child = fork();
-	if (!child) {
-		run_child(ends[1]);
-		_exit(0);
-	}
-	close(ends[1]);
-	socket_to_child = ends[0];
-	if (child < 0) {
-		closer_flush();
-		return;
-	}
-	close_copies(&live);
-	close_copies(&idle);
-	shutdown(socket_to_child, SHUT_WR);
+	closer_flush();
 }
 
 void closer_wait(void)
 {
 	close_queue_until(&live, threads_have_ended);
 	if (socket_to_child >= 0)
-		wait_for_eof(socket_to_child);
+		wait_for_peer(socket_to_child);
 }

@@ -20,7 +20,11 @@ void closer_add(int link, bool is_live);
 /* Starts closing the queued links in threads. Call it regularly during a run. */
 void closer_flush(void);
 
-/* Starts closing the queued links in a child process. Call it at the end of a run. */
+/*
+ * Starts closing the live links in a child process. Call it at the end of a run. The child also
+ * holds every other open link until this process exits, so that closing those here does not sleep,
+ * as it can for a tracepoint that other tracers use.
+ */
 void closer_hand_over(void);
 
 /* Returns when the probes of every live link that was queued are gone. */
