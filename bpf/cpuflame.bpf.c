@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Runs on each CPU's clock, and takes the stack of a traced thread that it finds there. */
+/* Runs at each tick of a CPU's timer, and samples the stack if a traced thread is running. */
 #include "bpf/stack/sample.bpf.h"
 
 SEC("perf_event")

@@ -3,8 +3,7 @@
 #include "bpf/include/site.bpf.h"
 
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, SITES_MAX);
 	__type(key, __u32);
 	__type(value, __u64);

@@ -46,7 +46,7 @@ $(BUILD)/obj/%.o: %.c | $(SKELETONS) $(BUILD)/deps.ok
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(C_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
-$(BUILD)/obj/tools/cpuflame/svg.o: tools/cpuflame/flame.js
+$(BUILD)/obj/libcommon/profile/svg.o: libcommon/profile/flame.js
 
 $(LIB): $(call objects,$(LIB_SOURCES))
 	$(call say,AR,$@)

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* gclat: how long garbage collection stops a program. */
-#include "gc/gc.h"
 #include "report/format.h"
 #include "report/layout.h"
 #include "report/output.h"
 #include "run/tool.h"
-#include "stack/stack.h"
+#include "runtime/gc.h"
+#include "runtime/stacks.h"
 
 #define WORST_SHOWN 5
 #define PROCESSES_SHOWN 10
 #define SHARES_MAX 4096
 
+/* How long one process, or one thread, was paused. */
 struct share {
 	u32 pid;
 	u32 tid; /* of a thread that pauses by itself, unless it is the main one; or 0 */
@@ -18,34 +19,38 @@ struct share {
 	u64 paused;
 };
 
-/* Since the last report. */
-static struct series_set histograms;
-static struct map shares;		/* by PID and TID */
-static u64 unshared;			/* pauses for which that had no room */
-static struct pause worst[WORST_SHOWN]; /* longest first */
+/* What has been seen since the last report. */
+struct gclat {
+	struct stacks *stacks; /* NULL without --stack */
+	struct series_set histograms;
+	struct map shares;		 /* by PID and TID */
+	u64 unshared;			 /* pauses for which @shares had no room */
+	struct pause worst[WORST_SHOWN]; /* longest first */
+};
 
-static void note_share(const struct pause *pause)
+static bool wants_stacks;
+
+static void note_share(struct gclat *gclat, const struct pause *pause)
 {
-	const struct origin *origin = &pause->origin;
-	const u32 key[] = { origin->pid, pause->stops_one_thread && origin->tid != origin->pid ?
-						 origin->tid :
-						 0 };
-	struct share *share = shares.len < SHARES_MAX ?
-				      map_ensure(&shares, key, sizeof(key), sizeof(*share)) :
-				      map_find(&shares, key, sizeof(key));
+	const struct origin *origin = &pause->operation.origin;
+	bool is_worker = pause->stops_one_thread && origin->tid != origin->pid;
+	const u32 key[] = { origin->pid, is_worker ? origin->tid : 0 };
+	struct share *share = gclat->shares.len < SHARES_MAX ?
+				      map_ensure(&gclat->shares, key, sizeof(key), sizeof(*share)) :
+				      map_find(&gclat->shares, key, sizeof(key));
 
 	if (share)
 		*share = (struct share){ key[0], key[1], share->pauses + 1,
-					 share->paused + pause->duration };
+					 share->paused + pause_duration(pause) };
 	else
-		unshared++;
+		gclat->unshared++;
 }
 
-static void note_if_worst(const struct pause *pause)
+static void note_if_worst(struct pause *worst, const struct pause *pause)
 {
 	size_t at = WORST_SHOWN;
 
-	for (; at && worst[at - 1].duration < pause->duration; at--) {
+	for (; at && pause_duration(&worst[at - 1]) < pause_duration(pause); at--) {
 		if (at < WORST_SHOWN)
 			worst[at] = worst[at - 1];
 	}
@@ -53,23 +58,28 @@ static void note_if_worst(const struct pause *pause)
 		worst[at] = *pause;
 }
 
-static void on_pause(const struct pause *pause)
+static void on_pause(void *context, const struct operation *operation)
 {
+	const struct pause *pause = (const struct pause *)operation;
 	const struct value key[] = {
 		value_named("runtime", value_text(pause->runtime)),
 		value_named("kind", value_text(pause->kind)),
 	};
+	struct gclat *gclat = context;
+	struct value stack;
 
-	series_add(&histograms, key, ARRAY_SIZE(key), pause->duration);
-	note_share(pause);
-	note_if_worst(pause);
-	if (pause->duration < output.slower)
+	if (operation->outcome != OUTCOME_COMPLETE)
 		return;
-	stack_attach(pause->first_tid, pause->origin.time - pause->duration);
-	pause_print(pause);
+	series_add(&gclat->histograms, key, ARRAY_SIZE(key), pause_duration(pause));
+	note_share(gclat, pause);
+	note_if_worst(gclat->worst, pause);
+	if (pause_duration(pause) < output.slower)
+		return;
+	stack = stacks_find(gclat->stacks, pause->first_tid, operation->start);
+	pause_print(pause, &stack);
 }
 
-static void print_kind(struct buf *out, const struct series *series)
+static void print_kind(void *context __maybe_unused, struct buf *out, const struct series *series)
 {
 	buf_putc(out, '\n');
 	value_put_text(out, &series->key[0]);
@@ -80,37 +90,37 @@ static void print_kind(struct buf *out, const struct series *series)
 	series_put_log2(out, series, 0);
 }
 
-static void print_worst(struct buf *out)
+static void print_worst(struct buf *out, const struct pause *worst)
 {
 	buf_puts(out, "\nLongest pauses:\n");
 	for (const struct pause *pause = worst; pause < worst + WORST_SHOWN && pause->runtime;
 	     pause++) {
 		buf_puts(out, "  ");
-		format_time_of_day(out, pause->origin.time);
-		buf_printf(out, "  PID %u  %s %s  ", pause->origin.pid, pause->runtime,
+		format_time_of_day(out, pause->operation.end);
+		buf_printf(out, "  PID %u  %s %s  ", pause->operation.origin.pid, pause->runtime,
 			   pause->kind ?: "-");
-		format_duration(out, (double)pause->duration);
+		format_duration(out, (double)pause_duration(pause));
 		buf_putc(out, '\n');
 	}
 }
 
-static struct share take_largest_share(void)
+static struct share take_largest_share(struct map *shares)
 {
-	struct share *largest = map_oldest(&shares), copy;
+	struct share *largest = map_oldest(shares), copy;
 
-	map_for_each(struct share, share, &shares)
+	map_for_each(struct share, share, shares)
 		largest = share->paused > largest->paused ? share : largest;
 	copy = *largest;
-	map_remove(&shares, largest);
+	map_remove(shares, largest);
 	return copy;
 }
 
-/* For each process, because the pauses of several overlap, and their sum is a share of nothing. */
-static void print_shares(struct buf *out, u64 elapsed)
+/* One line for each process: the pauses of several overlap, so their sum would mean nothing. */
+static void print_shares(struct buf *out, struct gclat *gclat, u64 elapsed)
 {
 	buf_putc(out, '\n');
-	for (size_t i = 0; shares.len && i < PROCESSES_SHOWN; i++) {
-		struct share share = take_largest_share();
+	for (size_t i = 0; gclat->shares.len && i < PROCESSES_SHOWN; i++) {
+		struct share share = take_largest_share(&gclat->shares);
 
 		buf_printf(out, "PID %u%s%.0u paused ", share.pid, share.tid ? " thread " : "",
 			   share.tid);
@@ -120,48 +130,61 @@ static void print_shares(struct buf *out, u64 elapsed)
 		format_duration(out, (double)elapsed);
 		buf_putc(out, '\n');
 	}
-	if (shares.len)
-		buf_printf(out, "and %zu more that paused less\n", shares.len);
-	if (unshared)
-		buf_printf(out, "and %llu pause%s of later processes or threads\n", unshared,
-			   plural(unshared));
+	if (gclat->shares.len)
+		buf_printf(out, "and %zu more that paused less\n", gclat->shares.len);
+	if (gclat->unshared)
+		buf_printf(out, "and %llu pause%s of later processes or threads\n", gclat->unshared,
+			   plural(gclat->unshared));
 }
 
-static int report(const struct period *period)
+static int report(void *context, const struct period *period)
 {
-	int err = series_report(&histograms, period, print_kind);
+	struct gclat *gclat = context;
+	int err = series_report(&gclat->histograms, period, print_kind, NULL);
 
-	if (!output.json && shares.len) {
-		print_worst(output_buf());
-		print_shares(output_buf(), period->end - period->start);
+	if (!output.json && gclat->shares.len) {
+		print_worst(output_buf(), gclat->worst);
+		print_shares(output_buf(), gclat, period->end - period->start);
 	}
-	memset(worst, 0, sizeof(worst));
-	map_free(&shares);
-	unshared = 0;
-	if (period->is_last)
-		series_set_free(&histograms);
+	memset(gclat->worst, 0, sizeof(gclat->worst));
+	map_free(&gclat->shares);
+	gclat->unshared = 0;
 	return err;
 }
 
-static int configure(const strings_t *operands __maybe_unused)
+static void free_gclat(void *context)
 {
-	if (stack_settings.is_wanted && output.slower == SLOWER_UNSET)
-		output.slower = 0; /* there would be nothing to print them with */
+	struct gclat *gclat = context;
+
+	series_set_free(&gclat->histograms);
+	map_free(&gclat->shares);
+}
+
+static int configure(struct tool *tool, struct session *session,
+		     const strings_t *operands __maybe_unused)
+{
+	static const struct consumer_type type = { .report = report, .free = free_gclat };
+	struct gclat *gclat = consumer_new(session, &type, sizeof(*gclat));
+
+	if (!gclat)
+		return fail_memory();
+	if (wants_stacks && output.slower == SLOWER_UNSET)
+		output.slower = 0; /* stacks are printed with their pauses */
 	if (output.max_events && output.slower == SLOWER_UNSET)
 		return fail_usage(
 			"--max-events counts printed pauses; add --slower TIME, or use --duration");
-	gc_on_pause = on_pause;
-	gc_source.report = report;
+	gclat->stacks = wants_stacks ? stacks_keep(session) : NULL;
+	tool->context = gc_new(session, (struct sink){ on_pause, gclat });
 	return 0;
 }
 
 static const struct opt options[] = {
 	{ 0, "runtime", "NAME", "Look for this runtime only", .parse = opt_runtime },
-	OPT_STACK,
+	OPT_STACK(&wants_stacks),
 	{},
 };
 
-static struct tool gclat = {
+static struct tool gclat_tool = {
 	.manual = {
 		.name = "gclat",
 		.purpose = "how long garbage collection stops a program",
@@ -174,7 +197,6 @@ static struct tool gclat = {
 	.options = options,
 	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_REPORT_INTERVALS | CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
 	.configure = configure,
-	.sources = (struct source *[]){ &gc_source, &stack_source, NULL },
 	.buffer_size = 1 << 20,
 	.subject = "garbage collection",
 	.check_found = gc_check_found,
@@ -183,5 +205,5 @@ static struct tool gclat = {
 
 int main(int argc, char **argv)
 {
-	return tool_main(&gclat, argc, argv);
+	return tool_main(&gclat_tool, argc, argv);
 }

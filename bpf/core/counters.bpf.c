@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a source that reads counters needs around it. */
+/* Support for programs that read counters: reports threads, and faults arguments in. */
 #include "bpf/include/counters.bpf.h"
 #include "bpf/include/site.bpf.h"
 
@@ -17,12 +17,12 @@ int on_task_exit(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u32 tid = current_tid();
 
-	if (bpf_map_lookup_elem(&thread_places, &tid))
+	if (bpf_map_lookup_elem(&thread_slots, &tid))
 		report_change(CHANGE_TASK_EXIT, tid, 0);
 	return 0;
 }
 
-/* Runs before that source's program, and brings in the pages which that one cannot wait for. */
+/* Runs before the program that reads counters, which cannot sleep for a page fault. */
 SEC("uprobe")
 int touch_arguments(void *ctx)
 {

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* What every source's program does: ask whether the running process is traced, and send records. */
+/* What every program does: ask whether the running process is traced, and send records. */
 #pragma once
 
 #include "bpf/include/session.bpf.h"
 
-#define ASKING_BYTES 2048
-#define GOLDEN 0x9e3779b97f4a7c15 /* multiplying by it stirs low bits into high ones */
+#define FILL_CHECK_BYTES 2048
+#define GOLDEN 0x9e3779b97f4a7c15 /* for multiplicative hashing */
 
 const volatile struct env env SEC(".rodata.env");
 
-/* Newer kernels inline this helper, while those for a task's ids and name are always calls. */
+/*
+ * Reads the running task's field directly, which is cheaper than the helpers for its ids and name.
+ */
 #define current_field(type, offset) \
 	(*(const type *)((const char *)bpf_get_current_task_btf() + (offset)))
 
@@ -57,20 +59,20 @@ static __always_inline bool is_live(void)
 	return shared && shared->live;
 }
 
-/* A yes holds until any process leaves a set, and is kept that long to spare the lookup. */
+/* Positive lookups are cached; any removal from a set invalidates them. */
 static __always_inline bool is_in_chosen_set(__u32 pid)
 {
 	struct state *shared = get_state();
-	__u64 yes;
+	__u64 cached;
 
 	if (!shared)
 		return false;
-	yes = (READ_ONCE(shared->removals) + 1) * SET_TREE + pid;
-	if (shared->chosen[pid % CHOSEN_KEPT] == yes)
+	cached = (READ_ONCE(shared->removals) + 1) * SET_TREE + pid;
+	if (shared->chosen[pid % CHOSEN_CACHE_SLOTS] == cached)
 		return true;
 	if (!is_member(SET_CHOSEN, pid))
 		return false;
-	shared->chosen[pid % CHOSEN_KEPT] = yes;
+	shared->chosen[pid % CHOSEN_CACHE_SLOTS] = cached;
 	return true;
 }
 
@@ -103,7 +105,7 @@ static __always_inline void record_init(struct record *record, __u16 kind, __u32
 	record->origin.time = time;
 	name_current(&record->origin);
 	record->site = site;
-	record->source = env.source;
+	record->consumer = env.consumer;
 	record->kind = kind;
 }
 
@@ -120,12 +122,12 @@ static __always_inline __u64 wakeup_flags(void)
 }
 
 /*
- * Sends @size bytes that start with a struct record, or counts them as lost. Asking how full the
- * ring is takes a call, so a small record does that by chance, once in ASKING_BYTES on average.
+ * Sends @size bytes that start with a struct record, or counts them as lost. Checking how full the
+ * ring is takes a helper call, so it is done at random, once in FILL_CHECK_BYTES on average.
  */
 static __always_inline bool record_send(void *record, __u32 size)
 {
-	__u32 chance = (((struct record *)record)->origin.time * GOLDEN >> 32) % ASKING_BYTES;
+	__u32 chance = (((struct record *)record)->origin.time * GOLDEN >> 32) % FILL_CHECK_BYTES;
 
 	if (!bpf_ringbuf_output(&events, record, size,
 				chance < size ? wakeup_flags() : BPF_RB_NO_WAKEUP))

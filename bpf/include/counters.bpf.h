@@ -5,7 +5,7 @@
 #include "bpf/include/common.bpf.h"
 #include "bpf/include/readings.h"
 
-/* A thread's counter n is at place * COUNTERS_MAX + n. */
+/* A thread's counter n is at its slot * COUNTERS_MAX + n. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__uint(max_entries, COUNTED_THREADS_MAX *COUNTERS_MAX);
@@ -17,25 +17,25 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, COUNTED_THREADS_MAX);
 	__type(key, __u32);   /* a thread's id */
-	__type(value, __u32); /* its place */
-} thread_places SEC(".maps");
+	__type(value, __u32); /* its slot */
+} thread_slots SEC(".maps");
 
 /* Set where the kernel lacks bpf_perf_event_read_value(). All counters are then software ones. */
 const volatile bool counts_only SEC(".rodata.counters");
 
-/* Those are never multiplexed, so any equal times will do. */
+/* Software counters are never multiplexed, so any equal times will do. */
 static __always_inline void read_count(struct reading *reading, __u64 index)
 {
 	reading->count = bpf_perf_event_read(&perf_events, index);
 	reading->enabled = reading->running = ~reading->count >> 63;
 }
 
-/* A reading that fails has been enabled for no time. */
+/* A reading that fails has @enabled set to 0. */
 static __always_inline void counters_read(struct reading *readings, __u32 count)
 {
 	__u32 tid = current_tid();
-	const __u32 *place = bpf_map_lookup_elem(&thread_places, &tid);
-	__u64 first = (place ? *place : COUNTED_THREADS_MAX) * COUNTERS_MAX;
+	const __u32 *slot = bpf_map_lookup_elem(&thread_slots, &tid);
+	__u64 first = (slot ? *slot : COUNTED_THREADS_MAX) * COUNTERS_MAX;
 
 	for (__u32 i = 0; i < COUNTERS_MAX && i < count; i++) {
 		if (counts_only)
@@ -46,7 +46,7 @@ static __always_inline void counters_read(struct reading *readings, __u32 count)
 	}
 }
 
-/* Without overflow for anything that a counter reaches in years. */
+/* value * enabled / running, in a form that does not overflow for realistic counts. */
 static __always_inline __u64 scale(__u64 value, __u64 enabled, __u64 running)
 {
 	return value * (enabled / running) +

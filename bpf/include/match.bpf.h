@@ -43,7 +43,7 @@ static long glob_step(__u32 step, const struct glob_loop *loop)
 	return 0;
 }
 
-/* @item is in @scratch. One that was cut is taken to go on, so only a * can match its end. */
+/* @item is in @scratch. If it was cut, only a glob that ends in * can match. */
 static __always_inline bool glob_matches(struct scratch *scratch, const struct item *item,
 					 const volatile struct glob *glob)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* A glob in the form that match.bpf.h takes. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Each traced thread's own performance counters: what both sides know of them. */
+/* Readings of a thread's performance counters, shared by BPF programs and user space. */
 #pragma once
 
 #include <linux/types.h>

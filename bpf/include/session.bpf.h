@@ -12,10 +12,10 @@
 
 #define __maybe_unused __attribute__((unused))
 /*
- * The verifier walks a global function once, and a static one again for each path to each call,
- * which is most of a tool's start-up time. It takes only numbers and pointers to fixed sizes.
- * To the verifier its result is any number. Weak keeps the compiler from knowing better, and from
- * dropping the caller's checks of that result, as clang 19 does.
+ * Marks a global function. The verifier walks one of those once, but a static function again for
+ * each path to each call, which would dominate start-up. It may take only numbers and pointers to
+ * fixed sizes, and the verifier assumes nothing of its result. Being weak stops the compiler from
+ * inferring that result and dropping the checks that the verifier needs, as clang 19 does.
  */
 #define __verified_once __noinline __weak
 #define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
@@ -60,7 +60,7 @@ struct {
 	__type(value, struct site_spec);
 } sites SEC(".maps");
 
-/* Those with the lowest ids are here instead, where a lookup is no call. */
+/* Sites with low ids are in this array instead, because its lookups are inlined. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, FIRST_SITES);

@@ -8,7 +8,7 @@
 #define SITES_MAX 16384
 #define FIRST_SITES 64
 #define PROCESSES_MAX 4096
-#define CHOSEN_KEPT 128
+#define CHOSEN_CACHE_SLOTS 128
 #define CHANGES_BYTES_MAX (1 << 17)
 #define FETCHES_MAX 24
 
@@ -30,8 +30,8 @@ struct env {
 	__u32 scratch_slots; /* a power of two */
 	__u32 scratch_room;
 	__u32 text_max;
-	__u16 source;
-	__u16 stack_source; /* the one that takes samples, if any wants them */
+	__u16 consumer;	      /* of its records */
+	__u16 stack_consumer; /* of stack samples, with @wants_stacks */
 	__u8 wants_stacks;
 	__u8 needs_chosen; /* which sets a process must be in to be traced */
 	__u8 needs_mapper;
@@ -46,13 +46,13 @@ enum counter {
 	COUNTER_COUNT,
 };
 
-/* The tool has this mapped. */
+/* State that programs and user space share, in a map that the tool has in its memory. */
 struct state {
-	__u32 live; /* all sites start and stop at once by this, however long attaching takes */
+	__u32 live; /* programs ignore events unless it is set */
 	__u32 wants_wakeup;
-	__u32 epoch;		   /* see tally.bpf.h */
-	__u64 removals;		   /* from any set of processes */
-	__u64 chosen[CHOSEN_KEPT]; /* see is_in_chosen_set() */
+	__u32 epoch;			  /* see tally.bpf.h */
+	__u64 removals;			  /* from any set of processes */
+	__u64 chosen[CHOSEN_CACHE_SLOTS]; /* see is_in_chosen_set() */
 	__u64 counters[COUNTER_COUNT] __attribute__((aligned(64)));
 };
 
@@ -71,7 +71,7 @@ enum change_kind {
 	CHANGE_TRAITS,	    /* its name or its cgroup */
 	CHANGE_MAPS,
 	CHANGE_EXIT,
-	CHANGE_TASK_START, /* these two are of any thread, and only for sources that ask */
+	CHANGE_TASK_START, /* these two are of any thread, and only for producers that ask */
 	CHANGE_TASK_EXIT,
 };
 
@@ -116,17 +116,19 @@ struct item {
 
 #define ITEM_SIZE(len) (sizeof(struct item) + (((len) + 7) & ~7U))
 
-/* What a program knows of a site. A link's cookie is the site's id, under the PID that it is for.
+/*
+ * What a program knows of a site. A link's cookie has the site's id in its low half, and in its
+ * high half the PID that the link is for, or 0.
  */
 struct site_spec {
-	__u32 role; /* these two mean what the source wants */
+	__u32 role; /* these two mean what the producer wants */
 	__u32 tag;
 	__u16 fetch_count;
-	__u8 is_present; /* an array has no way to lack one */
+	__u8 is_present; /* false in an unused slot of the array */
 	__u8 in_named_file;
-	__u8 sends_stack;      /* under --stack, in a program that has only some sites do so */
+	__u8 sends_stack;      /* under --stack, in hits.bpf.c */
 	__u8 is_shared_return; /* see trace/calls.h */
-	__u32 constants_size;  /* of the file's .rodata, if the source sets these */
+	__u32 constants_size;  /* of the file's .rodata, if the producer sets these */
 	__s64 constants_at;    /* from the site */
 	struct fetch fetches[FETCHES_MAX];
 };
@@ -135,23 +137,23 @@ struct site_spec {
 struct scratch {
 	__u32 busy;
 	__u32 slot; /* its place in the pool, by which global functions take it */
-	/* Loop variables live here, where the verifier does not follow each value they take. */
+	/* Loop variables. In a map, the verifier does not walk each value that they take. */
 	__u32 at;
 	__u32 text_at, glob_at, star_text_at, star_glob_at;
 	char data[] __attribute__((aligned(8)));
 };
 
-/* Starts everything in the ring of events. */
+/* The start of every record in the ring of events. */
 struct record {
 	struct origin origin;
 	__u32 site; /* or 0 */
-	__u16 source;
-	__u16 kind; /* the source's own */
+	__u16 consumer;
+	__u16 kind; /* the producer's own */
 };
 
 /* A probe that fired, and then an item for each of its fetches. */
 struct hit {
 	struct record record;
-	__u64 lost_before; /* when this changes between two hits, one between them may be missing */
+	__u64 lost_before; /* how many records had been dropped by then */
 	char items[];
 };

@@ -6,7 +6,7 @@
 
 #define PAGE_BYTES 4096
 
-/* A program that defines NEVER_SLEEPS goes with a source that sets never_sleeps. */
+/* A program that defines NEVER_SLEEPS goes with a producer that sets never_sleeps. */
 #ifdef NEVER_SLEEPS
 #define MAY_SLEEP false
 #else
@@ -46,7 +46,7 @@ static __always_inline long user_read(void *to, __u32 size, __u64 from)
 	return bpf_probe_read_user(to, size, (void *)from);
 }
 
-/* The task's saved registers are the program's context, which a global function cannot be given. */
+/* A global function cannot be passed the program's context, so read the task's saved registers. */
 static __always_inline __u64 register_read(__u8 number)
 {
 	return kernel_field(__u64, bpf_task_pt_regs(bpf_get_current_task_btf()),
@@ -93,7 +93,7 @@ __verified_once int operand_read(const struct operand *operand, __u64 *value)
 	return true;
 }
 
-/* A struct that says its size may be an older one, which ends before the field. */
+/* A struct that begins with its size may be an older version, which lacks the field. */
 static __always_inline bool has_field(const struct fetch *fetch, __u64 address)
 {
 	__u64 size;
@@ -157,7 +157,7 @@ static __always_inline void text_read(const struct fetch *fetch, __u64 from, str
 		return;
 	if (fetch->is_counted && kept && user_read(item->data, kept, from))
 		return;
-	item->data[kept] = '\0'; /* a cut text is the same key whatever came next */
+	item->data[kept] = '\0'; /* so that equal cut texts make equal keys */
 	*item = (struct item){ kept, ITEM_TEXT, len > limit };
 }
 

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Counting into histograms. Only the cells in use exist: each at its place in a small array, or in
- * a hash if another cell was there first. There are two epochs: the tool switches to the other one,
- * waits for the writers of the old one to leave, and takes its cells away. So a report is exact to
- * the last event, minimum and maximum included, and nothing falls between two.
+ * Histograms that programs count into. A *series* is a key, a tag and some fetched items, with a
+ * numeric id. Only the cells in use are stored: in a small array or, on a collision, in a hash map.
+ *
+ * Programs write to one of two *epochs*. User space switches the epoch, waits for the writers of
+ * the old one, and takes its cells. So each event is in exactly one report, with its exact minimum
+ * and maximum.
  */
 #pragma once
 
@@ -37,8 +39,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 2);
 	__type(key, __u32); /* the epoch */
-	__type(value, struct near_cells);
-} near_cells SEC(".maps");
+	__type(value, struct cell_array);
+} cell_arrays SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -118,17 +120,17 @@ static __always_inline void raise_to(__u64 *bound, __u64 value)
 
 static __always_inline struct cell_count *cell_get(const union cell_key *key)
 {
-	struct near_cells *all = bpf_map_lookup_elem(&near_cells, &(__u32){ key->epoch });
-	__u32 place = (key->series * 421 + key->metric * 277 + key->cell) % NEAR_CELLS;
+	struct cell_array *all = bpf_map_lookup_elem(&cell_arrays, &(__u32){ key->epoch });
+	__u32 place = (key->series * 421 + key->metric * 277 + key->cell) % ARRAY_CELLS;
 	struct cell_count *cell;
 
 	if (all) {
-		struct near_cell *near = &all->cells[place];
-		__u64 holder = READ_ONCE(near->key.bits) ?:
-				       __sync_val_compare_and_swap(&near->key.bits, 0, key->bits);
+		struct keyed_cell *entry = &all->cells[place];
+		__u64 holder = READ_ONCE(entry->key.bits) ?:
+				       __sync_val_compare_and_swap(&entry->key.bits, 0, key->bits);
 
 		if (!holder || holder == key->bits)
-			return &near->counted;
+			return &entry->counted;
 	}
 	cell = bpf_map_lookup_elem(&cells, key);
 	if (cell)
@@ -150,7 +152,9 @@ static __always_inline bool cell_add(const union cell_key *key, __u64 value)
 	return true;
 }
 
-/* Returns the counter of writers that it raised, or NULL. Their results make the atomics ordered.
+/*
+ * Registers a writer in the current epoch, and returns the counter that it raised, or NULL. The
+ * atomics' results are used so that the compiler emits their ordered forms.
  */
 static __always_inline __s64 *epoch_enter(__u8 *parity)
 {

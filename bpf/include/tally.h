@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Histograms that are kept in the kernel: what both sides know of them. */
+/* The layout of the histograms in tally.bpf.h, shared with user space. */
 #pragma once
 
 #include "bpf/include/cell.h"
 #include "bpf/include/shared.h"
 
-/* Series past the limit lose their last item; past this many more, all their items. */
+/* Past the limit, a new key loses its last item. After this many more, it loses them all. */
 #define TALLY_SPARE_SERIES 64
 
-#define NEAR_CELLS 1024
+#define ARRAY_CELLS 1024
 
 /* A series whose key has no items needs no entry: its id is this plus its tag. */
 #define TAG_SERIES (1U << 29)
@@ -30,11 +30,11 @@ union cell_key {
 };
 
 /* In the kernel a cell's minimum is kept inverted, so that an empty cell is all zeroes. */
-struct near_cells {
-	struct near_cell {
+struct cell_array {
+	struct keyed_cell {
 		union cell_key key;
 		struct cell_count counted;
-	} cells[NEAR_CELLS];
+	} cells[ARRAY_CELLS];
 };
 
 struct tally_setup {

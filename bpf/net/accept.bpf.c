@@ -11,7 +11,7 @@
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, SOCKETS_MAX);
+	__uint(max_entries, STREAMS_MAX);
 	__type(key, __u64); /* the address of the struct sock */
 	__type(value, struct accept_record);
 } accepted SEC(".maps");

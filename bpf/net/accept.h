@@ -2,7 +2,7 @@
 /* What bpf/net/accept.bpf.c tells user space about a connection. */
 #pragma once
 
-#include "bpf/net/socket.h"
+#include "bpf/net/stream.h"
 
 enum accept_event {
 	ACCEPT_BEGIN,
@@ -12,5 +12,5 @@ enum accept_event {
 struct accept_record {
 	struct record head; /* its kind is an enum accept_event; it names the accepting thread */
 	__u64 accepted_at;
-	struct socket_opening peer;
+	struct peer_address peer;
 };

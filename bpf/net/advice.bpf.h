@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/include/common.bpf.h"
-#include "bpf/net/advice.h"
+#include "bpf/net/stream.h"
 
 #define STEPS_MAX 4096 /* of one call; each takes one iovec or PIECE_BYTES */
 #define TAIL_SIZE 256
@@ -35,9 +35,9 @@ static __always_inline __u32 advised_skip(__u32 id, __u8 direction, __u64 offset
 }
 
 /*
- * How much to leave out of the @left bytes of a buffer whose beginning has been copied. When the
- * ring is half full, that is all but the tail. The middle of a large buffer is content nearly
- * always, where a gap does no harm, while a full ring would lose heads.
+ * How many of a buffer's remaining @left bytes not to copy. When the ring is half full, that is all
+ * but the tail: the middle of a large buffer is nearly always a body, where a gap does no harm,
+ * whereas a full ring would lose the start of other messages.
  */
 static __always_inline __u64 middle_to_skip(__u64 left)
 {

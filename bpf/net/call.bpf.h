@@ -6,7 +6,7 @@
 #include <asm/unistd.h>
 
 #include "bpf/include/common.bpf.h"
-#include "bpf/net/socket.h"
+#include "bpf/net/stream.h"
 
 #include <bpf/bpf_core_read.h>
 
@@ -52,30 +52,30 @@ static __always_inline struct call_shape shape_of_call(long number)
 {
 	switch (number) {
 	case __NR_read:
-		return (struct call_shape){ BUFFER_PLAIN, SOCKET_IN };
+		return (struct call_shape){ BUFFER_PLAIN, DIR_IN };
 	case __NR_recvfrom:
-		return (struct call_shape){ BUFFER_PLAIN, SOCKET_IN, .flags_arg = 3 };
+		return (struct call_shape){ BUFFER_PLAIN, DIR_IN, .flags_arg = 3 };
 	case __NR_readv:
 	case __NR_preadv2:
-		return (struct call_shape){ BUFFER_IOVEC, SOCKET_IN };
+		return (struct call_shape){ BUFFER_IOVEC, DIR_IN };
 	case __NR_recvmsg:
-		return (struct call_shape){ BUFFER_MSGHDR, SOCKET_IN, .flags_arg = 2 };
+		return (struct call_shape){ BUFFER_MSGHDR, DIR_IN, .flags_arg = 2 };
 	case __NR_recvmmsg:
-		return (struct call_shape){ BUFFER_MMSGHDR, SOCKET_IN, .flags_arg = 3 };
+		return (struct call_shape){ BUFFER_MMSGHDR, DIR_IN, .flags_arg = 3 };
 	case __NR_write:
 	case __NR_sendto:
-		return (struct call_shape){ BUFFER_PLAIN, SOCKET_OUT };
+		return (struct call_shape){ BUFFER_PLAIN, DIR_OUT };
 	case __NR_writev:
 	case __NR_pwritev2:
-		return (struct call_shape){ BUFFER_IOVEC, SOCKET_OUT };
+		return (struct call_shape){ BUFFER_IOVEC, DIR_OUT };
 	case __NR_sendmsg:
-		return (struct call_shape){ BUFFER_MSGHDR, SOCKET_OUT };
+		return (struct call_shape){ BUFFER_MSGHDR, DIR_OUT };
 	case __NR_sendmmsg:
-		return (struct call_shape){ BUFFER_MMSGHDR, SOCKET_OUT };
+		return (struct call_shape){ BUFFER_MMSGHDR, DIR_OUT };
 	case __NR_sendfile:
-		return (struct call_shape){ BUFFER_NONE, SOCKET_OUT };
+		return (struct call_shape){ BUFFER_NONE, DIR_OUT };
 	case __NR_splice:
-		return (struct call_shape){ BUFFER_NONE, SOCKET_OUT, .fd_arg = 2 };
+		return (struct call_shape){ BUFFER_NONE, DIR_OUT, .fd_arg = 2 };
 	default:
 		return (struct call_shape){ BUFFER_UNKNOWN };
 	}

@@ -22,7 +22,7 @@ struct cursor {
 
 struct workspace {
 	struct cursor cursor;
-	struct socket_record record;
+	struct stream_record record;
 	char data[2 * PIECE_BYTES]; /* the verifier adds the bounds of offset and size */
 };
 
@@ -75,10 +75,12 @@ __verified_once int refill(struct cursor *cursor)
 	return true;
 }
 
-static __always_inline void flush(struct socket_record *record)
+static __always_inline void flush(struct stream_record *record)
 {
 	__u64 copied = record->copied;
 
+	if (record->direction == DIR_OUT)
+		record->written = record->offsets[DIR_OUT] + copied + record->skipped;
 	if (copied <= PIECE_BYTES)
 		record_send(record, sizeof(*record) + copied);
 	record->offsets[record->direction & 1] += record->copied + record->skipped;
@@ -95,7 +97,7 @@ static __always_inline __u64 bytes_to_skip(const struct cursor *cursor)
 /* Returns how many bytes it took from the segment. */
 static __always_inline __u64 copy_some(struct workspace *work)
 {
-	struct socket_record *record = &work->record;
+	struct stream_record *record = &work->record;
 	struct user_iovec segment = work->cursor.segment;
 	__u64 at, len;
 

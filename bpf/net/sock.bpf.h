@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What we read from the kernel's sockets. Everything here takes a pointer of any provenance. */
+/*
+ * Reading the kernel's sockets. These functions also accept pointers that the verifier does not
+ * trust.
+ */
 #pragma once
 
 #include "bpf/include/common.bpf.h"
-#include "bpf/net/socket.h"
+#include "bpf/net/stream.h"
 
 #include <bpf/bpf_core_read.h>
 
@@ -118,8 +121,8 @@ static __always_inline __u32 tcp_seq(struct sock *sk, __u8 direction)
 {
 	struct tcp_sock *tcp = (void *)sk;
 
-	return direction == SOCKET_OUT ? BPF_CORE_READ(tcp, write_seq) :
-					 BPF_CORE_READ(tcp, copied_seq);
+	return direction == DIR_OUT ? BPF_CORE_READ(tcp, write_seq) :
+				      BPF_CORE_READ(tcp, copied_seq);
 }
 
 /*
@@ -131,7 +134,7 @@ static __always_inline __u32 tcp_position(struct sock *sk, __u8 direction)
 	struct tcp_sock *tcp = (void *)sk;
 	__u32 seq = tcp_seq(sk, direction);
 
-	if (direction == SOCKET_OUT)
+	if (direction == DIR_OUT)
 		return seq - sock_has_shut(sk, SEND_SHUTDOWN);
 	return seq - (sock_has_shut(sk, RCV_SHUTDOWN) && seq == BPF_CORE_READ(tcp, rcv_nxt));
 }
@@ -140,39 +143,39 @@ static __always_inline __u32 tcp_position(struct sock *sk, __u8 direction)
 static __always_inline bool tcp_is_new(struct sock *sk, __u8 direction, __u32 len)
 {
 	struct tcp_sock *tcp = (void *)sk;
-	__u32 unread = BPF_CORE_READ(tcp, rcv_nxt) - tcp_position(sk, SOCKET_IN);
-	__u32 unacked = tcp_position(sk, SOCKET_OUT) - BPF_CORE_READ(tcp, snd_una);
+	__u32 unread = BPF_CORE_READ(tcp, rcv_nxt) - tcp_position(sk, DIR_IN);
+	__u32 unacked = tcp_position(sk, DIR_OUT) - BPF_CORE_READ(tcp, snd_una);
 	__u64 read = BPF_CORE_READ(tcp, bytes_received) - unread;
 	__u64 written = BPF_CORE_READ(tcp, bytes_acked) + unacked;
 
 	/* On the side that connected, the SYN counts as written. */
-	return direction == SOCKET_IN ? read == len && !written : written == len + 1ULL && !read;
+	return direction == DIR_IN ? read == len && !written : written == len + 1ULL && !read;
 }
 
-/* A unix client has no name as a rule, so both ends go by the listener's. */
-static __always_inline void read_unix_name(struct sock *sk, struct socket_opening *opening)
+/* A unix client is usually unnamed, so both ends are shown under the listener's name. */
+static __always_inline void read_unix_name(struct sock *sk, struct peer_address *address)
 {
 	struct unix_sock *own = (void *)sk, *peer = (void *)BPF_CORE_READ(own, peer);
 	struct unix_address *name = BPF_CORE_READ(peer, addr) ?: BPF_CORE_READ(own, addr);
-	__u32 len = BPF_CORE_READ(name, len) - sizeof(opening->family);
+	__u32 len = BPF_CORE_READ(name, len) - sizeof(address->family);
 	/* A struct sockaddr_un ends the struct. */
 	void *path = (void *)name + bpf_core_type_size(struct unix_address) + sizeof(__u16);
 
-	if (len <= SOCKET_ADDRESS_MAX && !bpf_probe_read_kernel(opening->address, len, path))
-		opening->address_len = len;
+	if (len <= SOCKET_ADDRESS_MAX && !bpf_probe_read_kernel(address->address, len, path))
+		address->address_len = len;
 }
 
-static __always_inline void read_peer(struct sock *sk, struct socket_opening *opening)
+static __always_inline void read_peer(struct sock *sk, struct peer_address *address)
 {
 	struct sock_common *common = &sk->__sk_common;
 
-	opening->family = BPF_CORE_READ(common, skc_family);
-	opening->port = BPF_CORE_READ(common, skc_dport);
-	opening->address_len = 0;
-	if (opening->family == AF_UNIX)
-		read_unix_name(sk, opening);
-	else if (opening->family == AF_INET)
-		bpf_core_read(opening->address, 4, &common->skc_daddr);
+	address->family = BPF_CORE_READ(common, skc_family);
+	address->port = BPF_CORE_READ(common, skc_dport);
+	address->address_len = 0;
+	if (address->family == AF_UNIX)
+		read_unix_name(sk, address);
+	else if (address->family == AF_INET)
+		bpf_core_read(address->address, 4, &common->skc_daddr);
 	else if (bpf_core_field_exists(common->skc_v6_daddr))
-		bpf_core_read(opening->address, 16, &common->skc_v6_daddr);
+		bpf_core_read(address->address, 16, &common->skc_v6_daddr);
 }

@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
- * Copies what the traced processes read and write on stream sockets that carry HTTP.
+ * Copies what the traced processes read and write on stream sockets.
  *
- * A socket is watched until its conversation turns with bytes that look like a request. From
- * there it is followed, until user space advises otherwise or it closes. All framing is left to
- * user space, and the hooks run after the operation, when the bytes are in the call's buffers.
+ * A socket is WATCHED until its bytes change direction and begin like a known protocol. From there
+ * it is FOLLOWED, until it closes or user space advises that it be DROPPED. All framing is left to
+ * user space. The hooks run after the operation, when the bytes are in the call's buffers.
  */
 #include "bpf/net/copy.bpf.h"
-#include "bpf/net/frame.h"
-#include "bpf/net/stream.bpf.h"
+#include "bpf/net/sniff.bpf.h"
+#include "bpf/net/table.bpf.h"
 
 #include <bpf/bpf_tracing.h>
-
-#define PEEK_SIZE FRAME_HEADER_SIZE
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -21,7 +19,7 @@ struct {
 	__type(value, struct workspace);
 } workspaces SEC(".maps");
 
-/* Another source's program for the same tracepoint: a tail call costs less than a second link. */
+/* The TLS producer's program for the same tracepoint: a tail call costs less than a second link. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
@@ -31,27 +29,28 @@ struct {
 
 struct socket_blind_spots blind_spots;
 
-static __always_inline void begin_record(struct socket_record *record, const struct stream *stream,
-					 enum socket_event event, __u8 direction)
+static __always_inline void begin_record(struct stream_record *record, const struct stream *stream,
+					 enum stream_event event, __u8 direction)
 {
-	*record = (struct socket_record){
-		.offsets = { stream->offsets[SOCKET_IN], stream->offsets[SOCKET_OUT] },
-		.inode = stream->inode,
+	*record = (struct stream_record){
+		.offsets = { stream->offsets[DIR_IN], stream->offsets[DIR_OUT] },
+		.id = stream->inode,
+		.written = stream->offsets[DIR_OUT],
 		.direction = direction,
 	};
 	record->head.origin.time = bpf_ktime_get_ns();
-	record->head.source = env.source;
+	record->head.consumer = env.consumer;
 	record->head.kind = event;
 }
 
-static __noinline int send_end(const struct stream *stream, enum socket_event event, __u8 direction)
+static __noinline int send_end(const struct stream *stream, enum stream_event event, __u8 direction)
 {
-	struct socket_record record;
+	struct stream_record record;
 
-	if ((stream->stage == WATCHED && event != SOCKET_TLS) || !is_live())
+	if ((stream->stage == WATCHED && event != STREAM_ENCRYPTED) || !is_live())
 		return 0;
 	begin_record(&record, stream, event, direction);
-	if (event == SOCKET_TLS)
+	if (event == STREAM_ENCRYPTED)
 		record.head.origin.pid = current_pid();
 	return record_send(&record, sizeof(record));
 }
@@ -79,9 +78,10 @@ __verified_once int send_data(struct workspace *work, const struct stream *strea
 
 	if (!work || !stream || !call)
 		return 0;
-	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
+	begin_record(&work->record, stream, STREAM_DATA, call->direction);
 	name_current(&work->record.head.origin);
-	work->record.overtook = call->direction == SOCKET_IN && unseen(stream, call, SOCKET_OUT, 0);
+	if (call->direction == DIR_IN)
+		work->record.written += unseen(stream, call, DIR_OUT, 0);
 	open_cursor(&work->cursor, call);
 	work->cursor.skip =
 		advised_skip(stream->inode, call->direction, stream->offsets[call->direction & 1]);
@@ -91,22 +91,9 @@ __verified_once int send_data(struct workspace *work, const struct stream *strea
 	return 0;
 }
 
-/* A method in capitals and a space, as far as @len bytes tell. */
-static __always_inline bool looks_like_request(const __u8 *text, __u32 len)
+__verified_once int sniff(struct cursor *cursor, struct stream *stream, const struct call *call)
 {
-	for (__u32 i = 0; i < PEEK_SIZE && i < len; i++) {
-		if (text[i] == ' ')
-			return i >= 3;
-		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
-			return false;
-	}
-	return true;
-}
-
-__verified_once int begins_request(struct cursor *cursor, struct stream *stream,
-				   const struct call *call)
-{
-	__u8 text[PEEK_SIZE] = {};
+	__u8 text[SNIFF_BYTES] = {};
 	__u64 len;
 
 	if (!cursor || !stream || !call)
@@ -117,38 +104,34 @@ __verified_once int begins_request(struct cursor *cursor, struct stream *stream,
 	/* The first iovec may be an empty one. */
 	if (!cursor->segment.len && !refill(cursor))
 		return false;
-	len = cursor->segment.len < PEEK_SIZE ? cursor->segment.len : PEEK_SIZE;
+	len = cursor->segment.len < SNIFF_BYTES ? cursor->segment.len : SNIFF_BYTES;
 	if (bpf_probe_read_user(text, len, (void *)cursor->segment.base))
 		return false;
-	if ((text[0] == 0x16 || text[0] == 0x17) && text[1] == 3 && !stream->is_tls)
-		stream->is_tls = send_end(stream, SOCKET_TLS, call->direction);
-	/* The binary PROXY header. The other kind looks like a request. */
-	if (text[0] == '\r' && text[1] == '\n' && text[5] == '\r' && text[7] == 'Q')
-		return true;
-	return looks_like_request(text, len) ||
-	       (len == FRAME_HEADER_SIZE && frame_is_telling(text));
+	if (begins_tls_record(text) && !stream->is_tls)
+		stream->is_tls = send_end(stream, STREAM_ENCRYPTED, call->direction);
+	return begins_known_protocol(text, len);
 }
 
 __verified_once int announce(struct workspace *work, const struct stream *stream,
 			     const struct call *call)
 {
-	struct socket_opening *opening;
-
 	if (!work || !stream || !call)
 		return false;
-	opening = (void *)work->data;
-	begin_record(&work->record, stream, SOCKET_OPEN, call->direction);
-	opening->is_turn = stream->latest != NO_DIRECTION;
-	opening->is_first = stream->has_seq && tcp_is_new(call->sk, call->direction, call->result);
-	read_peer(call->sk, opening);
-	return record_send(&work->record, sizeof(work->record) + sizeof(*opening));
+	begin_record(&work->record, stream, STREAM_OPEN, call->direction);
+	if (stream->has_seq && tcp_is_new(call->sk, call->direction, call->result))
+		work->record.join = JOIN_AT_START;
+	else if (stream->latest != NO_DIRECTION)
+		work->record.join = JOIN_AT_TURN;
+	work->record.copied = sizeof(struct peer_address);
+	read_peer(call->sk, (void *)work->data);
+	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
 }
 
 static __always_inline void close_stream(struct stream *stream, const struct sock *sk)
 {
 	__u64 key = (__u64)sk;
 
-	send_end(stream, SOCKET_CLOSE, SOCKET_IN);
+	send_end(stream, STREAM_CLOSE, DIR_IN);
 	bpf_map_delete_elem(&streams, &key);
 }
 
@@ -163,7 +146,7 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 	if (call->buffer_kind == BUFFER_UNKNOWN)
 		blind_spots.unknown_call = true;
 	if (stream->stage == WATCHED && stream->latest != direction &&
-	    begins_request(&work->cursor, stream, call) && announce(work, stream, call))
+	    sniff(&work->cursor, stream, call) && announce(work, stream, call))
 		stream->stage = FOLLOWED;
 	if (stream->stage == FOLLOWED) {
 		stream->offsets[direction] += unseen(stream, call, direction, call->result);
@@ -176,11 +159,11 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 static __always_inline void on_no_bytes(struct stream *stream, const struct call *call)
 {
 	if (call->result == -ECONNRESET || call->result == -EPIPE || call->result == -ETIMEDOUT) {
-		send_end(stream, SOCKET_ERROR, call->direction);
-	} else if (call->result == 0 && call->direction == SOCKET_IN &&
+		send_end(stream, STREAM_ERROR, call->direction);
+	} else if (call->result == 0 && call->direction == DIR_IN &&
 		   sock_has_shut(call->sk, RCV_SHUTDOWN)) {
-		stream->offsets[SOCKET_IN] += unseen(stream, call, SOCKET_IN, 0);
-		send_end(stream, SOCKET_EOF, SOCKET_IN);
+		stream->offsets[DIR_IN] += unseen(stream, call, DIR_IN, 0);
+		send_end(stream, STREAM_EOF, DIR_IN);
 	}
 }
 
@@ -223,32 +206,37 @@ static __always_inline __u32 sock_inode(const struct sock *sk)
 }
 
 /* Whether on_call() would do no more than to copy all of the call's bytes into one record. */
-static __always_inline bool is_usual(const struct stream *stream, const struct call *call)
+static __always_inline bool fits_fast_path(const struct stream *stream, const struct call *call)
 {
-	/* TCP's numbers tell one socket from another too, and spare a miss in the cache. */
+	/*
+	 * Under TCP, the sequence numbers already show a reused address; the inode would cost a
+	 * cache miss.
+	 */
 	return (stream->has_seq || stream->inode == sock_inode(call->sk)) &&
 	       stream->stage == FOLLOWED && !(call->flags & MSG_TRUNC) &&
 	       !is_advised_to_drop(stream->inode) &&
 	       !has_advice_to_skip(stream->inode, call->direction) && is_in_step(stream, call);
 }
 
-/* A short cut past on_call(). If it returns false, it has changed nothing. */
-static __always_inline bool send_usual(const struct call *call)
+/* The fast path. If it returns false, it has changed nothing, and on_call() takes over. */
+static __always_inline bool send_fast(const struct call *call)
 {
 	struct stream *stream = find_stream(call->sk);
 	__u32 slot = call->slot;
 	__u64 len = call->result;
 	struct workspace *work;
 
-	if (!stream || !is_usual(stream, call))
+	if (!stream || !fits_fast_path(stream, call))
 		return false;
 	work = bpf_map_lookup_elem(&workspaces, &slot);
 	if (!work || !len || !is_at_most(&len, PIECE_BYTES) ||
 	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len))
 		return false;
-	begin_record(&work->record, stream, SOCKET_DATA, call->direction);
+	begin_record(&work->record, stream, STREAM_DATA, call->direction);
 	name_current(&work->record.head.origin);
 	work->record.copied = len;
+	if (call->direction == DIR_OUT)
+		work->record.written += len;
 	record_send(&work->record, sizeof(work->record) + len);
 	stream->offsets[call->direction] += len;
 	return true;
@@ -275,8 +263,8 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 		return 0;
 	tcp = bpf_skc_to_tcp_sock(sk);
 	if (tcp) {
-		call.seqs[SOCKET_IN] = tcp->copied_seq;
-		call.seqs[SOCKET_OUT] = tcp->write_seq;
+		call.seqs[DIR_IN] = tcp->copied_seq;
+		call.seqs[DIR_OUT] = tcp->write_seq;
 	}
 	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	if (call_is_running(regs))
@@ -287,8 +275,8 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 		blind_spots.batch_call = true;
 	}
 	call.buffer = call_arg(regs, 1);
-	call.slot = direction == SOCKET_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
-	if (send_usual(&call))
+	call.slot = direction == DIR_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
+	if (send_fast(&call))
 		return 0;
 	call.inode = sock_inode(sk);
 	return on_call(&call);
@@ -297,7 +285,7 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 {
-	on_socket_io(sk, SOCKET_IN, result, flags);
+	on_socket_io(sk, DIR_IN, result, flags);
 	bpf_tail_call(ctx, &after_receive, 0);
 	return 0;
 }
@@ -305,7 +293,7 @@ int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int result)
 {
-	on_socket_io(sk, SOCKET_OUT, result, 0);
+	on_socket_io(sk, DIR_OUT, result, 0);
 	bpf_tail_call(ctx, &after_send, 0);
 	return 0;
 }
@@ -329,7 +317,8 @@ static __always_inline void count_batch_in_bytes(struct call *call)
 	bpf_loop(messages, add_message_len, call, 0);
 }
 
-/* In the place of those two before Linux 6.3, at a cost to every system call on the machine. */
+/* Stands in for the two socket tracepoints before Linux 6.3, at a cost to every system call on the
+ * machine. */
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 {
@@ -345,8 +334,8 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	if (!sk)
 		return 0;
 	call.sk = sk;
-	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
-	call.seqs[SOCKET_OUT] = tcp_seq(sk, SOCKET_OUT);
+	call.seqs[DIR_IN] = tcp_seq(sk, DIR_IN);
+	call.seqs[DIR_OUT] = tcp_seq(sk, DIR_OUT);
 	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	call.flags = shape.flags_arg ? call_arg(regs, shape.flags_arg) : 0;
 	call.buffer_kind = shape.buffer;
@@ -369,7 +358,7 @@ int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
 		return 0;
 	stream = find_stream(sk);
 	if (stream)
-		send_end(stream, SOCKET_EOF, SOCKET_OUT);
+		send_end(stream, STREAM_EOF, DIR_OUT);
 	return 0;
 }
 
@@ -382,8 +371,8 @@ int BPF_PROG(on_tcp_destroy, struct sock *sk)
 
 	if (!stream)
 		return 0;
-	call.seqs[SOCKET_IN] = tcp_seq(sk, SOCKET_IN);
-	stream->offsets[SOCKET_IN] += unseen(stream, &call, SOCKET_IN, 0);
+	call.seqs[DIR_IN] = tcp_seq(sk, DIR_IN);
+	stream->offsets[DIR_IN] += unseen(stream, &call, DIR_IN, 0);
 	close_stream(stream, sk);
 	return 0;
 }

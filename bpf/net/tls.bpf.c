@@ -23,7 +23,7 @@ struct key {
 struct session {
 	__u64 offsets[2];
 	__u32 id;
-	__u32 writes;
+	__u32 writes; /* in Go, how many have begun */
 	bool has_peer;
 };
 
@@ -39,10 +39,10 @@ struct call {
 };
 
 /* What a thread or goroutine is in the middle of, where a later hook has to know. */
-struct errand {
+struct activity {
 	__u64 session;
 	__u8 direction;
-	bool wants_verdict; /* or else the socket */
+	bool wants_error_code; /* otherwise it is looking for its socket */
 };
 
 struct go_stack {
@@ -50,21 +50,22 @@ struct go_stack {
 };
 
 struct copy {
-	struct tls_record *record;
-	__u64 from, left, skip;
+	struct stream_record *record;
+	__u64 from, left, skip, entered;
+	__u32 writes;
 };
 
-#define TABLE(name, value_type)                        \
-	struct {                                       \
-		__uint(type, BPF_MAP_TYPE_LRU_HASH);   \
-		__uint(max_entries, TLS_SESSIONS_MAX); \
-		__type(key, struct key);               \
-		__type(value, value_type);             \
+#define TABLE(name, value_type)                      \
+	struct {                                     \
+		__uint(type, BPF_MAP_TYPE_LRU_HASH); \
+		__uint(max_entries, STREAMS_MAX);    \
+		__type(key, struct key);             \
+		__type(value, value_type);           \
 	} name SEC(".maps")
 
 TABLE(sessions, struct session);
 TABLE(calls, struct call);
-TABLE(errands, struct errand);
+TABLE(activities, struct activity);
 
 __u32 last_id;
 
@@ -80,7 +81,7 @@ static __always_inline __u64 argument(__u8 style, int index)
 	return register_read(style == TLS_GO ? go[index] : c[index]);
 }
 
-static __always_inline struct key runner_key(__u8 style)
+static __always_inline struct key thread_key(__u8 style)
 {
 	return key_of(style == TLS_GO ? register_read(REGISTER_GOROUTINE) : host_tid());
 }
@@ -88,7 +89,7 @@ static __always_inline struct key runner_key(__u8 style)
 /* A call's distance from the top of the stack stays the same when Go moves the stack. */
 static __always_inline struct key call_key(__u8 style, struct go_stack *stack)
 {
-	struct key key = runner_key(style);
+	struct key key = thread_key(style);
 
 	*stack = (struct go_stack){};
 	if (style == TLS_GO)
@@ -97,26 +98,37 @@ static __always_inline struct key call_key(__u8 style, struct go_stack *stack)
 	return key;
 }
 
-static __always_inline void begin_record(struct tls_record *record, const struct session *session,
-					 enum tls_event event, __u8 direction)
+static __always_inline void begin_record(struct stream_record *record,
+					 const struct session *session, enum stream_event event,
+					 __u8 direction)
 {
-	*record = (struct tls_record){
-		.offsets = { session->offsets[SOCKET_IN], session->offsets[SOCKET_OUT] },
+	*record = (struct stream_record){
+		.offsets = { session->offsets[DIR_IN], session->offsets[DIR_OUT] },
 		.id = session->id,
-		.writes = session->writes,
+		.written = session->writes,
 		.direction = direction,
-		.is_last = true,
 	};
 	record_init(&record->head, event, 0, bpf_ktime_get_ns());
 }
 
-__verified_once int send_event(const struct session *session, enum tls_event event, __u8 direction)
+__verified_once int send_event(const struct session *session, enum stream_event event,
+			       __u8 direction)
 {
-	struct tls_record record;
+	struct stream_record record;
 
 	if (!session)
 		return 0;
 	begin_record(&record, session, event, direction);
+	return record_send(&record, sizeof(record));
+}
+
+/* No write is complete yet, though one may have begun and be making the handshake. */
+__verified_once int announce(__u32 id, enum join join)
+{
+	struct stream_record record;
+
+	begin_record(&record, &(struct session){ .id = id }, STREAM_OPEN, DIR_IN);
+	record.join = join;
 	return record_send(&record, sizeof(record));
 }
 
@@ -127,13 +139,13 @@ static __always_inline struct session *find_session(__u64 address)
 	return bpf_map_lookup_elem(&sessions, &key);
 }
 
-static __always_inline struct session *add_session(__u64 address, enum tls_event event)
+static __always_inline struct session *add_session(__u64 address, enum join join)
 {
 	struct session session = { .id = __sync_fetch_and_add(&last_id, 1) + 1 };
 	struct key key = key_of(address);
 
 	if (!bpf_map_update_elem(&sessions, &key, &session, BPF_NOEXIST))
-		send_event(&session, event, SOCKET_IN);
+		announce(session.id, join);
 	return bpf_map_lookup_elem(&sessions, &key);
 }
 
@@ -141,7 +153,7 @@ static __always_inline void on_close(__u64 address)
 {
 	struct key key = key_of(address);
 
-	send_event(bpf_map_lookup_elem(&sessions, &key), TLS_CLOSE, SOCKET_IN);
+	send_event(bpf_map_lookup_elem(&sessions, &key), STREAM_CLOSE, DIR_IN);
 	bpf_map_delete_elem(&sessions, &key);
 }
 
@@ -150,19 +162,19 @@ static __always_inline void on_begin(__u64 address)
 {
 	struct session *session = find_session(address);
 
-	if (session && !session->offsets[SOCKET_IN] && !session->offsets[SOCKET_OUT]) {
+	if (session && !session->offsets[DIR_IN] && !session->offsets[DIR_OUT]) {
 		session->has_peer = false;
-		send_event(session, TLS_BEGIN, SOCKET_IN);
+		announce(session->id, JOIN_AT_START);
 		return;
 	}
 	on_close(address);
-	add_session(address, TLS_BEGIN);
+	add_session(address, JOIN_AT_START);
 }
 
-static __always_inline void end_errand(const struct key *runner)
+static __always_inline void end_activity(const struct key *thread)
 {
-	if (bpf_map_lookup_elem(&errands, runner))
-		bpf_map_delete_elem(&errands, runner);
+	if (bpf_map_lookup_elem(&activities, thread))
+		bpf_map_delete_elem(&activities, thread);
 }
 
 static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
@@ -170,18 +182,19 @@ static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
 	struct call call = { .session = argument(style, 0),
 			     .direction = direction,
 			     .style = style };
-	struct session *session = find_session(call.session) ?: add_session(call.session, TLS_JOIN);
-	struct errand errand = { .session = call.session, .direction = direction };
-	struct key runner = runner_key(style), key;
+	struct session *session =
+		find_session(call.session) ?: add_session(call.session, JOIN_ANYWHERE);
+	struct activity activity = { .session = call.session, .direction = direction };
+	struct key thread = thread_key(style), key;
 	struct go_stack stack;
 
-	end_errand(&runner);
+	end_activity(&thread);
 	if (!session || is_advised_to_drop(session->id) || (style == TLS_GO && !argument(style, 2)))
 		return;
 	if (!session->has_peer)
-		bpf_map_update_elem(&errands, &runner, &errand, BPF_ANY);
+		bpf_map_update_elem(&activities, &thread, &activity, BPF_ANY);
 	call.before = *session;
-	if (style == TLS_GO && direction == SOCKET_OUT)
+	if (style == TLS_GO && direction == DIR_OUT)
 		call.before.writes = __sync_fetch_and_add(&session->writes, 1) + 1;
 	key = call_key(style, &stack);
 	key.depth -= frame;
@@ -194,7 +207,7 @@ static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
 
 static long copy_step(__u32 step, struct copy *copy)
 {
-	struct tls_record *record = copy->record;
+	struct stream_record *record = copy->record;
 	__u64 len = copy->left < PIECE_BYTES ? copy->left : PIECE_BYTES, copied = 0;
 
 	if (step && !copy->skip)
@@ -211,7 +224,9 @@ static long copy_step(__u32 step, struct copy *copy)
 	copy->left -= len;
 	record->copied = copied;
 	record->skipped = len - copied;
-	record->is_last = !copy->left;
+	record->entered = copied && !copy->left ? copy->entered : 0;
+	if (record->direction == DIR_OUT && copy->writes)
+		record->written = copy->writes - !!copy->left;
 	barrier_var(copied);
 	if (copied <= PIECE_BYTES)
 		record_send(record, sizeof(*record) + copied);
@@ -232,8 +247,9 @@ __verified_once int send_data(const struct session *session, const struct call *
 			    len :
 			    advised_skip(session->id, call->direction,
 					 session->offsets[call->direction & 1]);
-	begin_record(copy.record, session, TLS_DATA, call->direction);
-	copy.record->entered = call->entered;
+	begin_record(copy.record, session, STREAM_DATA, call->direction);
+	copy.entered = call->entered;
+	copy.writes = session->writes;
 	bpf_loop(STEPS_MAX, copy_step, &copy, 0);
 	scratch_put(scratch);
 	return 0;
@@ -265,16 +281,16 @@ static __always_inline bool is_go_eof(__u64 error)
 static __always_inline void report_end(const struct session *session, const struct call *call,
 				       __s64 result)
 {
-	bool is_read = call->direction == SOCKET_IN;
+	bool is_read = call->direction == DIR_IN;
 
 	if (call->style == TLS_GO && argument(TLS_GO, 1)) {
 		if (!is_read || is_go_eof(argument(TLS_GO, 2)))
-			send_event(session, is_read ? TLS_EOF : TLS_ERROR, call->direction);
+			send_event(session, is_read ? STREAM_EOF : STREAM_ERROR, call->direction);
 	} else if (call->style != TLS_GO && is_read && result <= 0) {
-		struct errand errand = { .session = call->session, .wants_verdict = true };
-		struct key runner = runner_key(call->style);
+		struct activity activity = { .session = call->session, .wants_error_code = true };
+		struct key thread = thread_key(call->style);
 
-		bpf_map_update_elem(&errands, &runner, &errand, BPF_ANY);
+		bpf_map_update_elem(&activities, &thread, &activity, BPF_ANY);
 	}
 }
 
@@ -289,11 +305,11 @@ static __always_inline void finish_call(struct call *call)
 		session = NULL;
 	if (session)
 		now = *session;
-	/* One function called another, which has sent the bytes. */
+	/* A nested call, such as SSL_write_ex2() in SSL_write_ex(), has sent the bytes. */
 	if (call->style != TLS_GO && (direction ? now.offsets[1] != call->before.offsets[1] :
 						  now.offsets[0] != call->before.offsets[0]))
 		return;
-	if (direction == SOCKET_OUT)
+	if (direction == DIR_OUT)
 		now.writes = call->before.writes;
 	if (result > 0)
 		send_data(&now, call, result);
@@ -313,23 +329,23 @@ static __always_inline void on_return(__u8 style)
 	call = *found;
 	bpf_map_delete_elem(&calls, &key);
 	key.depth = 0;
-	end_errand(&key);
+	end_activity(&key);
 	if (call.stack_top)
 		call.buffer += stack.top - call.stack_top;
 	finish_call(&call);
 }
 
-/* A read that fails does not itself say whether the peer has finished or is merely slow. */
-static __always_inline void on_verdict(void)
+/* Only SSL_get_error() tells whether a read failed because the peer has finished. */
+static __always_inline void on_error_code(void)
 {
-	struct key runner = runner_key(TLS_PLAIN);
-	struct errand *errand = bpf_map_lookup_elem(&errands, &runner);
+	struct key thread = thread_key(TLS_PLAIN);
+	struct activity *activity = bpf_map_lookup_elem(&activities, &thread);
 
-	if (!errand || !errand->wants_verdict)
+	if (!activity || !activity->wants_error_code)
 		return;
 	if ((int)register_read(REGISTER_RESULT) == SSL_ERROR_ZERO_RETURN)
-		send_event(find_session(errand->session), TLS_EOF, SOCKET_IN);
-	bpf_map_delete_elem(&errands, &runner);
+		send_event(find_session(activity->session), STREAM_EOF, DIR_IN);
+	bpf_map_delete_elem(&activities, &thread);
 }
 
 SEC("uprobe")
@@ -343,16 +359,16 @@ int on_site(void *ctx)
 	role = spec->role;
 	style = (__u8)spec->tag;
 	if (role == TLS_AT_READ || role == TLS_AT_WRITE)
-		on_entry(style, role == TLS_AT_READ ? SOCKET_IN : SOCKET_OUT,
+		on_entry(style, role == TLS_AT_READ ? DIR_IN : DIR_OUT,
 			 spec->tag >> TLS_FRAME_SHIFT);
 	else if (role == TLS_AT_RETURN)
 		on_return(style);
-	else if (role == TLS_AT_VERDICT)
-		on_verdict();
+	else if (role == TLS_AT_ERROR_CODE)
+		on_error_code();
 	else if (role == TLS_AT_BEGIN)
 		on_begin(argument(style, 0));
 	else if (role == TLS_AT_SHUTDOWN)
-		send_event(find_session(argument(style, 0)), TLS_EOF, SOCKET_OUT);
+		send_event(find_session(argument(style, 0)), STREAM_EOF, DIR_OUT);
 	else
 		on_close(argument(style, 0));
 	return 0;
@@ -364,31 +380,32 @@ int on_site(void *ctx)
  */
 static __always_inline struct session *session_behind(struct pt_regs___call *regs, __u8 direction)
 {
-	struct key thread = runner_key(TLS_PLAIN), goroutine = runner_key(TLS_GO);
-	struct errand *errand =
-		bpf_map_lookup_elem(&errands, &thread) ?: bpf_map_lookup_elem(&errands, &goroutine);
+	struct key thread = thread_key(TLS_PLAIN), goroutine = thread_key(TLS_GO);
+	struct activity *activity = bpf_map_lookup_elem(&activities, &thread) ?:
+					    bpf_map_lookup_elem(&activities, &goroutine);
 	__u8 head[2];
 
-	if (!errand || errand->wants_verdict || errand->direction != direction ||
+	if (!activity || activity->wants_error_code || activity->direction != direction ||
 	    shape_of_call(call_number(regs)).buffer != BUFFER_PLAIN ||
 	    bpf_probe_read_user(head, sizeof(head), (void *)call_arg(regs, 1)) || head[0] != 0x17 ||
 	    head[1] != 3)
 		return NULL;
-	return find_session(errand->session);
+	return find_session(activity->session);
 }
 
 static __always_inline void send_peer(struct session *session, struct sock *sk)
 {
 	struct {
-		struct tls_record record;
-		struct socket_opening opening;
+		struct stream_record record;
+		struct peer_address peer;
 	} message;
 
 	if (!session || session->has_peer || !sk)
 		return;
 	__builtin_memset(&message, 0, sizeof(message));
-	begin_record(&message.record, session, TLS_PEER, SOCKET_IN);
-	read_peer(sk, &message.opening);
+	begin_record(&message.record, session, STREAM_PEER, DIR_IN);
+	message.record.copied = sizeof(message.peer);
+	read_peer(sk, &message.peer);
 	session->has_peer = record_send(&message, sizeof(message));
 }
 
@@ -408,16 +425,16 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int result)
 {
-	return on_socket_io(sk, SOCKET_IN, result);
+	return on_socket_io(sk, DIR_IN, result);
 }
 
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int result)
 {
-	return on_socket_io(sk, SOCKET_OUT, result);
+	return on_socket_io(sk, DIR_OUT, result);
 }
 
-/* In the place of those two before Linux 6.3. */
+/* Stands in for the two socket tracepoints before Linux 6.3. */
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 {

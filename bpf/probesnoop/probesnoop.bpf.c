@@ -12,23 +12,23 @@
 const volatile struct snoop_setup setup;
 __u64 undecided; /* hits that no filter rejected, and that one could not judge */
 
-/* Several filters have the highest of their verdicts. */
+/* With several filters, the highest verdict counts. */
 enum verdict {
 	PASSES,
 	UNDECIDED,
 	FAILS,
 };
 
-static __always_inline enum outcome compare(__u64 a, __u64 b)
+static __always_inline enum ordering compare(__u64 a, __u64 b)
 {
 	return a < b ? IS_LESS : a > b ? IS_GREATER : IS_EQUAL;
 }
 
-static __always_inline enum outcome compare_integers(__u64 value, bool is_signed,
-						     const volatile struct filter *filter)
+static __always_inline enum ordering compare_integers(__u64 value, bool is_signed,
+						      const volatile struct filter *filter)
 {
 	bool is_negative = is_signed && (__s64)value < 0;
-	enum outcome outcome = compare(value, filter->whole);
+	enum ordering outcome = compare(value, filter->whole);
 
 	if (is_negative != filter->is_negative)
 		return is_negative ? IS_LESS : IS_GREATER;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The filters and settings that probesnoop gives its BPF program. */
 #pragma once
 
 #include "bpf/include/match.h"
@@ -7,7 +8,7 @@
 #define FILTERS_MAX 8
 
 /* A filter holds if comparing the argument with the literal has one of its outcomes. */
-enum outcome {
+enum ordering {
 	IS_LESS = 1 << 0,
 	IS_EQUAL = 1 << 1,
 	IS_GREATER = 1 << 2,

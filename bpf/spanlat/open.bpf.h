@@ -10,15 +10,9 @@
 
 const volatile struct span_setup setup SEC(".rodata.setup");
 
-/* The kernel takes time to load even code that a constant rules out, so variants leave it out. */
-#ifdef WITH_RECORDS
 #define is_to_be_sent(duration) (setup.slower != ~0ULL && (duration) >= setup.slower)
-#define ARGS_SIZE setup.args_size
-#else
-#define is_to_be_sent(duration) false
-#define ARGS_SIZE 0
-#endif
 
+/* A sleepable program may not refer to the counters, even in code that never runs. */
 #ifdef WITH_COUNTERS
 #include "bpf/include/counters.bpf.h"
 #define COUNTERS setup.counter_count
@@ -38,7 +32,10 @@ struct {
 	__uint(value_size, sizeof(struct open_span));
 } open_spans SEC(".maps");
 
-/* Where the span waits that has @depth others around it. */
+/* How often that table was full. When this changes, the tool evicts old spans at once. */
+__u64 overflows SEC(".data.overflows");
+
+/* The key of a span that has @depth others around it, and one inside it. */
 static __always_inline struct span_key outer_key(const struct span_key *key, __u32 depth)
 {
 	struct span_key outer = *key;
@@ -51,12 +48,13 @@ static __always_inline bool store(const struct span_key *key, const struct open_
 {
 	if (!bpf_map_update_elem(&open_spans, key, span, BPF_ANY))
 		return true;
+	__sync_fetch_and_add(&overflows, 1);
 	count(COUNTER_LOST);
 	return false;
 }
 
 /*
- * Makes the span in the scratch slot the innermost, and starts its clocks unless they run. Like
+ * Makes the span in the scratch slot the innermost, and sets its start if it has none. Like
  * pop(), it copies the key, because Linux 6.1 does not let a global function's argument be one.
  */
 __verified_once int push(const struct span_key *given, __u32 slot)
@@ -110,7 +108,10 @@ struct unwinding {
 	bool found;	 /* at the depth below @low */
 };
 
-/* Only a recursion leaves many spans behind, and those are in the order of the stack. */
+/*
+ * Searches the outer spans one by one, and then by bisection. Only recursion leaves that many open,
+ * and then they are sorted by stack pointer.
+ */
 static long find_own_frame(__u32 step, struct unwinding *unwinding)
 {
 	__u32 depth =

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Short cuts for the two usual spans: a pair on one thread, and the SDK's, with no --by, --args or
- * counters. The general way takes some twenty hash lookups and helper calls, and those cost half as
- * much again as the traps. These use arrays, and leave all that is unusual to the general way.
+ * The quick path for the two usual spans, a pair on one thread and the SDK's, when there is no
+ * --by,
+ * --args or -e. The general path takes some twenty hash lookups and helper calls, which add half to
+ * the cost of the traps. This one uses arrays, and falls back on a collision or anything unusual.
  */
 #pragma once
 
@@ -12,15 +13,15 @@
 #define KNOWN_NAMES 1024
 #define NAME_WORDS 7
 
-/* A seat holds the innermost span of one thread and kind. Any around it are in open_spans. */
+/* An entry holds the innermost span of one thread and kind. Outer ones are in open_spans. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SEATS);
+	__uint(max_entries, THREAD_SPANS);
 	__type(key, __u32);
-	__type(value, struct seat);
-} seats SEC(".maps");
+	__type(value, struct thread_span);
+} thread_spans SEC(".maps");
 
-/* Only the SDK has whole spans, so they are of one kind. Written once, with the label last. */
+/* Caches the series of an SDK span's name. An entry is written once, with its label last. */
 struct known_name {
 	union name_label {
 		struct {
@@ -46,68 +47,68 @@ static __always_inline void tally_latency(__u32 series, __u64 duration)
 }
 
 /* Process and thread ids have 22 bits. */
-static __always_inline __u64 seat_owner(__u32 tag)
+static __always_inline __u64 span_owner(__u32 tag)
 {
 	return (((__u64)host_pid() << 22) + host_tid()) * KINDS_MAX + tag;
 }
 
-static __always_inline struct seat *seat_of(__u64 owner)
+static __always_inline struct thread_span *thread_span_of(__u64 owner)
 {
-	__u32 place = (owner * GOLDEN >> 32) % SEATS;
+	__u32 place = (owner * GOLDEN >> 32) % THREAD_SPANS;
 
-	return bpf_map_lookup_elem(&seats, &place);
+	return bpf_map_lookup_elem(&thread_spans, &place);
 }
 
 /* Each of the quick_ functions returns whether it has dealt with the hit. */
-static __always_inline bool quick_begin(struct seat *seat, __u64 owner, __u64 stack_pointer)
+static __always_inline bool quick_begin(struct thread_span *span, __u64 owner, __u64 stack_pointer)
 {
-	if (__sync_val_compare_and_swap(&seat->owner, 0, owner))
+	if (__sync_val_compare_and_swap(&span->owner, 0, owner))
 		return false;
-	seat->stack_pointer = stack_pointer;
-	seat->start = bpf_ktime_get_ns();
+	span->stack_pointer = stack_pointer;
+	span->start = bpf_ktime_get_ns();
 	return true;
 }
 
-static __always_inline bool quick_end(struct seat *seat, __u64 owner, __u64 stack_pointer,
+static __always_inline bool quick_end(struct thread_span *span, __u64 owner, __u64 stack_pointer,
 				      const struct site_spec *spec, __u64 now)
 {
-	__u64 duration = now - seat->start;
+	__u64 duration = now - span->start;
 
-	if (seat->owner != owner || is_to_be_sent(duration))
+	if (span->owner != owner || is_to_be_sent(duration))
 		return false;
-	/* A frame that was left by a jump is for unwind(). */
-	if (spec->role & SPAN_HAS_ID ? seat->stack_pointer != stack_pointer :
-				       seat->stack_pointer < stack_pointer)
+	/* If a longjmp skipped its end, unwind() must handle it. */
+	if (spec->role & SPAN_HAS_ID ? span->stack_pointer != stack_pointer :
+				       span->stack_pointer < stack_pointer)
 		return false;
-	WRITE_ONCE(seat->owner, 0); /* the branches above keep it after the reads */
+	WRITE_ONCE(span->owner, 0); /* the branches above keep it after the reads */
 	tally_latency(series_of_tag(spec->tag), duration);
 	return true;
 }
 
-/* Moves this thread's span of the site's kind from its seat, if it has one, to open_spans. */
-__verified_once int unseat(const struct site_spec *spec, __u32 slot)
+/* Moves this thread's span of the site's kind from thread_spans, if it is there, to open_spans. */
+__verified_once int leave_quick_path(const struct site_spec *spec, __u32 slot)
 {
 	struct scratch *scratch = scratch_in(slot);
-	__u64 owner = seat_owner(spec ? spec->tag : 0);
-	struct seat *seat = seat_of(owner);
+	__u64 owner = span_owner(spec ? spec->tag : 0);
+	struct thread_span *span = thread_span_of(owner);
 	struct span_key key = {};
 
-	if (!spec || !scratch || !seat || seat->owner != owner)
+	if (!spec || !scratch || !span || span->owner != owner)
 		return 0;
 	key.pid = current_pid();
 	key.tid = current_tid();
 	key.kind = spec->tag;
-	key.id = spec->role & SPAN_HAS_ID ? seat->stack_pointer : 0;
+	key.id = spec->role & SPAN_HAS_ID ? span->stack_pointer : 0;
 	*(struct open_span *)scratch->data = (struct open_span){
-		.start = seat->start,
-		.stack_pointer = seat->stack_pointer,
+		.start = span->start,
+		.stack_pointer = span->stack_pointer,
 		.series = series_of_tag(spec->tag),
 	};
-	__sync_lock_test_and_set(&seat->owner, 0);
+	__sync_lock_test_and_set(&span->owner, 0);
 	return push(&key, slot);
 }
 
-static __always_inline struct known_name *place_of_name(const __u64 *words)
+static __always_inline struct known_name *known_name_of(const __u64 *words)
 {
 	__u64 hash = 0;
 	__u32 place;
@@ -120,8 +121,8 @@ static __always_inline struct known_name *place_of_name(const __u64 *words)
 }
 
 /*
- * Notes that a name is of @series: the @literal, if that is not 0, or else the name in the key at
- * the start of the scratch slot.
+ * Caches the @series of a name. That is the @literal if it is not 0 (see quick_whole()), or else
+ * the text in the key at the start of the scratch slot.
  */
 __verified_once int remember_name(__u32 slot, __u32 series, __u64 literal)
 {
@@ -138,7 +139,7 @@ __verified_once int remember_name(__u32 slot, __u32 series, __u64 literal)
 		return 0;
 	if (!literal)
 		__builtin_memcpy(words, (const __u64 *)item->data, sizeof(words));
-	known = place_of_name(words);
+	known = known_name_of(words);
 	if (!known || known->label.bits ||
 	    __sync_val_compare_and_swap(&known->label.bits, 0, label.bits))
 		return 0;
@@ -162,8 +163,9 @@ static __always_inline __u64 quick_operand(const struct registers *registers,
 }
 
 /*
- * A name among the file's constants need not be read: its site and its place there stand for it,
- * as @literal. Not inlined, so that its stack and the general way's do not add up.
+ * Counts a span that the SDK timed. A name in the file's .rodata is not read: its site and offset
+ * identify it, and are returned as @literal. Not inlined, to keep its stack apart from
+ * any_edge()'s.
  */
 static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_spec *spec,
 				   __u32 site, __u64 *literal)
@@ -184,7 +186,7 @@ static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_
 		words[0] = *literal = (__u64)site << 32 | place;
 	else if (!is_at_most(&len, sizeof(words)) || user_read(words, len, name))
 		return false;
-	known = place_of_name(words);
+	known = known_name_of(words);
 	if (!known || is_to_be_sent(duration))
 		return false;
 	label.bits = READ_ONCE(known->label.bits);

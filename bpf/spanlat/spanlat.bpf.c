@@ -23,7 +23,7 @@ static long try_name(__u32 index, struct name_search *search)
 	return search->found;
 }
 
-/* Of the name in the key that is being built. */
+/* Whether the user asked for the name in the key that is being built. */
 __verified_once int is_wanted(__u32 slot)
 {
 	struct name_search search = { scratch_in(slot) };
@@ -66,7 +66,7 @@ __verified_once int classify(__u32 slot, const struct site_spec *spec, int needs
 	return needs_series ? series_create(slot, last) : NO_SERIES;
 }
 
-/* A call's place in its goroutine's stack, unlike its address, survives the stack's moving. */
+/* Go moves stacks, so a call is identified by its distance from the top of its stack. */
 static __always_inline bool find_go_frame(struct span_key *key)
 {
 	__u64 top;
@@ -104,7 +104,7 @@ static __always_inline void begin(const struct site_spec *spec, struct scratch *
 	struct open_span *span = (struct open_span *)scratch->data;
 
 	scratch->at = open_args_at();
-	if (ARGS_SIZE)
+	if (setup.args_size)
 		items_append(scratch, spec, FETCH_ARGS);
 	span->args_size = scratch->at - open_args_at();
 	span->start = 0;
@@ -169,7 +169,7 @@ static __always_inline void send(__u32 site, const struct site_spec *spec, struc
 		item_append(scratch, &spec->fetches[FETCH_NAME]);
 	if (span) {
 		bpf_probe_read_kernel(scratch->data + (scratch->at & (SPAN_ARGS_AT_MAX - 1)),
-				      ARGS_SIZE, (const char *)span + open_args_at());
+				      setup.args_size, (const char *)span + open_args_at());
 		scratch->at += span->args_size;
 	}
 	items_append(scratch, spec, FETCH_ARGS);
@@ -226,7 +226,7 @@ __verified_once int any_edge(const struct site_spec *spec, __u32 site, __u64 now
 		now = bpf_ktime_get_ns();
 	}
 	if ((spec->role & (SPAN_QUICK | SPAN_WHOLE)) == SPAN_QUICK)
-		unseat(spec, scratch->slot);
+		leave_quick_path(spec, scratch->slot);
 	if (key_init(spec, &key))
 		on_edge(site, spec, scratch, &key, now, literal);
 	scratch_put(scratch);
@@ -239,7 +239,7 @@ int span_edge(const __u64 *ctx)
 {
 	__u64 cookie = bpf_get_attach_cookie((void *)ctx), now = 0, literal = 0, owner;
 	const struct site_spec *spec = site_of(cookie);
-	struct seat *seat;
+	struct thread_span *span;
 
 	if (!spec)
 		return 0;
@@ -252,10 +252,10 @@ int span_edge(const __u64 *ctx)
 	}
 	if (spec->role & SPAN_END)
 		now = bpf_ktime_get_ns();
-	owner = seat_owner(spec->tag);
-	seat = seat_of(owner);
-	if (seat && (now ? quick_end(seat, owner, ctx[REGISTER_SP], spec, now) :
-			   quick_begin(seat, owner, ctx[REGISTER_SP])))
+	owner = span_owner(spec->tag);
+	span = thread_span_of(owner);
+	if (span && (now ? quick_end(span, owner, ctx[REGISTER_SP], spec, now) :
+			   quick_begin(span, owner, ctx[REGISTER_SP])))
 		return 0;
 general:
 	any_edge(spec, cookie, now, literal);

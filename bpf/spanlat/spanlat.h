@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* What spanlat's BPF program and its user-space half share. */
 #pragma once
 
 #include "bpf/include/match.h"
@@ -12,7 +13,7 @@
 #define OPEN_SPANS_MAX (1 << 17)
 #define OPEN_IN_THREADS_MAX (1 << 15) /* when each is sure to end on its own thread */
 #define SPAN_DEPTH_MAX (1 << 14)      /* past it, the outermost span is forgotten */
-#define SEATS 1024
+#define THREAD_SPANS 1024
 #define UNWANTED (1U << 30) /* in place of a series */
 
 /* A site's tag is the kind of span. Its role is a set of these. */
@@ -23,9 +24,9 @@ enum span_role {
 	SPAN_BY_AT_END = 1 << 3,
 	SPAN_ANY_THREAD = 1 << 4, /* it may end on another thread */
 	SPAN_END = 1 << 5,
-	SPAN_GOROUTINE = 1 << 6, /* the id is one, whose stack can move */
+	SPAN_GOROUTINE = 1 << 6, /* the id is a goroutine, whose stack can move */
 	SPAN_WHOLE = 1 << 7,	 /* an end with no beginning: FETCH_ID is the duration */
-	SPAN_QUICK = 1 << 8,	 /* it is fit for spanlat_quick.bpf.h */
+	SPAN_QUICK = 1 << 8,	 /* the quick path may handle it; see quick.bpf.h */
 };
 
 enum span_metric {
@@ -66,16 +67,15 @@ struct open_span {
 	struct reading readings[]; /* and then the arguments */
 };
 
-/* An open span that needs no more than this. */
-struct seat {
-	__u64 owner; /* or 0 */
+/* An open span on the quick path. */
+struct thread_span {
+	__u64 owner; /* see span_owner(); 0 if it is free */
 	__u64 start;
 	__u64 stack_pointer;
 	__u64 unused[5]; /* threads do not share cache lines */
 };
 
-/* Its items are the name if the kind has one, the arguments from the start, and those from the end.
- */
+/* Its items are the name, if the kind has one, then the start's arguments, then the end's. */
 struct span_record {
 	struct record record;
 	__u64 duration;
@@ -83,7 +83,7 @@ struct span_record {
 	char items[];
 };
 
-/* What is known at an end. */
+/* The counters' values at the end of a span. */
 struct ending {
 	struct reading readings[COUNTERS_MAX];
 	struct gains gains;
@@ -93,7 +93,7 @@ struct span_setup {
 	__u64 slower;
 	__u32 args_size; /* the most that the start's arguments take */
 	__u32 counter_count;
-	__s32 task_clock; /* its place among the counters, or -1 */
+	__s32 task_clock; /* its index among the counters, or -1 */
 	__u32 ending_at;  /* where in a scratch slot a struct ending has room */
 	__u32 name_count; /* 0 takes every name */
 	struct glob names[SPAN_NAMES_MAX];

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* spanlat's program for -e. One that can reach a counter may have no call that sleeps. */
+/* spanlat's program for -e. A program that reads counters may not sleep. */
 #define NEVER_SLEEPS
 #define WITH_COUNTERS
-#define WITH_RECORDS
 #include "bpf/spanlat/spanlat.bpf.c" /* NOLINT(bugprone-suspicious-include) */

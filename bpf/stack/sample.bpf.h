@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Capturing the running thread's stack. It goes through the ring whole, because the kernel's stack
+ * Captures the running thread's stack. It goes through the ring whole, because the kernel's stack
  * map drops a stack on any collision, and can follow only frame pointers.
  */
 #pragma once
 
 #include "bpf/include/common.bpf.h"
+#include "bpf/runtime/words.bpf.h"
 #include "bpf/stack/sample.h"
 
 #define STACK_PAGE 4096
 #define STACK_SPAN (8 << 20)
 #define SAVED_WORDS_SEARCHED 32
 
-static __always_inline bool peek(__u64 *to, __u32 words, __u64 from)
+static __always_inline bool peek(__u64 *to, __u64 from)
 {
-	return !bpf_probe_read_user(to, words * sizeof(*to), (void *)from);
+	return !bpf_probe_read_user(to, sizeof(*to), (void *)from);
 }
 
 static long measure_page(__u32 step, __u64 *end)
 {
 	__u64 word;
 
-	if (!peek(&word, 1, *end & ~7ULL))
+	if (!peek(&word, *end & ~7ULL))
 		return 1;
 	*end = (*end | (STACK_PAGE - 1)) + 1;
 	return 0;
@@ -46,14 +47,14 @@ struct chain {
 	__u64 next;
 };
 
-/* Code without frame pointers may have that register in other use, but has saved it nearby. */
+/* Code without frame pointers may reuse that register, but has saved it on the stack nearby. */
 static long find_saved_pointer(__u32 step, struct chain *chain)
 {
 	__u64 at = chain->sample->registers[REGISTER_SP] + step * sizeof(__u64), saved, outer;
 
-	if (!peek(&saved, 1, at))
+	if (!peek(&saved, at))
 		return 1;
-	if (!is_above(saved, at + 1) || !peek(&outer, 1, saved) || !is_above(outer, saved + 1))
+	if (!is_above(saved, at + 1) || !peek(&outer, saved) || !is_above(outer, saved + 1))
 		return 0;
 	chain->next = saved;
 	return 1;
@@ -62,17 +63,15 @@ static long find_saved_pointer(__u32 step, struct chain *chain)
 static long follow_link(__u32 step, struct chain *chain)
 {
 	struct link *link = &chain->sample->links[step % SAMPLE_LINKS_MAX];
-	/* V8 has the function and its context below the saved pointer; an object's address is odd.
-	 */
 	struct {
-		__u64 function, context, next, return_address;
+		struct frame_slots slots;
+		__u64 next, return_address;
 	} frame;
 
-	if (!peek(&frame.function, 4, chain->next - 2 * sizeof(__u64)))
+	if (bpf_probe_read_user(&frame, sizeof(frame), (void *)(chain->next - sizeof(frame.slots))))
 		return 1;
 	*link = (struct link){ chain->next, frame.next, frame.return_address };
-	if (frame.function & frame.context & 1)
-		peek(link->function_words, FUNCTION_WORDS, frame.function - 1 + FUNCTION_WORDS_AT);
+	read_runtime_words(link->runtime_words, &frame.slots);
 	chain->sample->link_count = step + 1;
 	chain->next = frame.next;
 	return !frame.next;
@@ -119,15 +118,14 @@ static __always_inline struct sample *sample_take(__u64 time)
 	if (!sample)
 		return NULL;
 	record_init(&sample->record, 0, 0, time);
-	sample->record.source = env.stack_source;
+	sample->record.consumer = env.stack_consumer;
 	sample->kernel_depth = 0;
 	bpf_probe_read_kernel(sample->registers, REGISTER_COUNT * sizeof(__u64), registers);
 	sample_follow_links(sample);
 	return sample;
 }
 
-/* Under --stack, goes before the event of that @time. If it is lost, the event's stack is unknown.
- */
+/* Under --stack, sends the stack for the event of that @time, which must follow. */
 __verified_once int stack_send(__u64 time)
 {
 	struct sample *sample = env.wants_stacks ? sample_take(time) : NULL;

@@ -3,24 +3,19 @@
 #pragma once
 
 #include "bpf/include/shared.h"
+#include "bpf/runtime/words.h"
 
 #define SAMPLE_REGISTERS 33 /* words of struct pt_regs, on either machine */
 #define SAMPLE_KERNEL_DEPTH 64
 #define SAMPLE_LINKS_MAX 256
 #define SAMPLE_BYTES_MAX (64 << 10)
 
-/* V8 keeps a function's SharedFunctionInfo in one of these words of it, depending on the release.
- */
-#define FUNCTION_WORDS_AT 24
-#define FUNCTION_WORDS 2
-
-/* One step along the frame pointers, which may go on past the copy of the stack. */
+/* One frame in the chain of frame pointers. The chain may go on past the copy of the stack. */
 struct link {
 	__u64 address;
 	__u64 next;
 	__u64 return_address;
-	/* If it looks like a JavaScript frame. V8 moves functions far more often than these. */
-	__u64 function_words[FUNCTION_WORDS];
+	__u64 runtime_words[RUNTIME_WORDS];
 };
 
 struct sample {

@@ -116,6 +116,19 @@ u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset)
 	return address;
 }
 
+bool maps_find_vdso(pid_t pid, struct mapping *vdso)
+{
+	struct maps maps = {};
+	char *line = maps_read(pid, &maps) ? NULL : strstr(buf_str(&maps.text), " [vdso]\n");
+
+	while (line && line > maps.text.data && line[-1] != '\n')
+		line--;
+	if (line)
+		parse_line(line, vdso);
+	buf_free(&maps.text);
+	return line;
+}
+
 size_t maps_count_writable(pid_t pid, u64 size)
 {
 	struct maps maps = {};

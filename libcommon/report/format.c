@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Formats durations, times of day and floating-point numbers. */
 #include "report/format.h"
 
 #include <float.h>
@@ -95,7 +96,7 @@ static void put_fraction(struct buf *out, u64 mantissa, int shift)
 {
 	const __uint128_t one = (__uint128_t)4 << shift;
 	__uint128_t rest = (__uint128_t)mantissa * 4 & (one - 1);
-	/* Half the way to each neighbour. Below a power of two, numbers lie twice as close. */
+	/* Half the gap to each neighbouring number. Below a power of two, gaps are halved. */
 	__uint128_t above = 2, below = mantissa & (mantissa - 1) ? 2 : 1;
 	bool may_stay = !rest, may_round_up = false;
 
@@ -126,7 +127,7 @@ static void put_real_by_trial(struct buf *out, double real, bool is_single)
 	buf_puts(out, text);
 }
 
-/* Trials are slower than a probe can fire, so they are kept for numbers that need an exponent. */
+/* Trying printf() at each precision is slow, so that is only for numbers that need an exponent. */
 void format_real(struct buf *out, double real, bool is_single)
 {
 	int bits = is_single ? FLT_MANT_DIG : DBL_MANT_DIG, exponent;

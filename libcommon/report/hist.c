@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Adds values to a histogram, and computes its statistics. */
 #include "report/hist.h"
 
 #include <math.h>

@@ -27,7 +27,7 @@ u64 hist_percentile(const struct hist *hist, unsigned int per_mille);
 double hist_mean(const struct hist *hist);
 double hist_stdev(const struct hist *hist);
 
-/* The value that stands for all in @cell. */
+/* The value that represents @cell: its middle, kept within the minimum and maximum. */
 u64 hist_middle(const struct hist *hist, u32 cell);
 
 /* Empties @hist and frees its memory. */

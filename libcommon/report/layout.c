@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Draws histograms as text. */
 #include "report/layout.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes the --metrics file. */
 #include "report/metrics.h"
 
 #include <stdio.h>
@@ -31,53 +32,36 @@ struct buckets {
 	double seconds;
 };
 
-static struct map series[FAMILY_COUNT]; /* by the text of their labels */
+static struct series_set sets[FAMILY_COUNT] = {
+	[0 ... FAMILY_COUNT - 1] = { .limit = METRICS_SERIES_MAX,
+				     .extra_size = sizeof(struct buckets) },
+};
 
-/* As the value looks in text, with what the format asks for escaped once more. */
-static void put_label(struct buf *out, const char *name, const struct value *value)
+/* Labels are texts, so two values that look the same, like 5 and "5", must share a series. */
+static struct series *find_series(enum family family, const struct value *key, size_t count)
 {
-	static struct buf text;
+	static struct buf texts[SERIES_KEY_MAX];
+	struct value labels[SERIES_KEY_MAX];
 
-	text.len = 0;
-	value_put_text(&text, value);
-	buf_printf(out, "%s%s=\"", out->len ? "," : "", name);
-	for (size_t i = 0; i < text.len; i++) {
-		if (text.data[i] == '\\' || text.data[i] == '"')
-			buf_putc(out, '\\');
-		buf_putc(out, text.data[i]);
+	for (size_t i = 0; i < count; i++) {
+		texts[i].len = 0;
+		value_put_text(&texts[i], &key[i]);
+		labels[i] = value_named(key[i].name, value_text(buf_str(&texts[i])));
 	}
-	buf_putc(out, '"');
-}
-
-/* The labels from @kept on are "(other)". */
-static struct buckets *find_buckets(struct map *map, const struct value *key, size_t count,
-				    size_t kept)
-{
-	size_t limit = kept == count ? METRICS_SERIES_MAX :
-		       kept	     ? METRICS_SERIES_MAX + METRICS_SERIES_MAX / 8 :
-				       ~0UL;
-	const struct value other = value_text(SERIES_OTHER);
-	static struct buf labels;
-
-	labels.len = 0;
-	for (size_t i = 0; i < count; i++)
-		put_label(&labels, key[i].name, i < kept ? &key[i] : &other);
-	if (map->len < limit)
-		return map_ensure(map, labels.data, labels.len, sizeof(struct buckets));
-	return map_find(map, labels.data, labels.len);
+	return series_get(&sets[family], labels, count, &metric_latency);
 }
 
 void metrics_add_cell(enum family family, const struct value *key, size_t key_count,
 		      const struct cell_count *cell)
 {
 	u64 middle = cell->min + (cell->max - cell->min) / 2;
-	struct buckets *buckets = NULL;
+	struct series *series = output.metrics ? find_series(family, key, key_count) : NULL;
+	struct buckets *buckets;
 	size_t bound = 0;
 
-	for (size_t kept = key_count + 1; output.metrics && !buckets && kept--;)
-		buckets = find_buckets(&series[family], key, key_count, kept);
-	if (!buckets)
+	if (!series)
 		return;
+	buckets = series_extra(series);
 	while (bound < ARRAY_SIZE(bounds) && middle > bounds[bound] * NS_PER_US)
 		bound++;
 	buckets->counts[bound] += cell->count;
@@ -93,9 +77,27 @@ void metrics_add(enum family family, const struct value *key, size_t key_count, 
 				 &(struct cell_count){ 1, ns - cell_low(cell_of(ns)), ns, ns });
 }
 
-static void put_series(FILE *file, const char *name, const struct buckets *buckets)
+static const char *format_labels(struct buf *out, const struct series *series)
 {
-	const char *labels = map_key(buckets, NULL);
+	for (size_t i = 0; i < series->key_count; i++) {
+		const struct value *label = &series->key[i];
+
+		buf_printf(out, "%s%s=\"", i ? "," : "", label->name);
+		for (const char *at = label->text; at < label->text + label->len; at++) {
+			if (*at == '\\' || *at == '"')
+				buf_putc(out, '\\');
+			buf_putc(out, *at);
+		}
+		buf_putc(out, '"');
+	}
+	return buf_str(out);
+}
+
+static void put_series(FILE *file, const char *name, const struct series *series)
+{
+	const struct buckets *buckets = series_extra(series);
+	struct buf text = {};
+	const char *labels = format_labels(&text, series);
 	u64 count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
@@ -107,19 +109,20 @@ static void put_series(FILE *file, const char *name, const struct buckets *bucke
 	fprintf(file, "%s_bucket{%s,le=\"+Inf\"} %llu\n", name, labels, count);
 	fprintf(file, "%s_sum{%s} %.9f\n%s_count{%s} %llu\n", name, labels, buckets->seconds, name,
 		labels, count);
+	buf_free(&text);
 }
 
-/* The label keeps the files of several tools in one directory from having the same series. */
+/* The "tool" label keeps the series unique when several tools write to one directory. */
 static void put_all(FILE *file)
 {
 	for (enum family family = 0; family < FAMILY_COUNT; family++) {
 		const char *name = families[family].name;
 
-		if (series[family].len)
+		if (sets[family].map.len)
 			fprintf(file, "# HELP %s %s\n# TYPE %s histogram\n", name,
 				families[family].help, name);
-		map_for_each(struct buckets, buckets, &series[family])
-			put_series(file, name, buckets);
+		map_for_each(struct series, series, &sets[family].map)
+			put_series(file, name, series);
 	}
 	fprintf(file,
 		"# HELP probekit_events_lost_total Events dropped because a buffer or a table was full.\n"
@@ -134,7 +137,7 @@ static int fail_write(void)
 		    output.metrics);
 }
 
-/* The exporter runs as another user. */
+/* The file is readable by all, because the exporter runs as another user. */
 static int write_draft(const char *path)
 {
 	int fd = caller_create_file(path), err;
@@ -180,6 +183,6 @@ int metrics_write(void)
 
 void metrics_free(void)
 {
-	array_for_each(map, series)
-		map_free(map);
+	array_for_each(set, sets)
+		series_set_free(set);
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * --metrics: cumulative histograms in Prometheus's text format, for node_exporter's textfile
- * collector. Nothing here is ever reset, whatever the reports do. Without the option, all do
- * nothing.
+ * collector. Reports do not reset them. Without the option, these functions do nothing.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The output options, and non-blocking writes of the output buffer. */
 #include "report/output.h"
 
 #include <fcntl.h>
@@ -74,7 +75,7 @@ static bool is_writable(int timeout)
 	return is_file || poll(&wait, 1, timeout) > 0;
 }
 
-/* O_NONBLOCK would also change the shell's descriptor, so write only what poll() vouches for. */
+/* O_NONBLOCK would also change the shell's descriptor, so poll(), and write PIPE_BUF at most. */
 static void write_pending(int timeout)
 {
 	size_t done = 0;
@@ -119,7 +120,7 @@ bool output_is_broken(void)
 	return write_error;
 }
 
-/* A larger pipe takes the last report at once, however slow its reader is. */
+/* Grows the pipe to fit the last report, so that a slow reader does not delay the exit. */
 static void widen_pipe(void)
 {
 	int size = fcntl(fd, F_GETPIPE_SZ);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes the --timeline file. */
 #include "report/perfetto.h"
 
 #include <unistd.h>
@@ -14,8 +15,8 @@
 static int fd = -1;
 static int write_error;
 static off_t length; /* of the file without its ending */
-static struct buf pending;
-static struct map named; /* threads */
+static struct buf pending, name_text;
+static struct map named; /* the threads whose names have been written */
 static u64 event_count;
 
 int perfetto_open(void)
@@ -66,40 +67,40 @@ static void name_thread(const struct origin *origin)
 	put_name("thread_name", origin);
 }
 
-/* An overlapping slice is a pair of events, which an id ties together. */
-static void put_event(char phase, const struct slice_of_time *slice, const struct value *name,
-		      u64 id)
+/* Writes a complete event ('X'), or one half of an asynchronous pair ('b', 'e') named by @id. */
+static void put_event(char phase, const struct operation *operation, const struct value *name,
+		      const struct value *details, u64 id)
 {
-	begin_event(phase, slice->origin, name);
-	buf_printf(&pending, ",\"cat\":\"%s\"", slice->category);
-	put_microseconds("ts", slice->start + (phase == 'e' ? slice->duration : 0));
+	begin_event(phase, &operation->origin, name);
+	buf_printf(&pending, ",\"cat\":\"%s\"", operation->type->category);
+	put_microseconds("ts", phase == 'e' ? operation->end : operation->start);
 	if (phase == 'X')
-		put_microseconds("dur", slice->duration);
+		put_microseconds("dur", operation->end - operation->start);
 	else
 		buf_printf(&pending, ",\"id2\":{\"local\":\"0x%llx\"}", id);
 	if (phase != 'e')
-		value_put_member(&pending, "args", &slice->details);
+		value_put_member(&pending, "args", details);
 	buf_putc(&pending, '}');
 }
 
-void perfetto_add(const struct slice_of_time *slice)
+void perfetto_add(const struct operation *operation, const struct value name[2],
+		  struct value details)
 {
-	static struct buf text;
+	struct value elapsed = operation_elapsed(operation, operation->end), joined;
 	u64 id = event_count;
-	struct value name;
 
-	if (fd < 0 || write_error ||
-	    (output.slower != SLOWER_UNSET && slice->duration < output.slower))
+	if (fd < 0 || write_error || elapsed.kind != VALUE_DURATION ||
+	    (output.slower != SLOWER_UNSET && elapsed.number < output.slower))
 		return;
-	text.len = 0;
-	value_put_text(&text, &slice->name[0]);
-	buf_puts(&text, slice->name[1].kind == VALUE_ABSENT ? "" : " ");
-	value_put_text(&text, &slice->name[1]);
-	name = value_text(buf_str(&text));
-	name_thread(slice->origin);
-	put_event(slice->overlaps ? 'b' : 'X', slice, &name, id);
-	if (slice->overlaps)
-		put_event('e', slice, &name, id);
+	name_text.len = 0;
+	value_put_text(&name_text, &name[0]);
+	buf_puts(&name_text, name[1].kind == VALUE_ABSENT ? "" : " ");
+	value_put_text(&name_text, &name[1]);
+	joined = value_text(buf_str(&name_text));
+	name_thread(&operation->origin);
+	put_event(operation->overlaps ? 'b' : 'X', operation, &joined, &details, id);
+	if (operation->overlaps)
+		put_event('e', operation, &joined, &details, id);
 	if (pending.len > BATCH)
 		perfetto_flush();
 }
@@ -114,7 +115,7 @@ static bool write_at(const char *data, size_t len, off_t at)
 	return true;
 }
 
-/* The new events go over the old ending, and bring one of their own. */
+/* Overwrites the file's closing bracket with the new events and another bracket. */
 static void write_pending(void)
 {
 	size_t len = pending.len;

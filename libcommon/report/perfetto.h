@@ -5,22 +5,16 @@
  */
 #pragma once
 
-#include "bpf/include/origin.h"
-#include "report/value.h"
-
-struct slice_of_time {
-	const char *category;
-	struct value name[2];	     /* its parts; the second may be absent */
-	const struct origin *origin; /* of the thread */
-	u64 start, duration;
-	bool overlaps; /* others on its thread without nesting, so it needs a track of its own */
-	struct value details; /* a dict, or absent */
-};
+#include "report/operation.h"
 
 int perfetto_open(void);
 
-/* Leaves out one that is shorter than --slower. */
-void perfetto_add(const struct slice_of_time *slice);
+/*
+ * Leaves out an operation that is shorter than --slower, or whose length is unknown. The second
+ * part of its @name may be absent. @details is a dict, or absent.
+ */
+void perfetto_add(const struct operation *operation, const struct value name[2],
+		  struct value details);
 
 /* After a failure the file keeps what it had, and takes no more. */
 int perfetto_flush(void);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Prints rows as aligned text or as JSON objects. */
 #include "report/row.h"
 
 #include <strings.h>
@@ -24,7 +25,6 @@ struct row {
 	struct value stack;
 };
 
-static struct value next_stack;
 static u64 printed;
 static bool abandoned;
 static u64 section = 1; /* of the output; each report begins another */
@@ -44,7 +44,7 @@ static bool is_word(const char *name, const char *word, size_t len)
 	return name && strlen(name) == len && !strncasecmp(name, word, len);
 }
 
-/* From the end, so that a type's own column hides an event's of the same name. */
+/* Searches backwards, so that a type's own column wins over an origin column of that name. */
 static int find_column(const struct row_type *type, const char *word, size_t len)
 {
 	struct buf known = {};
@@ -192,12 +192,8 @@ void row_print(struct row_type *type, const struct value *values)
 	put_row(&(struct row){ .type = type, .values = values });
 }
 
-void row_attach_stack(struct value stack)
-{
-	next_stack = stack;
-}
-
-void row_event(struct row_type *type, const struct origin *origin, const struct value *values)
+void row_event(struct row_type *type, const struct origin *origin, const struct value *values,
+	       const struct value *stack)
 {
 	const struct row row = {
 		.type = type,
@@ -208,10 +204,9 @@ void row_event(struct row_type *type, const struct origin *origin, const struct 
 			value_bytes(origin->comm, strnlen(origin->comm, COMM_SIZE), false),
 		},
 		.values = values,
-		.stack = next_stack,
+		.stack = stack ? *stack : (struct value){},
 	};
 
-	next_stack = (struct value){};
 	if (rows_are_complete())
 		return;
 	if (abandoned) {

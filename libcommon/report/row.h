@@ -45,12 +45,11 @@ void row_print(struct row_type *type, const struct value *values);
 
 /*
  * The same for an event, which also keeps count of cuts and obeys --max-events. It does not add
- * to totals.events, since a source also sees events that it does not print.
+ * to totals.events, since a tool also sees events that it does not print. @stack is a list of
+ * names, innermost first, or an unknown value; NULL or absent without --stack.
  */
-void row_event(struct row_type *type, const struct origin *origin, const struct value *values);
-
-/* For the next row_event() only: a list of names, innermost first, or an unknown value. */
-void row_attach_stack(struct value stack);
+void row_event(struct row_type *type, const struct origin *origin, const struct value *values,
+	       const struct value *stack);
 
 /* Whether --max-events have been printed. */
 bool rows_are_complete(void);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The table of series, its overflow into "(other)", and the JSON of a histogram. */
 #include "report/series.h"
 
 #include <math.h>
@@ -10,7 +11,7 @@
 
 const struct metric metric_latency = { "latency", "ns" };
 
-/* A series is filed under its metric's address, then each part of its key as this and any text. */
+/* A map key is the metric's address, then this struct and any text for each part of the key. */
 struct key_part {
 	u32 kind;
 	u32 cut;
@@ -52,16 +53,16 @@ static void adopt_key(struct series *series, const struct value *key, size_t cou
 static struct series *find_or_add(struct series_set *set, const struct value *key, size_t count,
 				  const struct metric *metric, size_t limit)
 {
-	static struct buf bytes;
+	struct buf *bytes = &set->encoded_key;
 	struct series *series;
 
-	encode_key(&bytes, key, count, metric);
-	if (bytes.failed)
+	encode_key(bytes, key, count, metric);
+	if (bytes->failed)
 		return NULL;
-	series = map_find(&set->map, bytes.data, bytes.len);
+	series = map_find(&set->map, bytes->data, bytes->len);
 	if (series || set->map.len >= limit)
 		return series;
-	series = map_add(&set->map, bytes.data, bytes.len, sizeof(*series));
+	series = map_add(&set->map, bytes->data, bytes->len, sizeof(*series) + set->extra_size);
 	if (series) {
 		series->metric = metric;
 		adopt_key(series, key, count);
@@ -133,7 +134,7 @@ static int compare_pointers(const void *a, const void *b, void *compare)
 
 int series_visit(struct series_set *set,
 		 int (*compare)(const struct series *, const struct series *),
-		 void (*visit)(struct buf *out, const struct series *series))
+		 series_printer_t *visit, void *context)
 {
 	VEC(struct series *) sorted = {};
 	int err = 0;
@@ -145,7 +146,7 @@ int series_visit(struct series_set *set,
 	if (sorted.len)
 		qsort_r(sorted.items, sorted.len, sizeof(void *), compare_pointers, compare);
 	vec_for_each(series, &sorted) {
-		visit(output_buf(), *series);
+		visit(context, output_buf(), *series);
 		output_has_room();
 	}
 	vec_for_each(series, &sorted)
@@ -184,10 +185,9 @@ static struct value value_figure(const struct series *series, double figure)
 	return value_float(series_is_time(series) ? round(figure) : round(figure * 1000) / 1000);
 }
 
-static const struct period *reported_period;
-
-static void print_json(struct buf *out, const struct series *series)
+static void print_json(void *context, struct buf *out, const struct series *series)
 {
+	const struct period *period = context;
 	const struct hist *hist = &series->hist;
 	const struct value members[] = {
 		value_named("key", value_dict(series->key, series->key_count)),
@@ -195,9 +195,8 @@ static void print_json(struct buf *out, const struct series *series)
 		value_named("unit", value_text(series->metric->unit)),
 		value_named("multiplexed",
 			    series->metric->is_multiplexed ? value_bool(true) : (struct value){}),
-		value_named("time", value_time(reported_period->end)),
-		value_named("interval_ns",
-			    value_uint(reported_period->end - reported_period->start)),
+		value_named("time", value_time(period->end)),
+		value_named("interval_ns", value_uint(period->end - period->start)),
 		value_named("count", value_uint(hist->count)),
 		value_named("min", value_uint(hist->min)),
 		value_named("max", value_uint(hist->max)),
@@ -219,15 +218,12 @@ static void print_json(struct buf *out, const struct series *series)
 	buf_puts(out, value_is_cut(&members[0]) ? ",\"truncated\":[\"key\"]}\n" : "}\n");
 }
 
-int series_report(struct series_set *set, const struct period *period,
-		  void (*print_text)(struct buf *out, const struct series *series))
+int series_report(struct series_set *set, const struct period *period, series_printer_t *print_text,
+		  void *context)
 {
-	int err;
-
-	reported_period = period;
-	err = series_visit(set, series_compare_keys, output.json ? print_json : print_text);
-	reported_period = NULL;
-	return err;
+	if (output.json)
+		return series_visit(set, series_compare_keys, print_json, (void *)period);
+	return series_visit(set, series_compare_keys, print_text, context);
 }
 
 bool series_is_time(const struct series *series)
@@ -256,4 +252,5 @@ void series_set_free(struct series_set *set)
 	map_for_each(struct series, series, &set->map)
 		hist_clear(&series->hist);
 	map_free(&set->map);
+	buf_free(&set->encoded_key);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Histograms by key and metric, and their report for one interval. */
+/*
+ * A *series* is the histogram of one metric under one key, such as the latency of one route. This
+ * is the bounded table of them, and its report for one interval.
+ */
 #pragma once
 
 #include "report/hist.h"
@@ -8,6 +11,7 @@
 
 #define SERIES_KEY_MAX 4
 #define SERIES_MAX 1024
+#define SERIES_UNLIMITED (~0UL / 2) /* for keys that a BPF map has limited already */
 #define SERIES_OTHER "(other)"
 
 /* The time that one report covers. */
@@ -34,12 +38,22 @@ struct series {
 
 struct series_set {
 	struct map map;
-	size_t limit; /* 0 means SERIES_MAX */
+	size_t limit;		/* 0 means SERIES_MAX */
+	size_t extra_size;	/* see series_extra() */
+	struct buf encoded_key; /* private */
 };
+
+typedef void series_printer_t(void *context, struct buf *out, const struct series *series);
+
+/* The set's @extra_size bytes that each series has for the caller. They start as zeroes. */
+static inline void *series_extra(const struct series *series)
+{
+	return (void *)(series + 1);
+}
 
 /*
  * Finds or adds a series, and copies its key. Once the set is full, the last part of a new key
- * becomes "(other)"; and all its parts, if that too goes on for long. NULL when memory runs out.
+ * becomes "(other)". After an eighth more series, all its parts do. NULL when memory runs out.
  */
 struct series *series_get(struct series_set *set, const struct value *key, size_t key_count,
 			  const struct metric *metric);
@@ -54,13 +68,13 @@ void series_add(struct series_set *set, const struct value *key, size_t key_coun
  * Prints each series that is not empty, in the order of their keys, and empties it: as a
  * `histogram` object in JSON, or else by @print_text.
  */
-int series_report(struct series_set *set, const struct period *period,
-		  void (*print_text)(struct buf *out, const struct series *series));
+int series_report(struct series_set *set, const struct period *period, series_printer_t *print_text,
+		  void *context);
 
 /* Calls @visit as series_report() does @print_text, but in @compare's order, and in JSON too. */
 int series_visit(struct series_set *set,
 		 int (*compare)(const struct series *, const struct series *),
-		 void (*visit)(struct buf *out, const struct series *series));
+		 series_printer_t *visit, void *context);
 int series_compare_keys(const struct series *a, const struct series *b);
 
 bool series_is_time(const struct series *series);

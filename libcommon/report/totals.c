@@ -1,26 +1,22 @@
 // SPDX-License-Identifier: MIT
+/* Prints the run's totals. */
 #include "report/totals.h"
 
 #include "report/format.h"
 #include "report/output.h"
-#include "report/row.h"
+#include "report/value.h"
 
 struct totals totals;
 
-static const struct column columns[] = {
-	{ "duration_ns" }, { "events" },    { "lost" }, { "unpaired" },
-	{ "evicted" },	   { "truncated" }, { "late" },
-};
-
-static void print_line(const struct value *values)
+static void print_line(const struct value *values, size_t count)
 {
 	struct buf line = {};
 
 	buf_printf(&line, "%llu event%s in ", values[1].number, plural(values[1].number));
 	format_duration(&line, (double)values[0].number);
-	for (size_t i = 2; i < ARRAY_SIZE(columns); i++) {
+	for (size_t i = 2; i < count; i++) {
 		if (values[i].number)
-			buf_printf(&line, ", %llu %s", values[i].number, columns[i].name);
+			buf_printf(&line, ", %llu %s", values[i].number, values[i].name);
 	}
 	log_line("%s", buf_str(&line));
 	buf_free(&line);
@@ -28,20 +24,23 @@ static void print_line(const struct value *values)
 
 void totals_print(u64 duration)
 {
-	static struct row_type summary = ROW_TYPE("summary", columns, NULL);
 	u64 unprinted = min(totals.unprinted, totals.events);
 	const struct value values[] = {
-		value_duration(duration),
-		value_uint(totals.events - unprinted),
-		value_uint(totals.lost + unprinted),
-		value_uint(totals.unpaired),
-		value_uint(totals.evicted),
-		value_uint(totals.truncated),
-		value_uint(totals.late),
+		value_named("duration_ns", value_duration(duration)),
+		value_named("events", value_uint(totals.events - unprinted)),
+		value_named("lost", value_uint(totals.lost + unprinted)),
+		value_named("unpaired", value_uint(totals.unpaired)),
+		value_named("evicted", value_uint(totals.evicted)),
+		value_named("truncated", value_uint(totals.truncated)),
+		value_named("late", value_uint(totals.late)),
 	};
 
-	if (output.json)
-		row_print(&summary, values);
-	else
-		print_line(values);
+	if (!output.json) {
+		print_line(values, ARRAY_SIZE(values));
+		return;
+	}
+	buf_puts(output_buf(), "{\"type\":\"summary\"");
+	array_for_each(value, values)
+		value_put_member(output_buf(), value->name, value);
+	buf_puts(output_buf(), "}\n");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The account that every run ends with. */
+/* The counts that every run prints at its end. */
 #pragma once
 
 #include "util/base.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes values as text and as JSON. */
 #include "report/value.h"
 
 #include <math.h>

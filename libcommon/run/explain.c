@@ -1,110 +1,86 @@
 // SPDX-License-Identifier: MIT
+/* The Tracing line, the hint after a run with no events, and --dry-run. */
 #include "run/explain.h"
 
 #include "probe/known.h"
 #include "process/selection.h"
 #include "report/row.h"
-#include "run/tracker.h"
 
 #define LABELS_SHOWN 4
 
-typedef void site_fn(const struct site *site, void *data);
-
-static void each_user_site(site_fn *visit, void *data)
+/* Whether the user asked for it, and it runs without any site. */
+static bool is_siteless(const struct producer *producer)
 {
-	modules_for_each(module) {
-		vec_for_each(site, &module->sites) {
-			if (!(*site)->source->is_internal)
-				visit(*site, data);
-		}
-	}
+	return !producer->is_internal && producer->needs_no_site;
 }
 
-static void log_site(const struct site *site, void *unused __maybe_unused)
+void explain_start(const struct tool *tool, const struct session *session)
 {
-	log_debug("site %s at 0x%llx in %s%s", site->label, site->address,
-		  site->module->binary->path, site->semaphore_offset ? ", with a semaphore" : "");
-}
-
-static bool needs_no_site(const struct source *source)
-{
-	return !source->is_internal && source->is_wanted && source->is_wanted();
-}
-
-static bool has_siteless_source(void)
-{
-	sources_for_each(source) {
-		if (needs_no_site(source))
-			return true;
-	}
-	return false;
-}
-
-void explain_start(const struct tool *tool)
-{
-	size_t sites = sites_picked();
+	size_t sites = session->user_sites;
+	bool has_siteless = false;
 	struct buf line = {};
 
-	each_user_site(log_site, NULL);
+	map_for_each(struct site, site, &session->sites) {
+		if (!site->producer->is_internal)
+			log_debug("site %s at 0x%llx in %s%s", site->label, site->address,
+				  site->binary->path,
+				  site->semaphore_offset ? ", with a semaphore" : "");
+	}
+	vec_for_each(producer, &session->producers)
+		has_siteless |= is_siteless(*producer);
 	buf_printf(&line, "Tracing %s in %s", tool->subject, selection_describe());
 	if (sites)
 		buf_printf(&line, " at %zu site%s", sites, plural(sites));
-	else if (!has_siteless_source())
+	else if (!has_siteless)
 		buf_puts(&line, ", once there is a match");
-	if (selection.exact && (sites || !has_siteless_source()))
+	if (selection.exact && (sites || !has_siteless))
 		buf_puts(&line,
 			 "; --exact: every process that maps their files pays for the traps");
 	log_line("%s. Ctrl-C ends.", buf_str(&line));
 	buf_free(&line);
 }
 
-struct silence {
-	struct map labels;
-	struct buf list;
-	const struct site *conditional;
-};
-
-static void note_site(const struct site *site, void *data)
+static void explain_quiet_sites(const struct tool *tool, const struct session *session)
 {
-	struct silence *silence = data;
-	size_t known = silence->labels.len;
+	const struct site *conditional = NULL;
+	struct map labels = {};
+	struct buf list = {};
 
-	map_ensure(&silence->labels, site->label, strlen(site->label), 0);
-	if (silence->labels.len > known && known < LABELS_SHOWN)
-		buf_add_item(&silence->list, site->label);
-	if (!silence->conditional && site->usdt && known_condition(site->usdt))
-		silence->conditional = site;
-}
+	map_for_each(struct site, site, &session->sites) {
+		size_t known = labels.len;
 
-static void explain_quiet_sites(const struct tool *tool)
-{
-	struct silence silence = {};
-
-	each_user_site(note_site, &silence);
-	if (silence.labels.len > LABELS_SHOWN)
-		buf_printf(&silence.list, " and %zu more", silence.labels.len - LABELS_SHOWN);
-	sources_for_each(source) {
-		if (needs_no_site(source))
-			buf_add_item(&silence.list, source->name);
+		if (site->producer->is_internal)
+			continue;
+		map_ensure(&labels, site->label, strlen(site->label), 0);
+		if (labels.len > known && known < LABELS_SHOWN)
+			buf_add_item(&list, site->label);
+		if (!conditional && site->usdt && known_condition(site->usdt))
+			conditional = site;
 	}
-	if (silence.conditional)
-		log_warn("no events from %s; about %s: %s", buf_str(&silence.list),
-			 silence.conditional->label, known_condition(silence.conditional->usdt));
+	if (labels.len > LABELS_SHOWN)
+		buf_printf(&list, " and %zu more", labels.len - LABELS_SHOWN);
+	vec_for_each(producer, &session->producers) {
+		if (is_siteless(*producer))
+			buf_add_item(&list, (*producer)->type->name);
+	}
+	if (conditional)
+		log_warn("no events from %s; about %s: %s", buf_str(&list), conditional->label,
+			 known_condition(conditional->usdt));
 	else
-		log_warn("no events%s%s; %s", silence.list.len ? " from " : "",
-			 buf_str(&silence.list), tool->why_silent);
-	map_free(&silence.labels);
-	buf_free(&silence.list);
+		log_warn("no events%s%s; %s", list.len ? " from " : "", buf_str(&list),
+			 tool->why_silent);
+	map_free(&labels);
+	buf_free(&list);
 }
 
-void explain_silence(const struct tool *tool)
+void explain_silence(const struct tool *tool, const struct tracker *tracker)
 {
-	if (!selection_has_tree() && !tracker_count() && !sites_picked())
+	if (!selection_has_tree() && !tracker_count(tracker) && !tracker->session->user_sites)
 		log_warn("no events: there are no %s; check that against ps", selection_describe());
-	else if (tool->check_found && tool->check_found())
+	else if (tool->check_found && tool->check_found(tool->context))
 		log_warn("no events: %s", log_reason());
 	else
-		explain_quiet_sites(tool);
+		explain_quiet_sites(tool, tracker->session);
 }
 
 static const struct column columns[] = {
@@ -114,60 +90,62 @@ static const struct column columns[] = {
 	{ "module", "MODULE", -6 },
 };
 
-static struct row_type site_row = ROW_TYPE("site", columns, "SOURCE,PROBE,ADDRESS,MODULE");
-
-static void list_site(const struct site *site, void *action)
+/* @handle is row_fit() or row_print(). */
+static void list_sites(const struct session *session, struct row_type *type,
+		       void (*handle)(struct row_type *, const struct value *))
 {
-	void (*handle)(struct row_type *, const struct value *) = action;
-
-	handle(&site_row, (struct value[]){ value_text(site->source->name), value_text(site->label),
-					    value_hex(site->address),
-					    value_text(site->module->binary->path) });
+	map_for_each(struct site, site, &session->sites) {
+		if (!site->producer->is_internal)
+			handle(type,
+			       (struct value[]){ value_text(site->producer->type->name),
+						 value_text(site->label), value_hex(site->address),
+						 value_text(site->binary->path) });
+	}
 }
 
-/* The modules stay until the tool ends. */
-static int read_mapping(const struct mapping *mapping, void *unused __maybe_unused)
+/* The files stay until the tool ends. */
+static int read_mapping(const struct mapping *mapping, void *session)
 {
-	struct module *module;
-	int err = module_of_mapping(mapping, &module);
+	struct binary *file;
+	int err = file_of_mapping(session, mapping, &file);
 
 	return err == -ENOENT || err == -ESTALE ? 0 : err;
 }
 
-static int read_selection(void)
+static int read_selection(struct session *session)
 {
 	binaries_t binaries = {};
-	struct module *module;
+	struct binary *file;
 	pids_t pids = {};
 	int err = selection_list_files(&binaries) ?: selection_list(&pids);
 
 	for (size_t i = 0; !err && i < binaries.len; i++) {
-		err = module_of_binary(binaries.items[i], &module);
+		err = file_adopt(session, binaries.items[i], &file);
 		binaries.items[i] = NULL;
 	}
 	for (size_t i = 0; (!err || err == -ESRCH) && i < pids.len; i++)
-		err = maps_each(pids.items[i], read_mapping, NULL);
+		err = maps_each(pids.items[i], read_mapping, session);
 	binaries_free(&binaries);
 	vec_free(&pids);
 	return err == -ESRCH ? 0 : err;
 }
 
-int explain_dry_run(const struct tool *tool)
+int explain_dry_run(const struct tool *tool, struct session *session)
 {
-	int err = read_selection();
+	struct row_type type = ROW_TYPE("site", columns, "SOURCE,PROBE,ADDRESS,MODULE");
+	const struct value none = value_unknown();
+	int err = read_selection(session);
 
 	if (!err && tool->check_found)
-		err = tool->check_found();
+		err = tool->check_found(tool->context);
 	if (err)
 		return err;
-	each_user_site(list_site, row_fit);
-	each_user_site(list_site, row_print);
-	sources_for_each(source) {
-		const struct value none = value_unknown();
-
-		if (needs_no_site(source))
-			row_print(&site_row,
-				  (struct value[]){ value_text(source->name), none, none, none });
+	list_sites(session, &type, row_fit);
+	list_sites(session, &type, row_print);
+	vec_for_each(producer, &session->producers) {
+		if (is_siteless(*producer))
+			row_print(&type, (struct value[]){ value_text((*producer)->type->name),
+							   none, none, none });
 	}
 	return 0;
 }

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "run/tool.h"
+#include "run/tracker.h"
 
 /* The line that starts with "Tracing", which scripts wait for. */
-void explain_start(const struct tool *tool);
+void explain_start(const struct tool *tool, const struct session *session);
 
-void explain_silence(const struct tool *tool);
+void explain_silence(const struct tool *tool, const struct tracker *tracker);
 
 /* Lists the sites that a run would attach to. Needs no privilege to trace. */
-int explain_dry_run(const struct tool *tool);
+int explain_dry_run(const struct tool *tool, struct session *session);

@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The programs that report forks, execs and exits to the tracker. */
+/* The run's own producers, which tell the tracker of changes to processes. */
 #pragma once
 
-#include "trace/source.h"
+#include "trace/producer.h"
 
-extern struct source lifecycle_source;
+struct lifecycle {
+	struct producer tasks;	/* forks, execs, exits, renames and moves between cgroups */
+	struct producer loader; /* libraries that are loaded or unloaded */
+};
+
+/* Adds both, and loads the first. */
+int lifecycle_start(struct lifecycle *lifecycle, struct session *session);

@@ -8,13 +8,9 @@
 #include "process/selection.h"
 #include "report/output.h"
 #include "run/explain.h"
-#include "run/lifecycle.h"
-#include "run/loader.h"
 #include "run/loop.h"
-#include "run/tracker.h"
 #include "trace/closer.h"
 #include "trace/features.h"
-#include "trace/session.h"
 
 #define STACKS_BUFFER_SIZE (8 << 20)
 
@@ -68,7 +64,7 @@ static int sort_operands(const struct tool *tool, strings_t *operands)
 	return vec_push(&selection.binary_names, first);
 }
 
-static int configure(struct tool *tool, struct cli *cli)
+static int configure(struct tool *tool, struct session *session, struct cli *cli)
 {
 	const char *example = tool->manual.examples;
 	int err;
@@ -78,13 +74,13 @@ static int configure(struct tool *tool, struct cli *cli)
 	if (!err && selection_is_empty())
 		return fail_usage("no target is named; for example: %.*s",
 				  (int)strcspn(example, "\n"), example);
-	err = err ?: tool->configure(&cli->operands);
+	err = err ?: tool->configure(tool, session, &cli->operands);
 	err = err ?: selection_resolve();
-	for (struct source *const *source = tool->sources; !err && *source; source++)
-		err = sources_add(*source);
+	if (!err && session->is_short_of_memory)
+		err = fail_memory();
 	if (!trace_settings.buffer_size)
 		trace_settings.buffer_size =
-			max(tool->buffer_size, sources_stack_taker() ? STACKS_BUFFER_SIZE : 0);
+			max(tool->buffer_size, session->stack_taker ? STACKS_BUFFER_SIZE : 0);
 	return err;
 }
 
@@ -94,26 +90,11 @@ static int check(void)
 	return features_require();
 }
 
-/* The tool's programs are verified while the processes are searched, but for those told of them. */
-static int start_sources(void)
-{
-	int err = sources_add(&lifecycle_source) ?: sources_add(&loader_source) ?: session_open();
-
-	sources_for_each(source) {
-		if (err || !(source->loads_early || (source->is_wanted && source->is_wanted())))
-			continue;
-		if (source->task)
-			err = source_load(source);
-		else
-			source_begin_loading(source);
-	}
-	return err ?: source_load(&lifecycle_source);
-}
-
 /* Returns a failure, or the exit status. */
-static int trace(const struct tool *tool)
+static int trace(const struct tool *tool, struct tracker *tracker)
 {
 	struct command command = {};
+	struct loop loop;
 	int result = 0;
 
 	if (selection.command) {
@@ -121,19 +102,23 @@ static int trace(const struct tool *tool)
 				      (output.json || output.is_exclusive) && !output.path);
 		result = result ?: vec_push(&selection.roots, command.pid);
 	}
-	result = result ?: loop_open();
-	result = result ?: start_sources();
-	result = result ?: tracker_start(command.pid) ?: sources_finish_loading();
+	if (result)
+		return result;
+	result = loop_open(&loop, tool, tracker) ?: session_open(tracker->session);
+	if (!result)
+		producers_begin_loading(tracker->session);
+	result = result ?: tracker_start(tracker, command.pid);
+	result = result ?: producers_finish_loading(tracker->session);
 	if (!result && !selection.wait && tool->check_found)
-		result = tool->check_found();
-	result = result ?: loop_run(tool, &command);
-	loop_close();
+		result = tool->check_found(tool->context);
+	result = result ?: loop_run(&loop, &command);
+	loop_close(&loop);
 	return result;
 }
 
-static int run(struct tool *tool, struct cli *cli)
+static int run(struct tool *tool, struct tracker *tracker, struct cli *cli)
 {
-	int err = check_only ? 0 : configure(tool, cli);
+	int err = check_only ? 0 : configure(tool, tracker->session, cli);
 
 	err = err ?: output_open();
 	if (err)
@@ -141,22 +126,27 @@ static int run(struct tool *tool, struct cli *cli)
 	if (check_only)
 		return check();
 	if (tool->run_untraced)
-		return tool->run_untraced();
-	return dry_run ? explain_dry_run(tool) : trace(tool);
+		return tool->run_untraced(tool->context);
+	return dry_run ? explain_dry_run(tool, tracker->session) : trace(tool, tracker);
 }
 
-/* The report is out before the links are waited for, which can take seconds on older kernels. */
-static int finish(int result)
+/* Returns the exit status. The output is closed first, since links can take seconds to close. */
+static int run_in_session(struct tool *tool, struct cli *cli)
 {
+	struct session session = {};
+	struct tracker tracker = { &session };
+	int result = run(tool, &tracker, cli);
 	int status = result < 0 ? log_failure(result) : result;
 	int err;
 
 	signal(SIGPIPE, SIG_IGN);
 	err = output_close();
-	tracker_stop();
-	sources_stop();
-	modules_free();
-	session_close();
+	tracker_stop(&tracker);
+	processes_free(&session);
+	files_free(&session);
+	producers_free(&session);
+	consumers_free(&session);
+	session_close(&session);
 	closer_hand_over();
 	closer_wait();
 	return err ? log_failure(err) : status;
@@ -184,7 +174,7 @@ int tool_main(struct tool *tool, int argc, char **argv)
 	program_invocation_short_name = (char *)tool->manual.name;
 	result = cli_parse(&cli, argc, argv);
 	if (!result)
-		result = finish(run(tool, &cli));
+		result = run_in_session(tool, &cli);
 	else
 		result = result < 0 ? log_failure(result) : 0;
 	vec_free(&cli.operands);

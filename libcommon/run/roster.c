@@ -1,70 +1,45 @@
 // SPDX-License-Identifier: MIT
+/* Applies the selection to one process at a time. */
 #include "run/roster.h"
 
 #include "process/procfs.h"
 #include "process/selection.h"
 #include "trace/links.h"
-#include "trace/session.h"
 #include "util/clock.h"
 
-struct map roster;
-static VEC(struct module *) pinned; /* those of -b and of the command */
-static pids_t running_roots;
-
-struct process *roster_find(pid_t pid)
+void roster_retire(struct roster *roster, struct process *process, u64 time)
 {
-	return map_find(&roster, &pid, sizeof(pid));
-}
-
-struct process *roster_find_living(pid_t pid)
-{
-	struct process *process = roster_find(pid);
-
-	return process && !process->gone_at ? process : NULL;
-}
-
-void roster_reap(struct process *process)
-{
-	sources_for_each(source) {
-		if (source->forget && source_is_active(source))
-			source->forget(process->pid);
-	}
-	process_release(process);
-	map_remove(&roster, process);
-}
-
-struct process *roster_add(pid_t pid)
-{
-	struct process *process = roster_find(pid);
-
-	if (process)
-		roster_reap(process); /* the PID's last owner */
-	process = map_add(&roster, &pid, sizeof(pid), sizeof(*process));
-	if (process)
-		process->pid = pid;
-	return process;
-}
-
-void roster_retire(struct process *process, u64 time)
-{
-	members_remove(SET_TREE, process->pid);
-	members_remove(SET_CHOSEN, process->pid);
+	members_remove(roster->session, SET_TREE, process->pid);
+	members_remove(roster->session, SET_CHOSEN, process->pid);
 	process_disarm(process, false);
 	process->gone_at = time;
-	for (size_t i = running_roots.len; i-- > 0;) {
-		if (running_roots.items[i] == process->pid)
-			vec_remove(&running_roots, i);
+	for (size_t i = roster->running_roots.len; i-- > 0;) {
+		if (roster->running_roots.items[i] == process->pid)
+			vec_remove(&roster->running_roots, i);
 	}
 }
 
-/* From here on the kernel reports its exit, so this is the last moment at which to check. */
-int roster_enrol(struct process *process, enum process_set set)
+static void announce_threads(const struct process *process)
+{
+	pids_t tids = {};
+
+	consumers_for_each(consumer, process->session) {
+		if (consumer->type->thread && !tids.len)
+			proc_list_threads(process->pid, &tids);
+	}
+	vec_for_each(tid, &tids)
+		consumers_tell(process->session, thread, *tid, true);
+	vec_free(&tids);
+}
+
+/* The kernel reports an exit only of a member, so check afterwards that it is still running. */
+int roster_enrol(struct roster *roster, struct process *process, enum process_set set)
 {
 	struct process_stat stat;
-	int err = members_add(set, process->pid);
+	int err = members_add(roster->session, set, process->pid);
 
 	if (!err && set == SET_CHOSEN)
-		sources_tell_process(process->pid);
+		announce_threads(process);
 	if (err)
 		return err;
 	err = proc_stat(process->pid, &stat);
@@ -74,16 +49,16 @@ int roster_enrol(struct process *process, enum process_set set)
 			    process->pid, strerror(-err));
 	if (!err && !stat.has_exited)
 		return 0;
-	roster_retire(process, clock_now());
+	roster_retire(roster, process, clock_now());
 	return fail(ESRCH, "process %d has exited; choose one that is running", process->pid);
 }
 
-static int hold_pinned(struct process *process)
+static int hold_pinned(struct roster *roster, struct process *process)
 {
 	int armed = 0;
 
-	vec_for_each(module, &pinned) {
-		int result = process_hold(process, *module);
+	vec_for_each(file, &roster->pinned) {
+		int result = process_hold(process, *file);
 
 		if (result < 0)
 			return result;
@@ -92,13 +67,13 @@ static int hold_pinned(struct process *process)
 	return armed;
 }
 
-static void unchoose(struct process *process)
+static void unchoose(struct roster *roster, struct process *process)
 {
 	if (!process->in_tree) {
 		process_disarm(process, true);
-		roster_retire(process, clock_now());
+		roster_retire(roster, process, clock_now());
 	} else if (process->is_chosen) {
-		members_remove(SET_CHOSEN, process->pid);
+		members_remove(roster->session, SET_CHOSEN, process->pid);
 		process_release(process);
 	}
 	process->is_chosen = false;
@@ -113,65 +88,65 @@ static bool should_choose(pid_t pid, const struct process *process)
 }
 
 /* Returns whether it armed or chose anything that was running already. */
-static int arm(struct process *process)
+static int arm(struct roster *roster, struct process *process)
 {
-	int err = process->is_chosen ? 0 : roster_enrol(process, SET_CHOSEN);
+	int err = process->is_chosen ? 0 : roster_enrol(roster, process, SET_CHOSEN);
 	int armed = !process->is_chosen && selection_has_traits(), result;
 
 	if (err)
 		return err;
 	process->is_chosen = true;
 	if (selection_needs_mapping()) {
-		result = hold_pinned(process);
+		result = hold_pinned(roster, process);
 		if (result < 0 || !selection_is_mapped_by(process->pid)) {
 			process->is_stale = false;
 			return min(result, 0);
 		}
-		err = members_add(SET_MAPPER, process->pid);
+		err = members_add(roster->session, SET_MAPPER, process->pid);
 	}
 	result = err ?: process_scan(process);
 	return result < 0 ? result : armed || result;
 }
 
-int roster_consider(pid_t pid)
+int roster_consider(struct roster *roster, pid_t pid)
 {
-	struct process *process = roster_find_living(pid);
+	struct process *process = process_find_living(roster->session, pid);
 
 	if (process)
 		process->is_queued = false;
 	if (!should_choose(pid, process)) {
 		if (process)
-			unchoose(process);
+			unchoose(roster, process);
 		return 0;
 	}
-	process = process ?: roster_add(pid);
-	return process ? arm(process) : fail_memory();
+	process = process ?: process_add(roster->session, pid);
+	return process ? arm(roster, process) : fail_memory();
 }
 
-static int pin_files(void)
+static int pin_files(struct roster *roster)
 {
 	binaries_t binaries = {};
 	int err = selection_list_files(&binaries);
 
 	vec_for_each(binary, &binaries) {
-		struct module *module;
+		struct binary *file;
 
 		if (err)
 			break;
-		err = module_of_binary(*binary, &module);
+		err = file_adopt(roster->session, *binary, &file);
 		*binary = NULL;
-		err = err ?: vec_push(&pinned, module);
-		err = err ?: min(links_arm_file(module), 0);
+		err = err ?: vec_push(&roster->pinned, file);
+		err = err ?: min(links_arm_file(file), 0);
 	}
 	binaries_free(&binaries);
 	return err;
 }
 
-/* What it maps says nothing yet. */
-int roster_add_command(pid_t pid)
+/* It still maps the tool, so there is nothing to scan. */
+int roster_add_command(struct roster *roster, pid_t pid)
 {
-	struct process *process = roster_add(pid);
-	int err = process ? roster_enrol(process, SET_TREE) : fail_memory();
+	struct process *process = process_add(roster->session, pid);
+	int err = process ? roster_enrol(roster, process, SET_TREE) : fail_memory();
 
 	if (err)
 		return err;
@@ -181,28 +156,22 @@ int roster_add_command(pid_t pid)
 		return 0;
 	process->is_chosen = true;
 	process->unseen_execs = -1;
-	return roster_enrol(process, SET_CHOSEN) ?: min(hold_pinned(process), 0);
+	return roster_enrol(roster, process, SET_CHOSEN) ?: min(hold_pinned(roster, process), 0);
 }
 
-int roster_open(void)
+int roster_open(struct roster *roster, struct session *session)
 {
-	int err = pin_files();
+	int err;
 
+	roster->session = session;
+	err = pin_files(roster);
 	vec_for_each(root, &selection.roots)
-		err = err ?: vec_push(&running_roots, *root);
+		err = err ?: vec_push(&roster->running_roots, *root);
 	return err;
 }
 
-bool roster_has_roots(void)
+void roster_close(struct roster *roster)
 {
-	return running_roots.len;
-}
-
-void roster_close(void)
-{
-	map_for_each(struct process, process, &roster)
-		process_release(process);
-	map_free(&roster);
-	vec_free(&pinned);
-	vec_free(&running_roots);
+	vec_free(&roster->pinned);
+	vec_free(&roster->running_roots);
 }

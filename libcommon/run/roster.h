@@ -1,37 +1,31 @@
 /* SPDX-License-Identifier: MIT */
-/* The processes that a run knows, and which of them are chosen. */
+/* Decides which processes the selection chooses, and arms or disarms them to match. */
 #pragma once
 
-#include "run/process.h"
+#include "trace/process.h"
 
-/* By PID. Those that are gone stay until their records have been delivered. */
-extern struct map roster;
+struct roster {
+	struct session *session;
+	VEC(struct binary *)
+	pinned; /* the files of -b and of the command, armed in every chosen process */
+	pids_t running_roots; /* those of -p, or the command */
+};
 
-/* Notes the selection's roots, and reads the files that every chosen process is armed for. */
-int roster_open(void);
-void roster_close(void);
-
-struct process *roster_find(pid_t pid);
-struct process *roster_find_living(pid_t pid);
-
-/* In the place of the PID's last owner. NULL if there is no memory. */
-struct process *roster_add(pid_t pid);
+/* Notes the selection's roots, and reads the pinned files. */
+int roster_open(struct roster *roster, struct session *session);
+void roster_close(struct roster *roster);
 
 /* Puts it in one of the kernel's sets. -ESRCH means that it has exited, and is retired. */
-int roster_enrol(struct process *process, enum process_set set);
+int roster_enrol(struct roster *roster, struct process *process, enum process_set set);
 
-/* For the held command, which is still a copy of the tool. */
-int roster_add_command(pid_t pid);
+/* For the command after `--`, which has been forked but has not yet run its program. */
+int roster_add_command(struct roster *roster, pid_t pid);
 
 /*
  * Chooses and arms the process, or lets go of it, as the selection has it now. Returns whether that
  * armed or chose anything that was running already.
  */
-int roster_consider(pid_t pid);
+int roster_consider(struct roster *roster, pid_t pid);
 
-void roster_retire(struct process *process, u64 time);
-
-/* Has the sources forget one that is retired, and frees it. */
-void roster_reap(struct process *process);
-
-bool roster_has_roots(void);
+/* Marks it as gone since @time. It stays in the session until its records have been delivered. */
+void roster_retire(struct roster *roster, struct process *process, u64 time);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "trace/module.h"
+#include "trace/process.h"
 
 struct tool {
 	struct manual manual;
@@ -12,29 +12,27 @@ struct tool {
 	bool takes_operands;	/* a binary first, where that applies; then its own */
 
 	/*
-	 * Checks its options and operands, before anything is looked up. It may still change the
-	 * selection, the settings and the three fields below.
+	 * Checks the options and operands, and builds the pipeline in @session, last stage first.
+	 * Nothing has been looked up yet. It may still change the selection, the settings and the
+	 * fields below.
 	 */
-	int (*configure)(const strings_t *operands);
+	int (*configure)(struct tool *tool, struct session *session, const strings_t *operands);
 
-	struct source *const *sources; /* ends with NULL */
-	u64 buffer_size;	       /* for events, unless the user says otherwise */
-	int (*run_untraced)(void);     /* if set, the run is this call and nothing is attached */
+	void *context; /* for the next two */
 
-	const char *subject; /* "Tracing <subject> in ..." */
+	/* If set, the run is this call, and nothing is attached. */
+	int (*run_untraced)(void *context);
 
 	/*
 	 * Fails if what the user asked for has not been found. That ends a run at its start, and
 	 * with --wait it explains a silence.
 	 */
-	int (*check_found)(void);
+	int (*check_found)(void *context);
 
-	/* Why there may be no events although all was found. */
-	const char *why_silent;
+	u64 buffer_size;	/* for events, unless the user says otherwise */
+	const char *subject;	/* "Tracing <subject> in ..." */
+	const char *why_silent; /* why there may be no events although all was found */
 };
 
 /* Returns the exit status. */
 int tool_main(struct tool *tool, int argc, char **argv);
-
-/* Whether a process has a site of @source with that tag. Known until its forget() is called. */
-bool process_has_site(pid_t pid, const struct source *source, u32 tag);

@@ -1,20 +1,17 @@
 // SPDX-License-Identifier: MIT
 /*
- * The kernel keeps the sets of processes true across fork and exit by itself, which is all that
- * --exact and tracepoints need. It reports each change, and here the links follow. A fork is
- * answered at once from the parent's holdings; whatever needs /proc waits until the ring of
- * changes is empty, so that a burst of them costs one look.
+ * The kernel keeps the sets of processes up to date across fork and exit by itself, which is all
+ * that --exact and tracepoints need. It also reports each change, so that the links can follow
+ * here. A child is armed at once from its parent's list of files. Whatever needs /proc is queued
+ * until the ring of changes is empty, so that a burst of changes costs one scan.
  */
 #include "run/tracker.h"
 
 #include "process/procfs.h"
 #include "process/selection.h"
 #include "report/totals.h"
-#include "run/roster.h"
-#include "run/tool.h"
 #include "trace/closer.h"
 #include "trace/links.h"
-#include "trace/session.h"
 #include "util/clock.h"
 
 #define POLLS_PER_TICK 8
@@ -22,305 +19,290 @@
 #define CHANGES_PER_UPDATE 256
 #define MANY_PROCESSES 48
 
-static pids_t queue; /* to be looked at again */
-static struct ring_buffer *changes;
-static size_t changes_left;
-static bool started;
-
 /* Once the run is on, a process that could not be armed in time or at all counts as late. */
-static int account(pid_t pid, int result)
+static int account(struct tracker *tracker, pid_t pid, int result)
 {
-	if (!started)
+	if (!tracker->has_started)
 		return result == -ESRCH ? 0 : min(result, 0);
 	if (result < 0 && result != -ESRCH)
 		log_warn_once("%s (processes that this affects count as late)", log_reason());
-	if (result == -ESRCH ? sites_picked() && !selection.exact : result)
-		process_count_late(roster_find(pid));
+	if (result == -ESRCH ? tracker->session->user_sites && !selection.exact : result)
+		process_count_late(process_find(tracker->session, pid));
 	return 0;
 }
 
-static void enqueue(pid_t pid)
+static void enqueue(struct tracker *tracker, pid_t pid)
 {
-	struct process *process = roster_find_living(pid);
+	struct process *process = process_find_living(tracker->session, pid);
 
-	if (process ? process->is_queued : pids_contain(&queue, pid))
+	if (process ? process->is_queued : pids_contain(&tracker->queue, pid))
 		return;
-	if (account(pid, vec_push(&queue, pid)) || !process)
+	if (account(tracker, pid, vec_push(&tracker->queue, pid)) || !process)
 		return;
 	process->is_queued = process->is_stale = true;
 }
 
-static void on_fork(pid_t pid, pid_t parent_pid)
+static void on_fork(struct tracker *tracker, pid_t pid, pid_t parent_pid)
 {
-	const struct process *parent = roster_find(parent_pid);
+	const struct process *parent = process_find(tracker->session, parent_pid);
 	struct process *child;
 
-	if (roster_find_living(pid))
+	if (process_find_living(tracker->session, pid))
 		return; /* the first search of /proc saw it */
-	child = roster_add(pid);
+	child = process_add(tracker->session, pid);
 	if (!child) {
-		account(pid, fail_memory());
+		account(tracker, pid, fail_memory());
 		return;
 	}
 	child->in_tree = selection_has_tree();
 	child->is_chosen = parent && parent->is_chosen;
 	if (child->is_chosen)
-		account(pid, process_inherit(child, parent));
+		account(tracker, pid, process_inherit(child, parent));
 	/* The parent may have been chosen only after this fork. */
 	if (!child->is_chosen || child->is_stale || selection_has_traits() ||
-	    !members_contain(SET_CHOSEN, pid)) {
-		child->is_chosen = child->is_chosen && members_contain(SET_CHOSEN, pid);
-		enqueue(pid);
+	    !members_contain(tracker->session, SET_CHOSEN, pid)) {
+		child->is_chosen =
+			child->is_chosen && members_contain(tracker->session, SET_CHOSEN, pid);
+		enqueue(tracker, pid);
 	}
 }
 
-static void on_loader(pid_t pid, struct process *process)
+static void on_loader(struct tracker *tracker, pid_t pid, struct process *process)
 {
 	if (!process || process_note_loader(process))
-		enqueue(pid);
+		enqueue(tracker, pid);
 }
 
-static void on_end(struct process *process, u64 time)
+static void on_end(struct tracker *tracker, struct process *process, u64 time)
 {
-	/* Nobody will know whether its last program had probes. */
+	/* It exited before its last program was scanned, and that may have had probes. */
 	if (process->unseen_execs > 0 && (process->is_chosen || process->in_tree) &&
-	    (selection.wait || (selection_has_tree() && sites_picked())))
+	    (selection.wait || (selection_has_tree() && tracker->session->user_sites)))
 		process_count_late(process);
-	roster_retire(process, time);
+	roster_retire(&tracker->roster, process, time);
 }
 
-static int on_change(void *unused __maybe_unused, void *data, size_t size __maybe_unused)
+static int on_change(void *context, void *data, size_t size __maybe_unused)
 {
+	struct tracker *tracker = context;
 	const struct change *change = data;
 	pid_t pid = (pid_t)change->pid;
-	struct process *process = roster_find_living(pid);
+	struct process *process = process_find_living(tracker->session, pid);
 
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_THREAD_EXEC))
 		process_note_exec(process, change->kind == CHANGE_THREAD_EXEC);
 	if (change->kind >= CHANGE_TASK_START)
-		sources_tell_task(pid, change->kind == CHANGE_TASK_START);
+		consumers_tell(tracker->session, thread, pid, change->kind == CHANGE_TASK_START);
 	else if (change->kind == CHANGE_MAIN_EXIT)
 		process_warn_of_main_exit(pid);
 	else if (change->kind == CHANGE_FORK)
-		on_fork(pid, (pid_t)change->parent);
+		on_fork(tracker, pid, (pid_t)change->parent);
 	else if (change->kind == CHANGE_MAPS)
-		on_loader(pid, process);
+		on_loader(tracker, pid, process);
 	else if (change->kind != CHANGE_EXIT)
-		enqueue(pid);
+		enqueue(tracker, pid);
 	else if (process)
-		on_end(process, change->time);
-	return --changes_left ? 0 : -EAGAIN;
+		on_end(tracker, process, change->time);
+	return --tracker->changes_left ? 0 : -EAGAIN;
 }
 
-static void suggest_exact(void)
+static void suggest_exact(struct tracker *tracker)
 {
-	if (!selection.exact && roster.len > MANY_PROCESSES && sites_picked() &&
-	    tracker_count() > MANY_PROCESSES)
+	if (!selection.exact && tracker->session->processes.len > MANY_PROCESSES &&
+	    tracker->session->user_sites && tracker_count(tracker) > MANY_PROCESSES)
 		log_warn_once(
 			"each process that is armed by itself slows the others' probes; with this many, --exact is cheaper");
 }
 
-void tracker_update(void)
+void tracker_update(struct tracker *tracker)
 {
-	changes_left = CHANGES_PER_UPDATE;
-	ring_buffer__consume(changes);
-	vec_for_each(pid, &queue)
-		account(*pid, roster_consider(*pid));
-	queue.len = 0;
+	tracker->updated_at = clock_now();
+	tracker->changes_left = CHANGES_PER_UPDATE;
+	ring_buffer__consume(tracker->changes);
+	vec_for_each(pid, &tracker->queue)
+		account(tracker, *pid, roster_consider(&tracker->roster, *pid));
+	tracker->queue.len = 0;
 }
 
-/* Returns whether any was new. A child of one that was not enrolled yet is in the next search. */
-static int enrol_tree(const pids_t *pids)
+/* Returns how many were new. Children that they forked before this are found by the next search. */
+static int enrol_tree(struct tracker *tracker, const pids_t *pids)
 {
 	int err = 0, found = 0;
 
 	vec_for_each(pid, pids) {
 		struct process *process;
 
-		if (err || roster_find(*pid))
+		if (err || process_find(tracker->session, *pid))
 			continue;
-		process = roster_add(*pid);
+		process = process_add(tracker->session, *pid);
 		if (process)
 			process->in_tree = true;
-		/* One that the kernel has enrolled passes that on to its children by itself. */
-		found += !members_contain(SET_TREE, *pid);
-		err = process ? account(*pid, roster_enrol(process, SET_TREE)) : fail_memory();
+		/* The kernel enrols the children of a member by itself. */
+		found += !members_contain(tracker->session, SET_TREE, *pid);
+		err = process ? account(tracker, *pid,
+					roster_enrol(&tracker->roster, process, SET_TREE)) :
+				fail_memory();
 	}
 	return err ?: found;
 }
 
-static int search_tree(void)
+static int search_tree(struct tracker *tracker)
 {
 	pids_t pids = {};
-	int result = enrol_tree(&selection.roots);
+	int result = enrol_tree(tracker, &selection.roots);
 
 	while (result > 0 && !selection.no_children) {
-		result = selection_list_tree(&pids) ?: enrol_tree(&pids);
+		result = selection_list_tree(&pids) ?: enrol_tree(tracker, &pids);
 		pids.len = 0;
 	}
-	map_for_each(struct process, process, &roster) {
+	map_for_each(struct process, process, &tracker->session->processes) {
 		if (result >= 0 && !process->gone_at)
 			result = vec_push(&pids, process->pid);
 	}
 	vec_for_each(pid, &pids) {
 		if (result >= 0)
-			result = account(*pid, roster_consider(*pid));
+			result = account(tracker, *pid, roster_consider(&tracker->roster, *pid));
 	}
 	vec_free(&pids);
 	return min(result, 0);
 }
 
-static int search_all(void)
+static int search_all(struct tracker *tracker)
 {
 	pids_t pids = {};
 	int err = proc_list_processes(&pids);
 
 	vec_for_each(pid, &pids) {
-		if (!err && !roster_find_living(*pid))
-			err = account(*pid, roster_consider(*pid));
+		if (!err && !process_find_living(tracker->session, *pid))
+			err = account(tracker, *pid, roster_consider(&tracker->roster, *pid));
 	}
 	vec_free(&pids);
 	return err;
 }
 
-int tracker_start(pid_t command)
+int tracker_start(struct tracker *tracker, pid_t command)
 {
-	int err = roster_open();
+	int err = lifecycle_start(&tracker->lifecycle, tracker->session);
 
-	changes = ring_buffer__new(session_changes_fd(), on_change, NULL, NULL);
-	if (!err && !changes)
+	err = err ?: roster_open(&tracker->roster, tracker->session);
+	tracker->changes = ring_buffer__new(tracker->session->changes, on_change, tracker, NULL);
+	if (!err && !tracker->changes)
 		err = fail_load(-errno, "following processes");
 	if (!err && command)
-		err = roster_add_command(command);
+		err = roster_add_command(&tracker->roster, command);
 	if (!err && selection.roots.len > !!command)
-		err = search_tree();
+		err = search_tree(tracker);
 	else if (!err && !command)
-		err = search_all();
-	started = true;
+		err = search_all(tracker);
+	tracker->has_started = true;
 	if (!err)
-		suggest_exact();
+		suggest_exact(tracker);
 	return err;
 }
 
 /* The ring of changes overflowed, so compare the table with the kernel's sets. */
-static void recover(void)
+static void recover(struct tracker *tracker)
 {
 	pids_t pids = {};
 
-	map_for_each(struct process, process, &roster) {
+	map_for_each(struct process, process, &tracker->session->processes) {
 		if (process->gone_at)
 			continue;
-		if (members_contain(process->in_tree ? SET_TREE : SET_CHOSEN, process->pid))
-			enqueue(process->pid);
+		if (members_contain(tracker->session, process->in_tree ? SET_TREE : SET_CHOSEN,
+				    process->pid))
+			enqueue(tracker, process->pid);
 		else
-			roster_retire(process, clock_now());
+			roster_retire(&tracker->roster, process, clock_now());
 	}
-	account(0, members_list(selection_has_tree() ? SET_TREE : SET_CHOSEN, &pids));
+	account(tracker, 0,
+		members_list(tracker->session, selection_has_tree() ? SET_TREE : SET_CHOSEN,
+			     &pids));
 	vec_for_each(pid, &pids)
-		on_fork(*pid, 0);
+		on_fork(tracker, *pid, 0);
 	vec_free(&pids);
 }
 
-static void search_when_due(u64 now)
+static void search_when_due(struct tracker *tracker, u64 now)
 {
-	static u64 lost_seen, searched_at;
-	u64 lost = session_state()->counters[COUNTER_CHANGES_LOST];
-	bool overflowed = lost != lost_seen;
+	u64 lost = tracker->session->state->counters[COUNTER_CHANGES_LOST];
+	bool overflowed = lost != tracker->changes_lost;
 
 	if (overflowed) {
 		log_warn_once(
 			"processes change faster than they can be followed; those missed count as late");
-		totals.late += lost - lost_seen;
-		lost_seen = lost;
-		recover();
+		totals.late += lost - tracker->changes_lost;
+		tracker->changes_lost = lost;
+		recover(tracker);
 	}
-	searched_at = searched_at ?: now;
-	if (!overflowed && now - searched_at < SEARCH_PERIOD)
+	tracker->searched_at = tracker->searched_at ?: now;
+	if (!overflowed && now - tracker->searched_at < SEARCH_PERIOD)
 		return;
-	searched_at = now;
-	suggest_exact();
+	tracker->searched_at = now;
+	suggest_exact(tracker);
 	if (!selection_has_tree() && (overflowed || selection_has_traits()))
-		account(0, search_all());
+		account(tracker, 0, search_all(tracker));
 }
 
-static void abandon_if_overwritten(struct module *module)
+static void abandon_if_overwritten(struct tracker *tracker, struct binary *binary)
 {
-	if (!module_check_file(module))
+	if (!file_check(binary))
 		return;
-	map_for_each(struct process, process, &roster)
-		process_disarm_module(process, module);
-	links_close_now(&module->links);
-	log_warn("%s was overwritten, and is no longer traced; start again", module->binary->path);
+	map_for_each(struct process, process, &tracker->session->processes)
+		process_disarm_file(process, binary);
+	links_close_now(tracker->session, &binary->links);
+	log_warn("%s was overwritten, and is no longer traced; start again", binary->path);
 }
 
-void tracker_tick(u64 horizon)
+void tracker_tick(struct tracker *tracker, u64 horizon)
 {
 	u64 now = clock_now();
 	size_t polls = 0;
 
-	map_for_each(struct process, process, &roster) {
+	map_for_each(struct process, process, &tracker->session->processes) {
 		if (process->gone_at) {
 			if (process->gone_at < horizon)
-				roster_reap(process);
+				process_remove(process);
 			continue;
 		}
 		if (process->is_chosen && process_needs_poll(process, now) &&
 		    polls++ < POLLS_PER_TICK) {
 			process->scanned_at = now;
-			enqueue(process->pid);
+			enqueue(tracker, process->pid);
 		}
 	}
-	search_when_due(now);
-	modules_for_each(module)
-		abandon_if_overwritten(module);
-	modules_collect(horizon);
-	if (!tracker_roots_are_gone())
+	search_when_due(tracker, now);
+	map_for_each(struct binary *, file, &tracker->session->files)
+		abandon_if_overwritten(tracker, *file);
+	files_collect(tracker->session, horizon);
+	if (!tracker_roots_are_gone(tracker))
 		closer_flush();
 }
 
-bool tracker_roots_are_gone(void)
+bool tracker_roots_are_gone(const struct tracker *tracker)
 {
-	return selection_has_tree() && !roster_has_roots();
+	return selection_has_tree() && !tracker->roster.running_roots.len;
 }
 
-bool tracker_is_running(pid_t pid)
-{
-	return roster_find_living(pid);
-}
-
-void tracker_count_late(pid_t pid)
-{
-	process_count_late(roster_find(pid));
-}
-
-size_t tracker_count(void)
+size_t tracker_count(const struct tracker *tracker)
 {
 	size_t count = 0;
 
-	map_for_each(struct process, process, &roster)
+	map_for_each(struct process, process, &tracker->session->processes)
 		count += process->is_chosen && !process->gone_at;
 	return count;
 }
 
-bool process_has_site(pid_t pid, const struct source *source, u32 tag)
+void tracker_disarm(struct tracker *tracker)
 {
-	const struct process *process = roster_find(pid);
-
-	return process && process_holds_site(process, source, tag);
-}
-
-void tracker_disarm(void)
-{
-	map_for_each(struct process, process, &roster)
+	map_for_each(struct process, process, &tracker->session->processes)
 		process_disarm(process, true);
-	modules_for_each(module)
-		links_close(&module->links, true);
+	map_for_each(struct binary *, file, &tracker->session->files)
+		links_close(tracker->session, &(*file)->links, true);
 }
 
-void tracker_stop(void)
+void tracker_stop(struct tracker *tracker)
 {
-	roster_close();
-	ring_buffer__free(changes);
-	changes = NULL;
-	vec_free(&queue);
+	roster_close(&tracker->roster);
+	ring_buffer__free(tracker->changes);
+	vec_free(&tracker->queue);
 }

@@ -2,24 +2,36 @@
 /* Keeps what is armed in step with the selection, as processes fork, exec, load and exit. */
 #pragma once
 
-#include "util/base.h"
+#include "run/lifecycle.h"
+#include "run/roster.h"
 
-/* Arms all that is selected now. @command is the PID of a held command, or 0. */
-int tracker_start(pid_t command);
+/* All zeroes, but for @session, is one that has not started. */
+struct tracker {
+	struct session *session;
+	struct lifecycle lifecycle;
+	struct roster roster;
+	struct ring_buffer *changes;
+	size_t changes_left; /* in this update */
+	pids_t queue;	     /* of processes to be scanned */
+	u64 updated_at, searched_at;
+	u64 changes_lost; /* as many as have been made up for */
+	bool has_started;
+};
+
+/* Arms all that is selected now. @command is the PID of the command after `--`, or 0. */
+int tracker_start(struct tracker *tracker, pid_t command);
 
 /* Acts on the changes that the kernel has reported. Nothing that goes wrong here ends the run. */
-void tracker_update(void);
+void tracker_update(struct tracker *tracker);
 
-/* Does what is due by the clock, and has sources forget what was over before @horizon. */
-void tracker_tick(u64 horizon);
+/* Does what is due by the clock, and has consumers forget what was gone before @horizon. */
+void tracker_tick(struct tracker *tracker, u64 horizon);
 
 /* Whether the run was about certain processes, and all have exited. */
-bool tracker_roots_are_gone(void);
-bool tracker_is_running(pid_t pid);
-void tracker_count_late(pid_t pid); /* once, however often it is called */
+bool tracker_roots_are_gone(const struct tracker *tracker);
 
 /* How many processes are traced now. */
-size_t tracker_count(void);
+size_t tracker_count(const struct tracker *tracker);
 
-void tracker_disarm(void);
-void tracker_stop(void);
+void tracker_disarm(struct tracker *tracker);
+void tracker_stop(struct tracker *tracker);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Steps from a frame to its caller, by evaluating DWARF's CFI or by the frame pointer. */
 #include "stack/cursor.h"
 
 #include <dwarf.h>
@@ -8,16 +9,16 @@
 
 void cursor_init(struct cursor *cursor, const struct sample *sample)
 {
-	static const u8 x86_places[] = { X86_AX,  X86_DX,  X86_CX,  X86_BX,  X86_SI,  X86_DI,
-					 X86_BP,  X86_SP,  X86_R8,  X86_R9,  X86_R10, X86_R11,
-					 X86_R12, X86_R13, X86_R14, X86_R15, X86_IP };
+	static const u8 x86_registers[] = { X86_AX,  X86_DX,  X86_CX,  X86_BX,	X86_SI,	 X86_DI,
+					    X86_BP,  X86_SP,  X86_R8,  X86_R9,	X86_R10, X86_R11,
+					    X86_R12, X86_R13, X86_R14, X86_R15, X86_IP };
 
 	*cursor = (struct cursor){ sample, sample->registers[REGISTER_IP], .known = ~0ULL,
 				   .is_exact = true };
 	for (size_t i = 0; i < DWARF_REGISTERS; i++)
 		cursor->registers[i] =
 			sample->registers[!HAS_LINK_REGISTER ?
-						  x86_places[i % ARRAY_SIZE(x86_places)] :
+						  x86_registers[i % ARRAY_SIZE(x86_registers)] :
 						  i];
 }
 
@@ -45,7 +46,7 @@ const struct link *cursor_link(const struct cursor *cursor)
 	return get_register(cursor, DWARF_FP, &pointer) ? find_link(cursor->sample, pointer) : NULL;
 }
 
-/* From the copy; past it, the links still have the two words that matter of each frame. */
+/* Reads the stack's copy. Beyond it, the links still have each frame pointer and return address. */
 static bool read_word(const struct sample *sample, u64 address, u64 *value)
 {
 	u64 offset = address - sample->registers[REGISTER_SP];
@@ -109,7 +110,7 @@ static bool push_operand(const struct cursor *cursor, u64 frame_address, const D
 	return true;
 }
 
-/* As many as the stubs of a PLT use. */
+/* The binary operations that the CFI of PLT stubs uses. */
 static bool combine(u8 operation, u64 *left, u64 right)
 {
 	if (operation == DW_OP_plus)
@@ -179,7 +180,7 @@ static enum recovery recover(const struct cursor *cursor, Dwarf_Frame *rules, u6
 	return read_word(cursor->sample, *value, value) ? RECOVERED : UNREADABLE;
 }
 
-enum step step_by_rules(struct cursor *cursor, Dwarf_Frame *rules)
+enum step step_by_cfi(struct cursor *cursor, Dwarf_Frame *rules)
 {
 	struct cursor caller = { .sample = cursor->sample };
 	int link = dwarf_frame_info(rules, NULL, NULL, &caller.is_exact);
@@ -195,7 +196,7 @@ enum step step_by_rules(struct cursor *cursor, Dwarf_Frame *rules)
 	if (found != RECOVERED || !caller.ip)
 		return found == UNREADABLE ? STEP_FAILED : STEP_AT_ROOT;
 	for (int i = 0; i < DWARF_REGISTERS; i++) {
-		/* libdw takes some that a function preserves without touching for undefined. */
+		/* libdw reports some callee-saved registers as undefined if they are untouched. */
 		found = recover(cursor, rules, frame_address, i, &caller.registers[i]);
 		if (found == RECOVERED ||
 		    (found == UNDEFINED && get_register(cursor, i, &caller.registers[i])))

@@ -7,7 +7,7 @@
 #include "bpf/stack/sample.h"
 #include "util/base.h"
 
-/* Registers go by DWARF's numbers here. */
+/* DWARF's register numbers. */
 #ifdef __aarch64__
 #define HAS_LINK_REGISTER true
 enum {
@@ -30,7 +30,7 @@ struct cursor {
 	const struct sample *sample;
 	u64 ip;
 	u64 registers[DWARF_REGISTERS];
-	u64 known;     /* a bit for each */
+	u64 known;     /* a bit for each register that has a value */
 	bool is_exact; /* @ip is where it was interrupted, and not where a call returns to */
 };
 
@@ -46,13 +46,13 @@ void cursor_init(struct cursor *cursor, const struct sample *sample);
 const struct link *cursor_link(const struct cursor *cursor);
 
 /*
- * Whether the frame pointer is on a chain of them. The links miss a chain that lies beyond code
- * with that register in other use, so the copy is asked too.
+ * Whether the frame pointer points into a chain of frames. The links stop at code that uses that
+ * register for something else, so this also checks the stack's copy.
  */
 bool cursor_is_at_frame(const struct cursor *cursor);
 
-/* What it would return to if its function has made no frame. */
+/* The return address, assuming that the function has not set up a frame. */
 bool cursor_leaf_return(const struct cursor *cursor, u64 *address);
 
-enum step step_by_rules(struct cursor *cursor, Dwarf_Frame *rules);
+enum step step_by_cfi(struct cursor *cursor, Dwarf_Frame *rules);
 enum step step_by_frame_pointer(struct cursor *cursor);

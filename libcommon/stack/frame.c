@@ -1,50 +1,60 @@
 // SPDX-License-Identifier: MIT
+/* Interns frames, within the limits on their number and size. */
 #include "stack/frame.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "util/escape.h"
 #include "util/log.h"
-#include "util/map.h"
 
-/* A frame is its own key. */
-union named_frame {
-	struct frame frame;
-	struct {
-		enum frame_kind kind;
-		char name[FRAME_NAME_MAX + sizeof("…")];
-	};
+#define TEXT_SIZE (FRAME_NAME_MAX + sizeof("…"))
+
+struct frame_key {
+	enum frame_kind kind;
+	u32 line;
+	char texts[2 * TEXT_SIZE]; /* the function and the file, each with its NUL */
 };
 
-static struct map frames;
-static size_t bytes;
-
-const struct frame *frame_get(enum frame_kind kind, const char *format, ...)
+/* Joins two texts in at most TEXT_SIZE bytes. Returns how many it took, with the NUL. */
+static size_t join(char *to, const char *first, const char *second)
 {
-	static const union named_frame other = { .kind = FRAME_UNKNOWN, .name = "[other]" };
-	union named_frame wanted = { .kind = kind };
-	va_list args;
-	size_t size;
-	void *entry;
-
-	va_start(args, format);
-	if (vsnprintf(wanted.name, FRAME_NAME_MAX + 1, format, args) > FRAME_NAME_MAX)
-		memcpy(wanted.name + utf8_whole(wanted.name, FRAME_NAME_MAX), "…", sizeof("…"));
-	va_end(args);
-	size = sizeof(wanted.frame) + strlen(wanted.name);
-	entry = map_find(&frames, &wanted, size);
-	if (!entry && frames.len < FRAMES_MAX && bytes < FRAME_NAMES_BYTES) {
-		entry = map_add(&frames, &wanted, size, 0);
-		bytes += size;
-	}
-	if (entry)
-		return map_key(entry, NULL);
-	log_warn_once("there are too many names of functions; further ones show as [other]");
-	return &other.frame;
+	if (snprintf(to, FRAME_NAME_MAX + 1, "%s%s%s", first, *second ? " " : "", second) >
+	    FRAME_NAME_MAX)
+		memcpy(to + utf8_whole(to, FRAME_NAME_MAX), "…", sizeof("…"));
+	return strlen(to) + 1;
 }
 
-void frames_free(void)
+const struct frame *frame_get_at(struct frames *frames, enum frame_kind kind, const char *function,
+				 const char *file, u32 line)
 {
-	map_free(&frames);
+	static const struct frame other = { FRAME_UNKNOWN, 0, "[other]", "", "[other]" };
+	struct frame_key key = { kind, line };
+	size_t file_at = join(key.texts, function, "");
+	size_t size =
+		offsetof(struct frame_key, texts) + file_at + join(key.texts + file_at, file, "");
+	struct frame *frame = map_find(&frames->map, &key, size);
+	const char *texts;
+	char name[TEXT_SIZE];
+
+	if (frame)
+		return frame;
+	if (frames->map.len < FRAMES_MAX && frames->bytes < FRAME_NAMES_BYTES)
+		frame = map_add(&frames->map, &key, size,
+				sizeof(*frame) + join(name, function, file));
+	if (!frame) {
+		log_warn_once(
+			"there are too many names of functions; further ones show as [other]");
+		return &other;
+	}
+	frames->bytes += size;
+	texts = (const char *)map_key(frame, NULL) + offsetof(struct frame_key, texts);
+	*frame = (struct frame){ kind, line, texts, texts + file_at };
+	memcpy(frame->name, name, strlen(name) + 1);
+	return frame;
+}
+
+void frames_free(struct frames *frames)
+{
+	map_free(&frames->map);
+	frames->bytes = 0;
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
+/* Reads the vDSO's symbols and /proc/kallsyms. libbcc would read the latter for root only. */
 #include "stack/kernel.h"
 
 #include <fcntl.h>
 
+#include "probe/vdso.h"
 #include "stack/table.h"
-
-static struct table names;
 
 /* "ffffffff81000000 T name", and perhaps a tab and a module. */
 static int parse_line(struct table *table, char *line)
@@ -20,26 +20,41 @@ static int parse_line(struct table *table, char *line)
 	return table_add(table, address, 0, rest + 3);
 }
 
-const struct frame *kernel_frame(u64 address)
+static void read_kallsyms(void *data, void *owner __maybe_unused)
 {
-	static bool has_read;
-	const struct table_entry *entry;
+	struct table *table = data;
 
-	if (!has_read) {
-		int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-
-		has_read = true;
-		if (fd >= 0)
-			table_read(&names, fd, parse_line);
-		if (!names.entries.len)
-			log_warn(
-				"kernel frames have no names; add CAP_SYSLOG, or lower kernel.kptr_restrict");
-	}
-	entry = table_find(&names, address);
-	return frame_get(FRAME_KERNEL, "%s", entry ? table_name(&names, entry) : "[kernel]");
+	table_read(table, open("/proc/kallsyms", O_RDONLY | O_CLOEXEC), parse_line);
+	if (!table->entries.len)
+		log_warn(
+			"kernel frames have no names; add CAP_SYSLOG, or lower kernel.kptr_restrict");
 }
 
-void kernel_names_free(void)
+const char *kernel_name(struct attachments *cache, u64 address)
 {
-	table_free(&names);
+	static const struct attachment_type type = { sizeof(struct table), read_kallsyms,
+						     table_free };
+
+	return table_find(attachment_get(cache, &type, NULL), address, NULL) ?: "[kernel]";
+}
+
+/* Leaves out aliases such as clock_gettime, which would pass for the C library's functions. */
+static int add_vdso_function(const struct symbol *symbol, void *table)
+{
+	return starts_with(symbol->name, "__") ? table_add_function(symbol, table) : 0;
+}
+
+static void read_vdso(void *table, void *owner __maybe_unused)
+{
+	vdso_symbols_each(add_vdso_function, table);
+	table_sort(table);
+}
+
+const char *vdso_name(struct attachments *cache, u64 start, u64 address)
+{
+	static const struct attachment_type type = { sizeof(struct table), read_vdso, table_free };
+	/* A 32-bit process has a different vDSO from ours, and has it below 4 GB. */
+	const struct table *table = start >> 32 ? attachment_get(cache, &type, NULL) : NULL;
+
+	return table_find(table, address - start, NULL) ?: "[vdso]";
 }

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+/* Names for the code that the kernel provides: its own functions, and those of the vDSO. */
 #pragma once
 
-#include "stack/frame.h"
+#include "util/attachment.h"
 
-/* Reads /proc/kallsyms at its first call. */
-const struct frame *kernel_frame(u64 address);
-void kernel_names_free(void);
+/* The function at @address, or "[kernel]". The symbols are read once, and kept in @cache. */
+const char *kernel_name(struct attachments *cache, u64 address);
+
+/* The same for a vDSO that is mapped at @start. An address that no symbol covers is "[vdso]". */
+const char *vdso_name(struct attachments *cache, u64 start, u64 address);

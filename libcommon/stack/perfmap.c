@@ -1,13 +1,22 @@
 // SPDX-License-Identifier: MIT
+/* Opens a process's perf map safely, and keeps its names with the process. */
 #include "stack/perfmap.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probe/binary.h"
 #include "process/procfs.h"
+#include "stack/table.h"
 #include "util/clock.h"
+
+struct perf_map {
+	struct table names; /* first, so that table_free() frees the attachment */
+	u64 checked_at;
+	u64 size, changed_at; /* of the file, when it was read */
+};
+
+static const struct attachment_type perf_map_type = { sizeof(struct perf_map), .free = table_free };
 
 /* "START SIZE name", in hex with or without 0x. */
 static int parse_line(struct table *table, char *line)
@@ -20,7 +29,7 @@ static int parse_line(struct table *table, char *line)
 	return table_add(table, start, size, after_size + 1);
 }
 
-/* The last of its PIDs is the one that it knows itself by. */
+/* Its PID in its own namespace, which is the last of NSpid. */
 static long own_pid(pid_t pid)
 {
 	struct buf status = {};
@@ -35,7 +44,7 @@ static long own_pid(pid_t pid)
 	return own;
 }
 
-/* Anyone can put something there, so it must be a plain file of the process's user, or of root. */
+/* Anyone can write to /tmp, so it must be a plain file of the process's user, or of root. */
 static int open_map(pid_t pid, struct stat *status)
 {
 	char root[32], inside[48], outside[80];
@@ -78,20 +87,23 @@ static void refresh(struct perf_map *map, pid_t pid)
 	table_read(&map->names, fd, parse_line);
 }
 
-const char *perf_map_find(struct perf_map *map, pid_t pid, u64 address)
+const char *perf_map_find(struct process *process, u64 address)
 {
-	const struct table_entry *entry;
+	struct perf_map *map = attachment_get(&process->attachments, &perf_map_type, process);
 
+	if (!map)
+		return NULL;
 	/* Even for an address that has a name: a JIT puts new code where old code was. */
 	if (clock_now() - map->checked_at > NS_PER_SEC) {
-		refresh(map, pid);
+		refresh(map, process->pid);
 		map->checked_at = clock_now();
 	}
-	entry = table_find(&map->names, address);
-	return entry ? table_name(&map->names, entry) : NULL;
+	return table_find(&map->names, address, NULL);
 }
 
-void perf_map_free(struct perf_map *map)
+bool perf_map_exists(struct process *process)
 {
-	table_free(&map->names);
+	const struct perf_map *map = attachment_get(&process->attachments, &perf_map_type, process);
+
+	return map && map->size;
 }

@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The names that a JIT writes to /tmp/perf-PID.map. All zeroes is one that was never read. */
+/* The names that a JIT compiler writes to /tmp/perf-PID.map for its generated code. */
 #pragma once
 
-#include "stack/table.h"
+#include "trace/process.h"
 
-struct perf_map {
-	struct table names;
-	u64 checked_at;
-	u64 size, changed_at; /* of the file, when it was read */
-};
+/* The name of @address, or NULL. Reads the file again, at most once a second, if it has changed. */
+const char *perf_map_find(struct process *process, u64 address);
 
-/* Reads the file again, at most once a second, if it has changed. */
-const char *perf_map_find(struct perf_map *map, pid_t pid, u64 address);
-void perf_map_free(struct perf_map *map);
+/* Whether perf_map_find() has found a file that is not empty. */
+bool perf_map_exists(struct process *process);

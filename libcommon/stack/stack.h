@@ -1,44 +1,40 @@
 /* SPDX-License-Identifier: MIT */
-/* Stacks with names, from what bpf/stack/sample.bpf.h captures: for cpuflame, and for --stack. */
+/* An unwound stack, and where such stacks are sent. */
 #pragma once
 
-#include "cli/options.h"
+#include "bpf/stack/sample.h"
 #include "stack/frame.h"
-#include "trace/source.h"
 
+/* Of user frames. */
 #define STACK_DEPTH_DEFAULT 128
 #define STACK_DEPTH_MAX 1024
+
+/* With the kernel's frames and a mark at the end. */
+#define STACK_FRAMES_MAX (SAMPLE_KERNEL_DEPTH + STACK_DEPTH_MAX + 1)
 
 enum stack_end {
 	STACK_WHOLE,
 	STACK_CUT,    /* deeper than the limit, or than what was copied */
-	STACK_BROKEN, /* the way to a caller could not be found */
+	STACK_BROKEN, /* a caller could not be found */
 };
 
 struct stack {
 	enum stack_end end; /* unless whole, the last frame is a mark that says so */
-	size_t depth;
+	size_t depth, limit;
 	const struct frame **frames; /* innermost first */
 };
 
-struct stack_settings {
-	bool is_wanted;
-	u64 depth; /* of user frames */
-	/* Gets each stack, if set. Otherwise each thread's last one is kept for stack_attach(). */
-	void (*on_stack)(const struct origin *origin, const struct stack *stack);
+/* The stack is valid during the call only; its frames are for the whole run. */
+struct stack_sink {
+	void (*take)(void *context, const struct origin *origin, const struct stack *stack);
+	void *context;
 };
 
-extern struct stack_settings stack_settings;
-
-/* The row of an option table for --stack. */
-#define OPT_STACK                                                              \
-	{                                                                      \
-		0, "stack", NULL, "With the user stack of each printed event", \
-			OPT_FLAG(&stack_settings.is_wanted)                    \
-	}
-
-/* It takes the samples of the tool's other sources, and must be listed beside them. */
-extern struct source stack_source;
-
-/* Under --stack, gives the next row_event() the last stack that @tid has sent @since then. */
-void stack_attach(u32 tid, u64 since);
+/* Adds the next caller, or marks the stack as cut if it is full. */
+static inline void stack_push(struct stack *stack, const struct frame *frame)
+{
+	if (stack->depth < stack->limit)
+		stack->frames[stack->depth++] = frame;
+	else
+		stack->end = STACK_CUT;
+}

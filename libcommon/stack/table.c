@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A sorted array of address ranges with names, and a bounded reader for text files of them. */
 #include "stack/table.h"
 
 #include <stdio.h>
@@ -7,7 +8,7 @@
 #define LINE_MAX_LEN 4096
 #define FILE_BYTES_MAX (4ULL * TABLE_BYTES_MAX)
 
-static size_t all_bytes;
+static size_t all_bytes; /* of all tables, to bound the tool's memory */
 
 static size_t bytes_of(const struct table *table)
 {
@@ -40,6 +41,14 @@ int table_add(struct table *table, u64 address, u64 size, const char *name)
 	return err;
 }
 
+/* A symbol without a size would also name the stripped functions that follow it. */
+int table_add_function(const struct symbol *symbol, void *table)
+{
+	if (!symbol->is_function || !symbol->size)
+		return 0;
+	return table_add(table, symbol->address, symbol->size, symbol->name);
+}
+
 static int compare_entries(const void *first, const void *second)
 {
 	const struct table_entry *a = first, *b = second;
@@ -52,9 +61,9 @@ void table_sort(struct table *table)
 	vec_sort(&table->entries, compare_entries);
 }
 
-const struct table_entry *table_find(const struct table *table, u64 address)
+const char *table_find(const struct table *table, u64 address, u64 *start)
 {
-	size_t low = 0, high = table->entries.len;
+	size_t low = 0, high = table ? table->entries.len : 0;
 	const struct table_entry *entry;
 
 	while (low < high) {
@@ -66,10 +75,14 @@ const struct table_entry *table_find(const struct table *table, u64 address)
 			high = middle;
 	}
 	entry = low ? &table->entries.items[low - 1] : NULL;
-	return entry && (!entry->size || address - entry->address < entry->size) ? entry : NULL;
+	if (!entry || (entry->size && address - entry->address >= entry->size))
+		return NULL;
+	if (start)
+		*start = entry->address;
+	return table->names.data + entry->name_at;
 }
 
-int table_read(struct table *table, int fd, int (*parse)(struct table *table, char *line))
+void table_read(struct table *table, int fd, int (*parse)(struct table *table, char *line))
 {
 	FILE *file = fdopen(fd, "r");
 	char line[LINE_MAX_LEN];
@@ -78,9 +91,9 @@ int table_read(struct table *table, int fd, int (*parse)(struct table *table, ch
 
 	if (!file) {
 		close(fd);
-		return fail_memory();
+		return;
 	}
-	/* A line with no end is too long, or is still being written. */
+	/* A line with no newline is skipped: it is too long, or is still being written. */
 	for (u64 bytes = 0; !err && bytes < FILE_BYTES_MAX && fgets(line, sizeof(line), file);) {
 		char *end = strchr(line, '\n');
 
@@ -93,11 +106,12 @@ int table_read(struct table *table, int fd, int (*parse)(struct table *table, ch
 	}
 	fclose(file);
 	table_sort(table);
-	return err;
 }
 
-void table_free(struct table *table)
+void table_free(void *data)
 {
+	struct table *table = data;
+
 	all_bytes -= bytes_of(table);
 	vec_free(&table->entries);
 	buf_free(&table->names);

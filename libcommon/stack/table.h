@@ -2,8 +2,8 @@
 /* Names by address: of a file's functions, of the kernel's, or of a JIT's. All zeroes is empty. */
 #pragma once
 
+#include "probe/symbols.h"
 #include "util/buf.h"
-#include "util/vec.h"
 
 /* Names past these are left out, with a warning. */
 #define TABLE_BYTES_MAX (64 << 20)
@@ -22,17 +22,19 @@ struct table {
 
 /* Of two entries at one address, the one that was added later counts. */
 int table_add(struct table *table, u64 address, u64 size, const char *name);
+
+/* A visitor for symbols_each() that adds each function. */
+int table_add_function(const struct symbol *symbol, void *table);
+
 void table_sort(struct table *table);
 
-/* After table_sort(). NULL if no entry covers @address. */
-const struct table_entry *table_find(const struct table *table, u64 address);
+/*
+ * After table_sort(): the name of the entry that covers @address. NULL if there is none, or if
+ * @table is NULL. @start, which may be NULL, gets the entry's address.
+ */
+const char *table_find(const struct table *table, u64 address, u64 *start);
 
-static inline const char *table_name(const struct table *table, const struct table_entry *entry)
-{
-	return table->names.data + entry->name_at;
-}
+/* Adds what @parse makes of each line of @fd, which may be -1. Closes it, and sorts. */
+void table_read(struct table *table, int fd, int (*parse)(struct table *table, char *line));
 
-/* Adds what @parse makes of each line of @fd, which it closes, and sorts the table. */
-int table_read(struct table *table, int fd, int (*parse)(struct table *table, char *line));
-
-void table_free(struct table *table);
+void table_free(void *data); /* takes a struct table, so that attachments can use it */

@@ -1,58 +1,62 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each step goes by the file's .eh_frame if that covers the instruction, which is right with or
- * without frame pointers and in a prologue too. Generated code and Go have no such tables, and go
- * by the frame pointer.
+ * Unwinds stack samples as they arrive, while the process's files and heap are still as they were.
+ *
+ * Each step uses the call frame information (CFI) in the file's .eh_frame if that covers the
+ * instruction, which is right with or without frame pointers and in a prologue too. Code without
+ * CFI, such as generated code, is unwound by the frame pointer.
  */
 #include "stack/unwind.h"
 
-#include "stack/cursor.h"
 #include "stack/kernel.h"
+#include "stack/native.h"
+#include "stack/perfmap.h"
 
 #define X86_CALL 0xe8
 #define ARM64_BL 0x25
 
-struct walk {
+struct unwinder {
+	struct session *session;
+	struct stack_sink sink;
+	size_t depth;
+	struct frames frames;
+	struct attachments kernel_symbols;
+
+	/* For the stack that is being unwound. */
+	struct process *process;
 	struct cursor cursor;
-	struct space *space;
-	const struct v8_layout *v8;
-	struct stack *stack;
-	size_t limit;
-	bool is_full;
+	struct stack stack;
+	const struct frame *stack_frames[STACK_FRAMES_MAX];
+	struct runtime_walk runtimes[FRAME_READERS_MAX]; /* one for each reader */
 };
 
-static void add(struct walk *walk, const struct frame *frame)
+static struct native_frame locate(const struct unwinder *unwinder, u64 address)
 {
-	walk->is_full = walk->stack->depth == walk->limit;
-	if (!walk->is_full)
-		walk->stack->frames[walk->stack->depth++] = frame;
+	const struct region *region = process_region(unwinder->process, address,
+						     unwinder->cursor.sample->record.origin.time);
+	struct native_frame native = { unwinder->process, &unwinder->cursor, region,
+				       region ? region->binary : NULL };
+
+	if (native.binary)
+		native.address =
+			native_address(native.binary, address - region->start + region->offset);
+	return native;
 }
 
-static struct place locate(const struct walk *walk, u64 address)
-{
-	return space_locate(walk->space, address, walk->cursor.sample->record.origin.time);
-}
-
-static void hint_at_perf_map(const struct space *space)
-{
-	if (!space->perf_map.size && space_maps(space, "libjvm.so"))
-		log_warn_once(
-			"Java frames have no names; run jcmd %d Compiler.perfmap, and for their callers start Java with -XX:+PreserveFramePointer",
-			space->pid);
-}
-
-/* NULL for an address that nothing explains. */
-static const struct frame *name_place(struct walk *walk, const struct place *place, u64 address)
+/* NULL for an address that is in no file and has no name. */
+static const struct frame *name_frame(struct unwinder *unwinder, const struct native_frame *native,
+				      u64 address)
 {
 	const char *name;
 
-	if (place->region)
-		return place->image ? image_frame(place->image, place->address) :
-				      frame_get(FRAME_NATIVE, "[vdso]");
-	name = perf_map_find(&walk->space->perf_map, walk->space->pid, address);
-	if (!name)
-		hint_at_perf_map(walk->space);
-	return name ? frame_get(FRAME_JIT, "%s", name) : NULL;
+	if (native->binary)
+		return native_name(&unwinder->frames, native->binary, native->address);
+	if (native->region)
+		return frame_get(
+			&unwinder->frames, FRAME_NATIVE,
+			vdso_name(&unwinder->kernel_symbols, native->region->start, address));
+	name = perf_map_find(native->process, address);
+	return name ? frame_get(&unwinder->frames, FRAME_JIT, name) : NULL;
 }
 
 /* Whether the instruction before @after is a direct call of @function. */
@@ -61,7 +65,7 @@ static bool is_call_of(const struct binary *binary, u64 after, u64 function)
 	u8 bytes[5];
 	s32 operand;
 
-	if (!function || !binary_read(binary, after - sizeof(bytes), bytes, sizeof(bytes)))
+	if (!binary_read(binary, after - sizeof(bytes), bytes, sizeof(bytes)))
 		return false;
 	memcpy(&operand, bytes + 1, sizeof(operand));
 	if (binary->header.e_machine == EM_AARCH64)
@@ -70,7 +74,7 @@ static bool is_call_of(const struct binary *binary, u64 after, u64 function)
 	return bytes[0] == X86_CALL && after + operand == function;
 }
 
-/* A link register keeps its value after the function has put it in a frame. */
+/* A link register keeps its value after the function has saved it in its frame. */
 static bool is_saved_already(const struct cursor *cursor, u64 return_address)
 {
 	const struct link *link = HAS_LINK_REGISTER ? cursor_link(cursor) : NULL;
@@ -78,108 +82,135 @@ static bool is_saved_already(const struct cursor *cursor, u64 return_address)
 	return link && link->return_address == return_address;
 }
 
-/* A function with no frame, yet or at all, would hide its caller from the frame pointer. */
-static bool step_out_of_leaf(struct walk *walk, const struct place *place)
+/* In a function that has not set up a frame, following the frame pointer would skip its caller. */
+static bool step_out_of_leaf(struct unwinder *unwinder, const struct native_frame *native)
 {
-	struct place caller;
-	u64 address;
+	struct binary *binary = native->binary;
+	struct native_frame caller;
+	u64 address, function;
 
-	if (!walk->cursor.is_exact || !place->image ||
-	    !cursor_leaf_return(&walk->cursor, &address) ||
-	    is_saved_already(&walk->cursor, address))
+	if (!unwinder->cursor.is_exact || !binary ||
+	    !cursor_leaf_return(&unwinder->cursor, &address) ||
+	    is_saved_already(&unwinder->cursor, address))
 		return false;
-	caller = locate(walk, address);
-	if (caller.image != place->image ||
-	    !is_call_of(caller.image->binary, caller.address,
-			image_function(place->image, place->address)))
+	caller = locate(unwinder, address);
+	if (caller.binary != binary || !native_function(binary, native->address, &function) ||
+	    !is_call_of(binary, caller.address, function))
 		return false;
-	walk->cursor.ip = address;
-	walk->cursor.is_exact = false;
+	unwinder->cursor.ip = address;
+	unwinder->cursor.is_exact = false;
 	return true;
 }
 
-/* V8 runs a function in generated code, or in its interpreter, which is among its own built-ins. */
-static bool add_javascript(struct walk *walk, const struct place *place, const struct frame *native)
+static enum step step_without_cfi(struct unwinder *unwinder, const struct native_frame *native)
 {
-	const struct link *link = walk->v8 ? cursor_link(&walk->cursor) : NULL;
-	const struct frame *frame;
+	enum step step = step_out_of_leaf(unwinder, native) ?
+				 STEP_DONE :
+				 step_by_frame_pointer(&unwinder->cursor);
 
-	if (!link || !link->function_words[0] ||
-	    (place->region && (!place->image || !image_v8(place->image))))
-		return false;
-	frame = v8_frame(&walk->space->v8, walk->v8, link->function_words);
-	if (frame)
-		add(walk, frame);
-	else if (!native)
-		add(walk, frame_get(FRAME_UNKNOWN, "[JavaScript]"));
-	return frame || !native;
-}
-
-static enum step step_without_rules(struct walk *walk, const struct place *place,
-				    const struct frame *frame)
-{
-	bool is_generated = !place->region;
-	enum step step;
-
-	if (!add_javascript(walk, place, frame))
-		add(walk, frame ?: frame_get(FRAME_UNKNOWN, "[unknown]"));
-	if (step_out_of_leaf(walk, place))
-		return STEP_DONE;
-	step = step_by_frame_pointer(&walk->cursor);
 	/* No thread begins in generated code; there the register just happened to be 0. */
-	return step == STEP_AT_ROOT && is_generated ? STEP_FAILED : step;
+	return step == STEP_AT_ROOT && !native->region ? STEP_FAILED : step;
 }
 
-static enum step add_and_step(struct walk *walk)
+/* False if nothing suggests that this is code, which means that the last step went wrong. */
+static bool push_frames(struct unwinder *unwinder, const struct native_frame *native)
 {
-	/* A call may be the last instruction of its function. */
-	u64 address = walk->cursor.ip - !walk->cursor.is_exact;
-	struct place place = locate(walk, address);
-	const struct frame *frame = name_place(walk, &place, address);
-	Dwarf_Frame *rules = place.image ? image_rules(place.image, place.address) : NULL;
-	enum step step;
+	array_for_each(runtime, unwinder->runtimes) {
+		if (runtime->binary && runtime->reader->read(runtime, native))
+			return true;
+	}
+	if (!native->frame && !unwinder->cursor.is_exact && !cursor_is_at_frame(&unwinder->cursor))
+		return false;
+	stack_push(&unwinder->stack,
+		   native->frame ?: frame_get(&unwinder->frames, FRAME_UNKNOWN, "[unknown]"));
+	return true;
+}
 
-	/* With no reason to think that it is code, the last step has gone astray. */
-	if (!frame && !walk->cursor.is_exact && !cursor_is_at_frame(&walk->cursor))
-		return STEP_FAILED;
-	if (!rules)
-		return step_without_rules(walk, &place, frame);
-	add(walk, frame);
-	step = step_by_rules(&walk->cursor, rules);
-	free(rules);
+static enum step push_and_step(struct unwinder *unwinder)
+{
+	/* A call may be the last instruction of its function, so look before the return address. */
+	u64 address = unwinder->cursor.ip - !unwinder->cursor.is_exact;
+	struct native_frame native = locate(unwinder, address);
+	Dwarf_Frame *cfi = native.binary ? native_cfi(native.binary, native.address) : NULL;
+	enum step step = STEP_FAILED;
+
+	native.frame = name_frame(unwinder, &native, address);
+	native.has_cfi = cfi;
+	if (push_frames(unwinder, &native))
+		step = cfi ? step_by_cfi(&unwinder->cursor, cfi) :
+			     step_without_cfi(unwinder, &native);
+	free(cfi);
 	return step;
 }
 
-static enum stack_end walk_user(struct walk *walk)
+static void begin_walk(struct unwinder *unwinder, struct runtime_walk *runtime)
 {
-	const struct sample *sample = walk->cursor.sample;
+	*runtime =
+		(struct runtime_walk){ runtime->reader, NULL, &unwinder->frames, &unwinder->stack };
+	vec_for_each(region, &unwinder->process->regions) {
+		if (!runtime->binary && region->binary && runtime->reader->is_in(region->binary))
+			runtime->binary = region->binary;
+	}
+}
+
+static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *sample)
+{
 	enum step step = STEP_DONE;
 	u64 reached;
 
-	while (step == STEP_DONE && !walk->is_full)
-		step = add_and_step(walk);
-	if (step == STEP_AT_ROOT && !walk->is_full)
-		return STACK_WHOLE;
-	reached = walk->cursor.registers[DWARF_SP] - sample->registers[REGISTER_SP];
-	if (walk->is_full || (sample->is_cut && reached > sample->size / 2))
-		return STACK_CUT;
-	return STACK_BROKEN;
+	for (size_t i = 0; i < FRAME_READERS_MAX && unwinder->runtimes[i].reader; i++)
+		begin_walk(unwinder, &unwinder->runtimes[i]);
+	cursor_init(&unwinder->cursor, sample);
+	while (step == STEP_DONE && unwinder->stack.end != STACK_CUT)
+		step = push_and_step(unwinder);
+	if (step == STEP_AT_ROOT || unwinder->stack.end == STACK_CUT)
+		return unwinder->stack.end;
+	reached = unwinder->cursor.registers[DWARF_SP] - sample->registers[REGISTER_SP];
+	return sample->is_cut && reached > sample->size / 2 ? STACK_CUT : STACK_BROKEN;
 }
 
-void unwind(const struct sample *sample, struct space *space, size_t depth, struct stack *stack)
+static void unwind(void *context, const struct record *record, size_t size __maybe_unused,
+		   const struct site *site __maybe_unused)
 {
-	struct walk walk = { .space = space, .v8 = space ? space_v8(space) : NULL, .stack = stack };
+	const struct sample *sample = (const struct sample *)record;
+	struct unwinder *unwinder = context;
+	const struct frame **frames = unwinder->stack_frames;
+	size_t depth = min(sample->kernel_depth, SAMPLE_KERNEL_DEPTH);
+	struct stack *stack = &unwinder->stack;
 
-	for (stack->depth = 0; stack->depth < min(sample->kernel_depth, SAMPLE_KERNEL_DEPTH);
-	     stack->depth++)
-		stack->frames[stack->depth] =
-			kernel_frame(sample->kernel[stack->depth] - !!stack->depth);
-	if (stack->depth == SAMPLE_KERNEL_DEPTH)
-		stack->frames[stack->depth - 1] = frame_get(FRAME_MARK, "[cut]");
-	walk.limit = stack->depth + depth;
-	cursor_init(&walk.cursor, sample);
-	stack->end = space ? walk_user(&walk) : STACK_BROKEN;
+	for (size_t i = 0; i < depth; i++)
+		frames[i] =
+			frame_get(&unwinder->frames, FRAME_KERNEL,
+				  kernel_name(&unwinder->kernel_symbols, sample->kernel[i] - !!i));
+	if (depth == SAMPLE_KERNEL_DEPTH)
+		frames[depth - 1] = frame_get(&unwinder->frames, FRAME_MARK, "[cut]");
+	*stack = (struct stack){ STACK_WHOLE, depth, depth + unwinder->depth, frames };
+	unwinder->process = process_find(unwinder->session, (pid_t)record->origin.pid);
+	stack->end = unwinder->process ? walk_user(unwinder, sample) : STACK_BROKEN;
 	if (stack->end != STACK_WHOLE)
-		stack->frames[stack->depth++] =
-			frame_get(FRAME_MARK, stack->end == STACK_CUT ? "[cut]" : "[broken]");
+		frames[stack->depth++] = frame_get(&unwinder->frames, FRAME_MARK,
+						   stack->end == STACK_CUT ? "[cut]" : "[broken]");
+	unwinder->sink.take(unwinder->sink.context, &record->origin, stack);
+}
+
+static void free_unwinder(void *context)
+{
+	struct unwinder *unwinder = context;
+
+	attachments_free(&unwinder->kernel_symbols);
+	frames_free(&unwinder->frames);
+}
+
+void unwinder_add(struct session *session, const struct frame_reader *const *readers, size_t depth,
+		  struct stack_sink sink)
+{
+	static const struct consumer_type type = { .record = unwind, .free = free_unwinder };
+	struct unwinder *unwinder = consumer_new(session, &type, sizeof(*unwinder));
+
+	if (!unwinder)
+		return;
+	*unwinder = (struct unwinder){ session, sink, depth };
+	for (size_t i = 0; i < FRAME_READERS_MAX && readers[i]; i++)
+		unwinder->runtimes[i].reader = readers[i];
+	session->stack_taker = unwinder;
 }

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
+/* The consumer of stack samples (see bpf/stack/sample.bpf.h), which it unwinds and names. */
 #pragma once
 
-#include "bpf/stack/sample.h"
-#include "stack/space.h"
-#include "stack/stack.h"
+#include "stack/reader.h"
 
-/* @stack->frames has room for SAMPLE_KERNEL_DEPTH, @depth and a mark. @space may be NULL. */
-void unwind(const struct sample *sample, struct space *space, size_t depth, struct stack *stack);
+#define FRAME_READERS_MAX 8
+
+/*
+ * Adds it as the session's stack taker. It sends each stack to @sink, with at most @depth user
+ * frames. The list of @readers is copied, and ends with NULL.
+ */
+void unwinder_add(struct session *session, const struct frame_reader *const *readers, size_t depth,
+		  struct stack_sink sink);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Reads a BPF map in batches. */
 #include "trace/batch.h"
 
 #include <bpf/bpf.h>

@@ -1,35 +1,36 @@
 // SPDX-License-Identifier: MIT
+/* Turns the edges of a function into sites. */
 #include "trace/calls.h"
 
 #include "probe/function.h"
 
-static int add_at(struct module *module, struct source *source, struct pick pick, u64 address,
+static int add_at(struct producer *producer, struct binary *binary, struct pick pick, u64 address,
 		  bool is_shared)
 {
 	pick.address = address;
 	pick.spec.is_shared_return = is_shared;
-	return site_add(module, source, &pick);
+	return site_add(producer, binary, &pick);
 }
 
-int call_sites_add(struct module *module, struct source *source,
+int call_sites_add(struct producer *producer, struct binary *binary,
 		   const struct wanted_function *function, const struct pick *entry,
 		   const struct pick *exit)
 {
 	struct function_edges edges;
-	int err = function_find_edges(module->binary, function->address, function->size, &edges);
+	int err = function_find_edges(binary, function->address, function->size, &edges);
 
 	if (!err && exit && !edges.returns.len)
-		err = fail(ENOEXEC, "%s in %s %s; choose %s", exit->label, module->binary->path,
+		err = fail(ENOEXEC, "%s in %s %s; choose %s", exit->label, binary->path,
 			   edges.can_escape ? "only jumps into another file" : "never returns",
 			   edges.can_escape ? "the function that it jumps to" : "another function");
 	if (!err && exit && edges.can_escape)
 		log_warn("%s can end by a jump into another file; such calls count as unpaired",
 			 exit->label);
 	if (!err && entry)
-		err = add_at(module, source, *entry, edges.entry, false);
+		err = add_at(producer, binary, *entry, edges.entry, false);
 	vec_for_each(end, &edges.returns) {
 		if (!err && exit)
-			err = add_at(module, source, *exit, end->address, end->is_shared);
+			err = add_at(producer, binary, *exit, end->address, end->is_shared);
 	}
 	vec_free(&edges.returns);
 	return err;

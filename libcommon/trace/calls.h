@@ -3,7 +3,7 @@
 #pragma once
 
 #include "probe/symbols.h"
-#include "trace/module.h"
+#include "trace/site.h"
 
 /*
  * Adds @entry where @function begins, and @exit at each instruction that returns from it; either
@@ -12,6 +12,6 @@
  *
  * Returns -ENOEXEC, and adds nothing, if the function's code cannot be followed.
  */
-int call_sites_add(struct module *module, struct source *source,
+int call_sites_add(struct producer *producer, struct binary *binary,
 		   const struct wanted_function *function, const struct pick *entry,
 		   const struct pick *exit);

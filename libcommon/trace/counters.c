@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The counters that -e can name, and the perf events that count them for each thread. */
 #include "trace/counters.h"
 
 #include <bpf/bpf.h>
@@ -7,9 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bpf/include/readings.h"
 #include "trace/features.h"
-#include "trace/session.h"
 
 #include "counters.skel.h"
 
@@ -39,26 +38,21 @@ static const struct counter_type types[] = {
 	SOFTWARE("cpu-migrations", "count", CPU_MIGRATIONS),
 };
 
-static struct counters_bpf *skeleton;
-static const struct counter_type *chosen[COUNTERS_MAX];
-static size_t chosen_count;
-static VEC(u32) free_places;
-static u32 next_place;
+const struct counter_type *chosen_counters[COUNTERS_MAX];
+size_t counter_count;
 
-size_t counters_count(void)
-{
-	return chosen_count;
-}
-
-const struct counter_type *counter_at(size_t index)
-{
-	return chosen[index];
-}
+/* Each thread has a *slot*: COUNTERS_MAX entries in the map of perf events. */
+struct counters {
+	struct producer producer;
+	struct counters_bpf *bpf;
+	bool is_slot_taken[COUNTED_THREADS_MAX];
+	bool can_count; /* the maps exist, and the machine has the counters */
+};
 
 int counter_find(const char *name)
 {
-	for (size_t i = 0; i < chosen_count; i++) {
-		if (streq(chosen[i]->metric.name, name))
+	for (size_t i = 0; i < counter_count; i++) {
+		if (streq(chosen_counters[i]->metric.name, name))
 			return (int)i;
 	}
 	return -1;
@@ -73,9 +67,9 @@ static int choose(char *name)
 			continue;
 		if (counter_find(type->metric.name) >= 0)
 			return 0;
-		if (chosen_count == COUNTERS_MAX)
+		if (counter_count == COUNTERS_MAX)
 			return fail_usage("over %d counters are named; give fewer", COUNTERS_MAX);
-		chosen[chosen_count++] = type;
+		chosen_counters[counter_count++] = type;
 		return 0;
 	}
 	return fail_usage("there is no counter named '%s'; --help lists them", name);
@@ -143,15 +137,15 @@ static int try_event(const struct counter_type *type)
 	return fd < 0 ? fd : close(fd);
 }
 
-static int check_available(void)
+int counters_check(void *context __maybe_unused)
 {
 	struct buf names = {};
 	size_t missing = 0;
 	int err;
 
-	while (missing < chosen_count && !try_event(chosen[missing]))
+	while (missing < counter_count && !try_event(chosen_counters[missing]))
 		missing++;
-	if (missing == chosen_count)
+	if (missing == counter_count)
 		return 0;
 	array_for_each(type, types) {
 		err = try_event(type);
@@ -160,7 +154,7 @@ static int check_available(void)
 	}
 	if (names.len)
 		err = fail(ENOENT, "this machine does not count %s; it has %s",
-			   chosen[missing]->metric.name, buf_str(&names));
+			   chosen_counters[missing]->metric.name, buf_str(&names));
 	else
 		err = fail(EACCES, "no counter can be opened: %s; %s", strerror(-err),
 			   perf_event_remedy(err));
@@ -168,83 +162,104 @@ static int check_available(void)
 	return err;
 }
 
-static int map_fd(bool is_places)
+static void release_slot(struct counters *counters, u32 slot)
 {
-	return bpf_map__fd(is_places ? skeleton->maps.thread_places : skeleton->maps.perf_events);
+	int events = bpf_map__fd(counters->bpf->maps.perf_events);
+
+	for (u32 i = 0; i < counter_count; i++)
+		bpf_map_delete_elem(events, &(u32){ slot * COUNTERS_MAX + i });
+	counters->is_slot_taken[slot] = false;
 }
 
-static void release_place(u32 place)
+/* The map keeps each event open, so they take no descriptors. */
+static int fill_slot(const struct counters *counters, u32 slot, pid_t tid)
 {
-	for (u32 i = 0; i < chosen_count; i++)
-		bpf_map_delete_elem(map_fd(false), &(u32){ place * COUNTERS_MAX + i });
-	if (vec_push(&free_places, place))
-		log_warn_once("%s", log_reason());
-}
+	int events = bpf_map__fd(counters->bpf->maps.perf_events), err = 0;
 
-/* The map holds each event, so they take no descriptors. */
-static int fill_place(u32 place, pid_t tid)
-{
-	for (u32 i = 0; i < chosen_count; i++) {
-		int fd = open_event(chosen[i], tid);
-		int err = fd < 0 ? fd :
-				   bpf_map_update_elem(map_fd(false),
-						       &(u32){ place * COUNTERS_MAX + i }, &fd,
-						       BPF_ANY);
+	for (u32 i = 0; !err && i < counter_count; i++) {
+		int fd = open_event(chosen_counters[i], tid);
 
-		if (fd >= 0)
-			close(fd);
-		if (err)
-			return err;
-	}
-	return bpf_map_update_elem(map_fd(true), &tid, &place, BPF_ANY);
-}
-
-static void on_task(pid_t tid, bool is_running)
-{
-	u32 place;
-	bool is_known = !bpf_map_lookup_elem(map_fd(true), &tid, &place);
-	int err;
-
-	if (is_known && !is_running) {
-		bpf_map_delete_elem(map_fd(true), &tid);
-		release_place(place);
-	}
-	if (is_known || !is_running)
-		return;
-	if (!free_places.len && next_place == COUNTED_THREADS_MAX) {
-		log_warn_once("threads past the first %d have no counters", COUNTED_THREADS_MAX);
-		return;
-	}
-	place = free_places.len ? free_places.items[--free_places.len] : next_place++;
-	err = fill_place(place, tid);
-	if (err)
-		release_place(place);
-	if (err && err != -ESRCH)
-		log_warn_once("cannot open the counters of thread %d: %s", tid, strerror(-err));
-}
-
-static struct bpf_object_skeleton *open_skeleton(void)
-{
-	skeleton = counters_bpf__open();
-	counters_source.text_max = max(trace_settings.strsize, 256);
-	return skeleton ? skeleton->skeleton : NULL;
-}
-
-int counters_share(struct bpf_object *object)
-{
-	static const char *const names[] = { "perf_events", "thread_places" };
-	const bool counts_only = reads_counts_only();
-	int err = skeleton_set_constants(object, ".rodata.counters", &counts_only,
-					 sizeof(counts_only));
-
-	for (size_t i = 0; !err && i < ARRAY_SIZE(names); i++) {
-		err = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, names[i]), map_fd(i));
+		if (fd < 0)
+			return fd;
+		err = bpf_map_update_elem(events, &(u32){ slot * COUNTERS_MAX + i }, &fd, BPF_ANY);
+		close(fd);
 	}
 	return err;
 }
 
+static void on_thread(void *context, pid_t tid, bool is_running)
+{
+	struct counters *counters = context;
+	int slots, err;
+	bool is_known, *free_slot;
+	u32 slot;
+
+	if (!counters->can_count)
+		return;
+	slots = bpf_map__fd(counters->bpf->maps.thread_slots);
+	is_known = !bpf_map_lookup_elem(slots, &tid, &slot);
+	if (is_known && !is_running) {
+		bpf_map_delete_elem(slots, &tid);
+		release_slot(counters, slot);
+	}
+	if (is_known || !is_running)
+		return;
+	free_slot = memchr(counters->is_slot_taken, false, COUNTED_THREADS_MAX);
+	if (!free_slot) {
+		log_warn_once("threads past the first %d have no counters", COUNTED_THREADS_MAX);
+		return;
+	}
+	*free_slot = true;
+	slot = free_slot - counters->is_slot_taken;
+	err = fill_slot(counters, slot, tid) ?: bpf_map_update_elem(slots, &tid, &slot, BPF_ANY);
+	if (err)
+		release_slot(counters, slot);
+	if (err && err != -ESRCH)
+		log_warn_once("cannot open the counters of thread %d: %s", tid, strerror(-err));
+}
+
+static void *open_programs(void *context)
+{
+	struct counters *counters = context;
+
+	return counters->bpf = counters_bpf__open();
+}
+
+struct counters *counters_new(struct session *session)
+{
+	static const struct producer_type programs = { "counters", open_programs };
+	static const struct consumer_type type = { .thread = on_thread };
+	struct counters *counters = consumer_new(session, &type, sizeof(*counters));
+
+	if (!counters)
+		return NULL;
+	counters->producer = (struct producer){ &programs, counters, .is_internal = true,
+						.text_max = max(trace_settings.strsize, 256) };
+	producer_add(session, &counters->producer);
+	return counters;
+}
+
+static int share_map(struct bpf_object *object, const struct bpf_map *map)
+{
+	return bpf_map__reuse_fd(bpf_object__find_map_by_name(object, bpf_map__name(map)),
+				 bpf_map__fd(map));
+}
+
+int counters_share(struct counters *counters, struct bpf_object *object)
+{
+	const bool counts_only = reads_counts_only();
+	int err = producer_load(&counters->producer);
+
+	counters->can_count = !err && !counters_check(NULL);
+	err = err ?: share_map(object, counters->bpf->maps.perf_events);
+	err = err ?: share_map(object, counters->bpf->maps.thread_slots);
+	return err   ?:
+		       skeleton_set_constants(object, ".rodata.counters", &counts_only,
+					      sizeof(counts_only));
+}
+
 /* Of two programs on one instruction, the kernel runs the one that was attached later first. */
-int counters_prepare_site(struct module *module, const struct pick *pick)
+int counters_prefault(struct counters *counters, struct binary *binary, const struct pick *pick)
 {
 	struct pick touch = *pick;
 	bool reads_memory = false;
@@ -255,26 +270,5 @@ int counters_prepare_site(struct module *module, const struct pick *pick)
 			(fetch->operand.kind == OPERAND_MEMORY &&
 			 fetch->operand.base != REGISTER_SP && fetch->operand.base != REGISTER_FP);
 	touch.program = "touch_arguments";
-	return chosen_count && reads_memory ? site_add(module, &counters_source, &touch) : 0;
+	return reads_memory ? site_add(&counters->producer, binary, &touch) : 0;
 }
-
-static bool is_wanted(void)
-{
-	return chosen_count;
-}
-
-static void stop(void)
-{
-	vec_free(&free_places);
-	free(skeleton);
-}
-
-struct source counters_source = {
-	.name = "counters",
-	.open = open_skeleton,
-	.loaded = check_available,
-	.is_wanted = is_wanted,
-	.task = on_task,
-	.stop = stop,
-	.is_internal = true,
-};

@@ -6,8 +6,9 @@
  */
 #pragma once
 
+#include "bpf/include/readings.h"
 #include "cli/options.h"
-#include "trace/module.h"
+#include "trace/site.h"
 
 struct counter_type {
 	struct metric metric; /* under perf's name */
@@ -15,21 +16,28 @@ struct counter_type {
 	u32 config;
 };
 
-/* The source that opens them. A tool lists it, and it does nothing until some are chosen. */
-extern struct source counters_source;
+/* The -e option. */
+extern const struct counter_type *chosen_counters[COUNTERS_MAX];
+extern size_t counter_count;
 
 /* Parses a list of names, and adds them to those chosen. */
 int opt_counters(const struct opt *opt, const char *text);
 void counters_print_help(void);
 
-size_t counters_count(void);
-const struct counter_type *counter_at(size_t index);
-
-/* The place of a counter among those chosen, or -1. */
+/* The index of a counter among those chosen, or -1. */
 int counter_find(const char *name);
 
-/* Before @object is loaded: gives it the counters' maps. */
-int counters_share(struct bpf_object *object);
+/* Adds the producer that opens the chosen counters for each traced thread. */
+struct counters *counters_new(struct session *session);
 
-/* After site_add() for @pick: has the pages of its arguments brought in before it runs. */
-int counters_prepare_site(struct module *module, const struct pick *pick);
+/* For the prepare() of a producer that reads them: loads ours, and gives @object its maps. */
+int counters_share(struct counters *counters, struct bpf_object *object);
+
+/* Serves as its loaded(): fails if this machine cannot count one of those chosen. */
+int counters_check(void *context);
+
+/*
+ * A program that reads counters cannot sleep, so it cannot fault pages in. Call this after
+ * site_add() for @pick, to add a program that reads the same arguments just before it.
+ */
+int counters_prefault(struct counters *counters, struct binary *binary, const struct pick *pick);

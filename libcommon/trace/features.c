@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Finds kernel features by trying them, and privileges by asking. */
 #include "trace/features.h"
 
 #include <bpf/bpf.h>
@@ -44,8 +45,8 @@ static bool try_btf(void)
 }
 
 /*
- * A kernel with the link type finds that / is no regular file. One that also refuses PID -1 has
- * the fix of Linux 6.10, without which a link for a process runs in its main thread only.
+ * A kernel with this link type refuses "/" with EBADF. If it also refuses PID -1, it has the fix of
+ * Linux 6.10, without which a link for a process fires in its main thread only.
  */
 static bool try_uprobe_multi(void)
 {
@@ -65,7 +66,7 @@ static bool try_uprobe_multi(void)
 	return present;
 }
 
-/* From 6.18 to 7.2 the call gives ENXIO: those optimise another nop, and overwrite the red zone. */
+/* Linux 6.18 to 7.2 gives ENXIO. It optimises a different nop, in a way that corrupts the stack. */
 static bool try_long_nop(void)
 {
 #ifdef __x86_64__
@@ -156,7 +157,7 @@ int features_require(void)
 	return 0;
 }
 
-/* At level 3, Debian's default, its kernels do not take CAP_PERFMON for enough. */
+/* At level 3, which is Debian's default, CAP_PERFMON is not enough. */
 const char *perf_event_remedy(int err)
 {
 	return err == -EACCES ? "use sudo, or set kernel.perf_event_paranoid to 2" :

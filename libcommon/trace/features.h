@@ -15,9 +15,6 @@ enum feature {
 	FEATURE_COUNT,
 };
 
-/* The value of BPF_TRACE_UPROBE_MULTI, which older headers lack. */
-#define ATTACH_UPROBE_MULTI 48
-
 bool feature_present(enum feature feature);
 
 /* Fails, naming what is missing, if tracing cannot work at all. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Turns a site's arguments into fetches, and fetched items into values. */
 #include "trace/fetch.h"
 
 #include "trace/session.h"

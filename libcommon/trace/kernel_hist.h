@@ -1,43 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* The user-space half of bpf/include/tally.bpf.h: moves what programs have counted into series. */
+/*
+ * A *tally* is a set of histograms that a BPF program counts into (bpf/include/tally.bpf.h). This
+ * stage empties it regularly, and before each report, into the next stage.
+ */
 #pragma once
 
-#include <bpf/libbpf.h>
-
-#include "report/series.h"
 #include "bpf/include/tally.h"
+#include "trace/consumer.h"
 
 #define TALLY_KEY_ITEMS 2
 
-struct tally {
-	/* The caller's. */
-	u32 items_size; /* the most that a key's items take */
+struct tally_settings {
+	u32 items_size; /* the most bytes that a key's items take */
 	u32 series_limit;
 	u32 tag_limit;
-	bool has_many_cells; /* as hundreds of histograms do */
-	/*
-	 * Takes the values of one cell. @items has TALLY_KEY_ITEMS, and those that a full table
-	 * left out, like those that keys never have, read "(other)".
-	 */
-	int (*take)(u32 tag, const struct value *items, u8 metric,
-		    const struct cell_count *counted);
+	bool has_many_cells; /* set it if hundreds of histograms are likely */
 
-	/* Private. */
-	struct bpf_object *object;
-	struct map keys; /* by series id */
-	u64 collected_at;
-	bool is_draining;
+	/*
+	 * Takes the values of one cell. @items has TALLY_KEY_ITEMS values. Those that the key
+	 * lacks, as when the kernel's table was full, read "(other)".
+	 */
+	int (*take)(void *context, u32 tag, const struct value *items, u8 metric,
+		    const struct cell_count *counted);
+	void *context;
 };
 
+struct tally *tally_new(struct session *session, const struct tally_settings *settings);
+
+/* The program's scratch room must be at least twice this. */
 u32 tally_key_size(const struct tally *tally);
 
-/* Before the skeleton is loaded. Its scratch room must be at least twice the key's size. */
+/* For the prepare() of the producer whose program counts. */
 int tally_prepare(struct tally *tally, struct bpf_object *object);
-
-/* Takes all that was counted until now. Does nothing before tally_prepare(). */
-int tally_collect(struct tally *tally);
-
-/* For a source's tick(): collects often enough to keep the kernel's table from filling. */
-int tally_tick(struct tally *tally);
-
-void tally_free(struct tally *tally);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Groups the sites of a file by program, and attaches each group with as few links as possible. */
 #include "trace/links.h"
 
 #include <linux/magic.h>
@@ -13,25 +14,24 @@
 
 #define ENOTSUPP 524 /* the kernel's own, for an instruction that it cannot step over */
 
-/* The sites of one module that share a program, and so a link. */
+/* The sites of one binary that share a program, and so a link. */
 struct group {
+	struct session *session;
 	struct uprobes uprobes;
 	const struct site **sites;
 	u64 *offsets, *semaphores, *cookies;
 	links_t *links;
 };
 
-static size_t open_links;
-
-static int keep_link(links_t *links, int link)
+static int keep_link(const struct group *group, int link)
 {
 	if (link < 0)
 		return link;
-	if (vec_push(links, link)) {
+	if (vec_push(group->links, link)) {
 		closer_add(link, true);
 		return -ENOMEM;
 	}
-	open_links++;
+	group->session->open_links++;
 	return 0;
 }
 
@@ -47,8 +47,8 @@ static int fail_attach(int err, const struct site *site)
 				 "without uprobe_multi this takes CAP_SYS_ADMIN";
 	else if (err == -ENODEV)
 		remedy = "the kernel needs CONFIG_UPROBE_EVENTS";
-	return fail(-err, "cannot attach to %s in %s: %s; %s", site->label,
-		    site->module->binary->path, strerror(-err), remedy);
+	return fail(-err, "cannot attach to %s in %s: %s; %s", site->label, site->binary->path,
+		    strerror(-err), remedy);
 }
 
 static bool is_fault_of_one_site(int err)
@@ -64,7 +64,7 @@ static int link_one_by_one(const struct group *group)
 	struct uprobes one = group->uprobes;
 	int armed = 0, err = 0;
 
-	if (!multi && open_links + one.count > PERF_LINKS_MAX)
+	if (!multi && group->session->open_links + one.count > PERF_LINKS_MAX)
 		return fail(
 			E2BIG,
 			"without uprobe_multi at most %d sites are armed, counting each process; choose fewer probes, or use --exact",
@@ -74,13 +74,13 @@ static int link_one_by_one(const struct group *group)
 		const struct site *site = group->sites[i];
 
 		one.count = 1;
-		err = keep_link(group->links, (multi ? uprobe_link_all : uprobe_link_first)(&one));
+		err = keep_link(group, (multi ? uprobe_link_all : uprobe_link_first)(&one));
 		if (err && !is_fault_of_one_site(err))
 			return fail_attach(err, site);
-		if (err && !site->source->is_internal)
+		if (err && !site->producer->is_internal)
 			log_warn(
 				"%s at 0x%llx in %s is left out: %s", site->label, site->address,
-				site->module->binary->path,
+				site->binary->path,
 				err == -EINVAL ?
 					"another tracer has it with another semaphore, or the kernel refuses its place" :
 					"the kernel cannot probe that instruction or file");
@@ -95,7 +95,7 @@ static int link_group(const struct group *group)
 
 	if (!feature_present(FEATURE_UPROBE_MULTI))
 		return link_one_by_one(group);
-	err = keep_link(group->links, uprobe_link_all(&group->uprobes));
+	err = keep_link(group, uprobe_link_all(&group->uprobes));
 	if (is_fault_of_one_site(err))
 		return link_one_by_one(group);
 	return err ? fail_attach(err, group->sites[0]) : (int)group->uprobes.count;
@@ -103,7 +103,7 @@ static int link_group(const struct group *group)
 
 static bool share_link(const struct site *a, const struct site *b)
 {
-	return a->source == b->source && streq(a->program, b->program);
+	return a->producer == b->producer && streq(a->program, b->program);
 }
 
 /* Moves the sites that share a link with the first of @sites to the front, and fills in @group. */
@@ -129,14 +129,15 @@ static void gather(struct group *group, const struct site **sites, size_t count)
 static int link_sites(const struct site **sites, size_t count, pid_t pid, links_t *links)
 {
 	u64 *columns = calloc(3 * count, sizeof(u64));
-	struct group group = { .offsets = columns,
+	struct group group = { .session = sites[0]->producer->session,
+			       .offsets = columns,
 			       .semaphores = columns + count,
 			       .cookies = columns + 2 * count,
 			       .links = links };
 	int result = columns ? 0 : fail_memory(), user_sites = 0;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", sites[0]->module->binary->fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", sites[0]->binary->fd);
 	group.uprobes = (struct uprobes){ .path = path,
 					  .pid = pid,
 					  .offsets = group.offsets,
@@ -145,9 +146,9 @@ static int link_sites(const struct site **sites, size_t count, pid_t pid, links_
 	for (size_t done = 0; result >= 0 && done < count; done += group.uprobes.count) {
 		gather(&group, sites + done, count - done);
 		group.uprobes.program =
-			source_program_fd(sites[done]->source, sites[done]->program);
+			producer_program_fd(sites[done]->producer, sites[done]->program);
 		result = group.uprobes.program < 0 ? group.uprobes.program : link_group(&group);
-		if (result > 0 && !sites[done]->source->is_internal)
+		if (result > 0 && !sites[done]->producer->is_internal)
 			user_sites += result;
 	}
 	free(columns);
@@ -157,77 +158,76 @@ static int link_sites(const struct site **sites, size_t count, pid_t pid, links_
 static bool is_per_process(const struct site *site)
 {
 	return !selection.exact || streq(site->program, PER_PROCESS_PROGRAM) ||
-	       (site->module->shadowed && site->semaphore_offset);
+	       (site->binary->shadowed && site->semaphore_offset);
 }
 
 /* A site has one kind of link only, or its hits would count twice. */
-static int arm(const struct module *module, pid_t pid, links_t *links)
+static int arm(const struct binary *binary, pid_t pid, links_t *links)
 {
 	VEC(const struct site *) sites = {};
 	int result = 0;
 
-	vec_for_each(site, &module->sites) {
+	vec_for_each(site, &binary->sites) {
 		if (!result && is_per_process(*site) == (pid != 0))
 			result = vec_push(&sites, *site);
 	}
-	if (!result && sites.len && !module->is_overwritten)
+	if (!result && sites.len && !binary->is_overwritten)
 		result = link_sites(sites.items, sites.len, pid, links);
 	if (result > 0)
 		log_debug("armed %d site%s in %s for %s%.0d by %s", result, plural(result),
-			  module->binary->path, pid ? "PID " : "every process", pid,
+			  binary->path, pid ? "PID " : "every process", pid,
 			  feature_present(FEATURE_UPROBE_MULTI) ? "uprobe_multi" : "perf events");
 	vec_free(&sites);
 	return result;
 }
 
-static bool is_on_overlay(const struct module *module)
+static bool is_on_overlay(const struct binary *binary)
 {
 	struct statfs system;
 
-	return !fstatfs(module->binary->fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+	return !fstatfs(binary->fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-/* Nothing names the lower file, but its status shows through. */
-bool is_same_lower_file(const struct module *a, const struct module *b)
+/* overlayfs does not name the lower file, so identify it by its stat data. */
+bool is_same_lower_file(const struct binary *a, const struct binary *b)
 {
 	struct stat x, y;
 
-	return !fstat(a->binary->fd, &x) && !fstat(b->binary->fd, &y) &&
-	       (u32)x.st_ino == (u32)y.st_ino && x.st_size == y.st_size &&
-	       x.st_ctim.tv_sec == y.st_ctim.tv_sec && x.st_ctim.tv_nsec == y.st_ctim.tv_nsec &&
-	       (is_on_overlay(a) || is_on_overlay(b));
+	return !fstat(a->fd, &x) && !fstat(b->fd, &y) && (u32)x.st_ino == (u32)y.st_ino &&
+	       x.st_size == y.st_size && x.st_ctim.tv_sec == y.st_ctim.tv_sec &&
+	       x.st_ctim.tv_nsec == y.st_ctim.tv_nsec && (is_on_overlay(a) || is_on_overlay(b));
 }
 
-int links_arm_file(struct module *module)
+int links_arm_file(struct binary *binary)
 {
-	if (!selection.exact || module->is_armed || !module->sites.len)
+	if (!selection.exact || binary->is_armed || !binary->sites.len)
 		return 0;
-	module->is_armed = true;
-	modules_for_each(other) {
-		if (other->links.len && is_same_lower_file(module, other))
+	binary->is_armed = true;
+	map_for_each(struct binary *, other, &binary->sites.items[0]->producer->session->files) {
+		if ((*other)->links.len && is_same_lower_file(binary, *other))
 			return 0;
 	}
-	return arm(module, 0, &module->links);
+	return arm(binary, 0, &binary->links);
 }
 
-int links_arm(struct module *module, pid_t pid, links_t *links)
+int links_arm(struct binary *binary, pid_t pid, links_t *links)
 {
-	int for_all = links_arm_file(module);
-	int for_one = for_all < 0 ? for_all : arm(module, pid, links);
+	int for_all = links_arm_file(binary);
+	int for_one = for_all < 0 ? for_all : arm(binary, pid, links);
 
 	return for_one < 0 ? for_one : for_all + for_one;
 }
 
-void links_close(links_t *links, bool are_felt)
+void links_close(struct session *session, links_t *links, bool is_live)
 {
 	vec_for_each(link, links)
-		closer_add(*link, are_felt);
-	open_links -= links->len;
+		closer_add(*link, is_live);
+	session->open_links -= links->len;
 	vec_free(links);
 }
 
-void links_close_now(links_t *links)
+void links_close_now(struct session *session, links_t *links)
 {
-	links_close(links, true);
+	links_close(session, links, true);
 	closer_wait();
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The maps that all BPF programs of a run share; bpf/include/session.bpf.h defines them. */
 #include "trace/session.h"
 
 #include <bpf/bpf.h>
@@ -27,11 +28,7 @@ const struct opt trace_options[] = {
 	{},
 };
 
-static struct session_bpf *session;
-static struct state *state;
-static struct task_view tasks;
-
-/* Its account of a refused program runs to thousands of lines. */
+/* Only under -v: libbpf's log of a refused program runs to thousands of lines. */
 static __printf(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
 				       va_list args)
 {
@@ -55,7 +52,8 @@ int fail_load(int err, const char *what)
 {
 	const char *remedy = "Linux 6.1 or later is needed, and -v shows the kernel's reason";
 
-	/* libbpf takes a feature that it had no descriptor to try for one that is missing. */
+	/* When libbpf has no descriptor left to probe a feature, it reports the feature as missing.
+	 */
 	if (err != -EPERM && !has_spare_descriptors())
 		err = -EMFILE;
 	if (err == -EPERM)
@@ -80,15 +78,10 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int describe_tasks(void)
+static int load_maps(struct session *session)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &tasks, .ctx_size_in = sizeof(tasks));
-
-	return bpf_prog_test_run_opts(session->progs.describe_tasks.prog_fd, &run);
-}
-
-static int load_maps(void)
-{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &session->tasks,
+		    .ctx_size_in = sizeof(session->tasks));
 	u32 size = BUFFER_MIN;
 	void *mapped;
 	int err;
@@ -96,22 +89,24 @@ static int load_maps(void)
 	while (size < trace_settings.buffer_size)
 		size *= 2;
 	trace_settings.buffer_size = size;
-	session = session_bpf__open();
-	if (!session)
+	session->bpf = session_bpf__open();
+	if (!session->bpf)
 		return -ENOMEM;
-	session->maps.events.max_entries = size;
-	err = session_bpf__load(session);
+	session->bpf->maps.events.max_entries = size;
+	err = session_bpf__load(session->bpf);
 	if (err)
 		return err == -1 ? -errno : err;
-	mapped = mmap(NULL, sizeof(*state), PROT_READ | PROT_WRITE, MAP_SHARED,
-		      session->maps.state.map_fd, 0);
+	mapped = mmap(NULL, sizeof(struct state), PROT_READ | PROT_WRITE, MAP_SHARED,
+		      session->bpf->maps.state.map_fd, 0);
 	if (mapped == MAP_FAILED)
 		return -errno;
-	state = mapped;
-	return describe_tasks();
+	session->state = mapped;
+	session->events = session->bpf->maps.events.map_fd;
+	session->changes = session->bpf->maps.changes.map_fd;
+	return bpf_prog_test_run_opts(session->bpf->progs.describe_tasks.prog_fd, &run);
 }
 
-int session_open(void)
+int session_open(struct session *session)
 {
 	int err;
 
@@ -120,36 +115,34 @@ int session_open(void)
 	err = features_require();
 	if (err)
 		return err;
-	err = load_maps();
+	err = load_maps(session);
 	return err ? fail_load(err, "the run's tables") : 0;
 }
 
-void session_close(void)
+void session_close(struct session *session)
 {
-	if (state)
-		munmap(state, sizeof(*state));
-	session_bpf__destroy(session);
-	session = NULL;
-	state = NULL;
+	if (session->state)
+		munmap((void *)session->state, sizeof(struct state));
+	session_bpf__destroy(session->bpf);
 }
 
-void session_set_live(bool live)
+void session_set_live(struct session *session, bool live)
 {
-	__atomic_store_n(&state->live, live, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&session->state->live, live, __ATOMIC_SEQ_CST);
 }
 
-int session_share(struct bpf_object *object, struct env *env)
+int session_share(const struct session *session, struct bpf_object *object, struct env *env)
 {
 	const struct {
 		const char *name;
 		int fd;
 	} shared[] = {
-		{ "state", session->maps.state.map_fd },
-		{ "members", session->maps.members.map_fd },
-		{ "sites", session->maps.sites.map_fd },
-		{ "first_sites", session->maps.first_sites.map_fd },
-		{ "events", session->maps.events.map_fd },
-		{ "changes", session->maps.changes.map_fd },
+		{ "state", session->bpf->maps.state.map_fd },
+		{ "members", session->bpf->maps.members.map_fd },
+		{ "sites", session->bpf->maps.sites.map_fd },
+		{ "first_sites", session->bpf->maps.first_sites.map_fd },
+		{ "events", session->bpf->maps.events.map_fd },
+		{ "changes", session->bpf->maps.changes.map_fd },
 	};
 
 	array_for_each(map, shared) {
@@ -159,7 +152,7 @@ int session_share(struct bpf_object *object, struct env *env)
 		if (err)
 			return err;
 	}
-	env->tasks = tasks;
+	env->tasks = session->tasks;
 	env->own_pid = getpid();
 	env->wake_level = trace_settings.buffer_size / 8;
 	env->needs_chosen = selection_has_tree() || selection_has_traits();
@@ -167,12 +160,7 @@ int session_share(struct bpf_object *object, struct env *env)
 	return 0;
 }
 
-volatile struct state *session_state(void)
-{
-	return state;
-}
-
-void session_update_totals(void)
+void session_update_totals(struct session *session)
 {
 	u64 *const sums[] = {
 		[COUNTER_LOST] = &totals.lost,
@@ -180,74 +168,66 @@ void session_update_totals(void)
 		[COUNTER_EVICTED] = &totals.evicted,
 		[COUNTER_TRUNCATED] = &totals.truncated,
 	};
-	static u64 added[ARRAY_SIZE(sums)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
-		u64 now = session_state()->counters[i];
+		u64 now = session->state->counters[i];
 
-		*sums[i] += now - added[i];
-		added[i] = now;
+		*sums[i] += now - session->counted[i];
+		session->counted[i] = now;
 	}
 }
 
-int session_events_fd(void)
+int session_add_site(const struct session *session, u32 id, const struct site_spec *spec)
 {
-	return session->maps.events.map_fd;
-}
-
-int session_changes_fd(void)
-{
-	return session->maps.changes.map_fd;
-}
-
-int session_add_site(u32 id, const struct site_spec *spec)
-{
-	int map = (id < FIRST_SITES ? &session->maps.first_sites : &session->maps.sites)->map_fd;
-	int err = bpf_map_update_elem(map, &id, spec, BPF_ANY);
+	struct session_bpf *bpf = session->bpf;
+	int err = bpf ? bpf_map_update_elem(
+				(id < FIRST_SITES ? bpf->maps.first_sites : bpf->maps.sites).map_fd,
+				&id, spec, BPF_ANY) :
+			0;
 
 	return err ? fail(-err, "no room for another site (the limit is %d); choose fewer probes",
 			  SITES_MAX) :
 		     0;
 }
 
-void session_remove_site(u32 id)
+void session_remove_site(const struct session *session, u32 id)
 {
 	if (id < FIRST_SITES)
-		bpf_map_update_elem(session->maps.first_sites.map_fd, &id, &(struct site_spec){},
-				    BPF_ANY);
-	else
-		bpf_map_delete_elem(session->maps.sites.map_fd, &id);
+		session_add_site(session, id, &(struct site_spec){});
+	else if (session->bpf)
+		bpf_map_delete_elem(session->bpf->maps.sites.map_fd, &id);
 }
 
-int members_add(enum process_set set, pid_t pid)
+int members_add(const struct session *session, enum process_set set, pid_t pid)
 {
-	int err = bpf_map_update_elem(session->maps.members.map_fd, &(u32){ set | pid }, &(u8){ 1 },
-				      BPF_ANY);
+	int err = bpf_map_update_elem(session->bpf->maps.members.map_fd, &(u32){ set | pid },
+				      &(u8){ 1 }, BPF_ANY);
 
 	return err ? fail(-err, "no room to follow process %d (the limit is %d); choose fewer", pid,
 			  PROCESSES_MAX) :
 		     0;
 }
 
-void members_remove(enum process_set set, pid_t pid)
+void members_remove(const struct session *session, enum process_set set, pid_t pid)
 {
-	if (!bpf_map_delete_elem(session->maps.members.map_fd, &(u32){ set | pid }))
-		__atomic_add_fetch(&state->removals, 1, __ATOMIC_SEQ_CST);
+	if (!bpf_map_delete_elem(session->bpf->maps.members.map_fd, &(u32){ set | pid }))
+		__atomic_add_fetch(&session->state->removals, 1, __ATOMIC_SEQ_CST);
 }
 
-bool members_contain(enum process_set set, pid_t pid)
+bool members_contain(const struct session *session, enum process_set set, pid_t pid)
 {
-	return !bpf_map_lookup_elem(session->maps.members.map_fd, &(u32){ set | pid }, &(u8){ 0 });
+	return !bpf_map_lookup_elem(session->bpf->maps.members.map_fd, &(u32){ set | pid },
+				    &(u8){ 0 });
 }
 
-int members_list(enum process_set set, pids_t *pids)
+int members_list(const struct session *session, enum process_set set, pids_t *pids)
 {
 	u32 key = 0;
 	int err = 0;
 
-	/* The walk starts over when a member leaves under it, so bound it. */
+	/* The walk restarts whenever its current key is deleted, so it needs a bound. */
 	for (size_t steps = 0; !err && steps < 8UL * PROCESSES_MAX &&
-			       !bpf_map_get_next_key(session->maps.members.map_fd, &key, &key);
+			       !bpf_map_get_next_key(session->bpf->maps.members.map_fd, &key, &key);
 	     steps++) {
 		if ((key ^ set) < SET_TREE)
 			err = vec_push(pids, (pid_t)(key ^ set));

@@ -1,11 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* What one run has in the kernel whatever it traces: the maps that its programs share. */
+/*
+ * The state of one run of a tool: the BPF maps that all its programs share, and the tables of
+ * everything that takes part in it.
+ *
+ * A *site* is one instruction in a file at which a BPF program runs. A *producer* owns BPF
+ * programs, picks sites for them, and sends *records* through the session's ring buffer. A
+ * *consumer* has no BPF: it takes records, or what other consumers have made of them.
+ */
 #pragma once
 
 #include <bpf/libbpf.h>
 
-#include "cli/options.h"
 #include "bpf/include/shared.h"
+#include "cli/options.h"
+#include "util/map.h"
 
 #define STRSIZE_MAX 32768
 
@@ -17,32 +25,54 @@ struct trace_settings {
 extern struct trace_settings trace_settings;
 extern const struct opt trace_options[];
 
-/* Programs ignore what they see until session_set_live(). */
-int session_open(void);
-void session_close(void);
-void session_set_live(bool live);
+/* All zeroes is a session to which producers and consumers can be added. */
+struct session {
+	VEC(struct producer *) producers;
+	VEC(struct consumer *) consumers; /* a record names its consumer by the index here */
+	const void *stack_taker;	  /* the context of the consumer of stack samples, if any */
+	bool is_short_of_memory;	  /* a producer or a consumer could not be added */
+
+	struct map files;     /* struct binary *, by struct file_id */
+	struct map sites;     /* struct site, by id */
+	struct map processes; /* struct process, by PID */
+	u32 last_site_id;
+	size_t user_sites; /* how many have been picked for the user since the start */
+	size_t open_links;
+
+	/* Between session_open() and session_close(). */
+	struct session_bpf *bpf;
+	volatile struct state *state;
+	int events, changes; /* the ring buffers of records, and of changes to processes */
+	struct task_view tasks;
+	u64 counted[COUNTER_COUNT]; /* how much of each kernel counter is in the totals */
+};
+
+/* Creates the maps. Programs ignore what they see until session_set_live(). */
+int session_open(struct session *session);
+void session_close(struct session *session);
+void session_set_live(struct session *session, bool live);
 
 /* Has @object use the session's maps, and fills in the part of @env that is the same for all. */
-int session_share(struct bpf_object *object, struct env *env);
-
-/* NULL while no session is open. */
-volatile struct state *session_state(void);
+int session_share(const struct session *session, struct bpf_object *object, struct env *env);
 
 /* Adds what the kernel's counters have gained since the last call to the totals. */
-void session_update_totals(void);
+void session_update_totals(struct session *session);
 
-int session_events_fd(void);
-int session_changes_fd(void);
+/* How many records BPF programs have had to drop so far. */
+static inline u64 session_dropped(const struct session *session)
+{
+	return session->state->counters[COUNTER_LOST];
+}
 
-int session_add_site(u32 id, const struct site_spec *spec);
-void session_remove_site(u32 id);
+/* These two do nothing in a session that is not open, as in a dry run. */
+int session_add_site(const struct session *session, u32 id, const struct site_spec *spec);
+void session_remove_site(const struct session *session, u32 id);
 
-int members_add(enum process_set set, pid_t pid);
-void members_remove(enum process_set set, pid_t pid);
-bool members_contain(enum process_set set, pid_t pid);
-
-/* Appends the members of @set. */
-int members_list(enum process_set set, pids_t *pids);
+/* The kernel's sets of processes. members_list() appends. */
+int members_add(const struct session *session, enum process_set set, pid_t pid);
+void members_remove(const struct session *session, enum process_set set, pid_t pid);
+bool members_contain(const struct session *session, enum process_set set, pid_t pid);
+int members_list(const struct session *session, enum process_set set, pids_t *pids);
 
 /* Words the failure @err to load the BPF program for @what. */
 int fail_load(int err, const char *what);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The system calls that create uprobe links. */
 #include "trace/uprobe.h"
 
 #include <bpf/bpf.h>
@@ -7,8 +8,6 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "trace/features.h"
 
 /* In the uprobe PMU's config, as its format directory says. */
 #define PERF_SEMAPHORE_SHIFT 32

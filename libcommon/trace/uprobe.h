@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel's two ways to attach a program to places in a file. Each returns a link or a bare
- * errno. */
+/*
+ * The kernel's two ways to attach a program to places in a file. Each returns a link, or a negative
+ * errno with no message.
+ */
 #pragma once
 
 #include "util/base.h"
+
+/* The value of BPF_TRACE_UPROBE_MULTI, which older headers lack. */
+#define ATTACH_UPROBE_MULTI 48
 
 struct uprobes {
 	int program;

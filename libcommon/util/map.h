@@ -39,6 +39,6 @@ void *map_newer(const void *value);
 void map_free(struct map *map);
 
 /* The body may remove @value, and no other. */
-#define map_for_each(type, value, map)                            \
-	for (type *value = map_oldest(map), *next_##value = NULL; \
+#define map_for_each(type, value, map)                                        \
+	for (__typeof__(type) *value = map_oldest(map), *next_##value = NULL; \
 	     value && (next_##value = map_newer(value), true); value = next_##value)

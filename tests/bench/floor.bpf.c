@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The empty programs of floor.c. */
 #include "bpf/include/common.bpf.h"
 
 SEC("uprobe")

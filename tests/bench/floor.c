@@ -1,54 +1,46 @@
 // SPDX-License-Identifier: MIT
-/* The least that a tool can cost: empty programs, attached where and how the tools attach theirs.
- */
+/* Measures the least that a tool can cost: empty programs, attached as the tools attach theirs. */
 #include "probe/pattern.h"
 #include "run/tool.h"
 
 #include "floor.skel.h"
 
-static struct floor_bpf *skeleton;
-static struct source source;
+static struct producer producer;
 static patterns_t patterns;
 
-static bool wants_sockets(void)
+static void *open_programs(void *context __maybe_unused)
 {
-	return !patterns.len;
+	struct floor_bpf *bpf = floor_bpf__open();
+
+	if (bpf) {
+		bpf_program__set_autoload(bpf->progs.at_send, !patterns.len);
+		bpf_program__set_autoload(bpf->progs.at_receive, !patterns.len);
+	}
+	return bpf;
 }
 
-static struct bpf_object_skeleton *open_skeleton(void)
-{
-	skeleton = floor_bpf__open();
-	if (!skeleton)
-		return NULL;
-	bpf_program__set_autoload(skeleton->progs.at_send, wants_sockets());
-	bpf_program__set_autoload(skeleton->progs.at_receive, wants_sockets());
-	return skeleton->skeleton;
-}
-
-static int pick(struct module *module, struct binary *binary)
+static int pick(void *context __maybe_unused, struct binary *binary)
 {
 	int err = 0;
 
 	vec_for_each(usdt, &binary->usdts) {
 		if (!err && patterns_choose(&patterns, usdt))
-			err = site_add(module, &source,
+			err = site_add(&producer, binary,
 				       &(struct pick){ .program = "at_probe", .usdt = usdt });
 	}
 	return err;
 }
 
-static int configure(const strings_t *operands)
+static int configure(struct tool *tool __maybe_unused, struct session *session,
+		     const strings_t *operands)
 {
+	static const struct producer_type type = { "nothing", open_programs, .pick = pick };
+
+	producer =
+		(struct producer){ &type, .needs_no_site = !operands->len, .never_sleeps = true };
+	producer_add(session, &producer);
 	return patterns_parse(operands, &patterns);
 }
-
-static struct source source = {
-	.name = "nothing",
-	.open = open_skeleton,
-	.is_wanted = wants_sockets,
-	.pick = pick,
-	.never_sleeps = true,
-};
 
 static struct tool tool = {
 	.manual = { .name = "floor",
@@ -58,7 +50,6 @@ static struct tool tool = {
 	.options = (const struct opt[]){ {} },
 	.takes_operands = true,
 	.configure = configure,
-	.sources = (struct source *[]){ &source, NULL },
 	.subject = "nothing",
 	.why_silent = "its programs are empty",
 };

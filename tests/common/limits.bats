@@ -42,7 +42,7 @@ expressions() {
 		Changes of direction without valid HTTP/1|TRIES_MAX
 		Reads and writes without valid HTTP/2|MISSES_MAX
 		Pipelined requests|PIPELINE_MAX
-		Open streams of a connection|STREAMS_MAX
+		Open streams of a connection|OPEN_STREAMS_MAX
 		An HTTP/2 header block|FRAME_BLOCK_MAX
 		An HPACK table|HPACK_TABLE_MAX
 		Open requests from probes|OPEN_MAX

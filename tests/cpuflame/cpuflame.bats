@@ -66,6 +66,19 @@ assert_roots_reached() {
 	assert_share '^work;_start;.*;main;.*;dart;brief' ';brief' 100 100
 }
 
+@test "an address in the vDSO has its own function's name, or none" {
+	local call vdso=';(\[vdso\]|__(vdso|kernel)_[a-z]+(_get[a-z]+)?)[; ]'
+
+	start_target "$FIXTURES/stacks/work"
+	# Some kernels do the work of these two in functions that have no symbol.
+	for call in clock_gettime gettimeofday; do
+		profile "$call 30000000"
+		assert_share ";(\[vdso\]|__(vdso|kernel)_$call)[; ]" "$vdso" 100 100
+	done
+	profile "clock_getres 300000000"
+	assert_share ';__(vdso|kernel)_clock_getres[; ]' "$vdso" 100 100
+}
+
 @test "go: 3 to 1 in a stripped program, through a function with no frame" {
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o "$BATS_TEST_TMPDIR/app" "$STACKS/split.go"
 	start_target "$BATS_TEST_TMPDIR/app"

@@ -6,8 +6,9 @@
 #pragma once
 
 #include "fuzz.h"
-#include "httpsnoop/protocol.h"
-#include "httpsnoop/route.h"
+#include "proto/http1/http1.h"
+#include "proto/http2/http2.h"
+#include "proto/http/route.h"
 
 enum {
 	IS_OUT = 1,
@@ -18,7 +19,8 @@ enum {
 
 static struct route_tree routes;
 
-static void check_exchange(void *unused __maybe_unused, const struct exchange *exchange)
+static void check_exchange(struct listener *listener __maybe_unused, void *unused __maybe_unused,
+			   const struct exchange *exchange)
 {
 	static const strings_t templates;
 	struct buf route = {}, folded = {};
@@ -32,26 +34,6 @@ static void check_exchange(void *unused __maybe_unused, const struct exchange *e
 		route_fold(&routes, &folded, (struct slice){ route.data, route.len }, 1);
 	buf_free(&folded);
 	buf_free(&route);
-}
-
-/* As connection.c does, goes on in HTTP/2 where the old parser has met an upgrade. */
-static bool feed(struct listener *listener, const struct protocol **protocol, void **parser,
-		 struct piece piece)
-{
-	struct exchange *exchange;
-	u64 unread;
-
-	if ((*protocol)->feed(*parser, &piece))
-		return true;
-	exchange = (*protocol)->upgraded ? (*protocol)->upgraded(*parser, &unread) : NULL;
-	if (!exchange)
-		return false;
-	assert(unread <= piece.len);
-	(*protocol)->free(*parser);
-	*protocol = &http2_protocol;
-	*parser = http2_open_upgraded(listener, NULL, exchange);
-	piece_advance(&piece, piece.len - unread);
-	return http2_protocol.feed(*parser, &piece);
 }
 
 static void converse(const struct protocol *protocol, const uint8_t *data, size_t size)
@@ -75,7 +57,7 @@ static void converse(const struct protocol *protocol, const uint8_t *data, size_
 		}
 		if (piece.len && protocol->claims)
 			protocol->claims(&piece);
-		wants_more = !piece.len || feed(&listener, &protocol, &parser, piece);
+		wants_more = !piece.len || protocol_feed(&protocol, &parser, piece);
 		if (wants_more && (flags & ENDS))
 			protocol->end(parser, piece.direction, !(flags & IS_ENDLESS), at);
 		protocol->skippable(parser, piece.direction);

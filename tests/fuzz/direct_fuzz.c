@@ -11,7 +11,8 @@ struct write {
 	u8 bytes[12];
 };
 
-static int take(const struct value *name, const struct cell_count *cell)
+static int take(void *context __maybe_unused, const struct value *name,
+		const struct cell_count *cell)
 {
 	assert(name->len <= 128 && cell->count && cell->min <= cell->max);
 	return 0;
@@ -28,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		memcpy(&write, data, sizeof(write));
 		assert(pwrite(table.fd, write.bytes, sizeof(write.bytes),
 			      write.offset % DIRECT_TABLE_SIZE) > 0);
-		assert(!direct_table_take(&table, take, &dropped));
+		assert(!direct_table_take(&table, take, NULL, &dropped));
 	}
 	direct_table_close(&table);
 	return 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The input is a heap at address 0, which begins with a function's two words. */
 #include "fuzz.h"
-#include "stack/v8.h"
+#include "runtime/v8/heap.h"
 
 static const uint8_t *memory;
 static size_t memory_size;
@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.external_tag = 2,
 		.one_byte_tag = 8,
 	};
-	struct v8_heap heap = { .read = read_memory };
+	struct v8_heap heap = { &layout, .read = read_memory };
+	struct frames frames = {};
 	const struct frame *frame;
 	u64 words[2];
 
@@ -49,10 +50,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memory_size = size;
 	if (!read_memory(0, words, sizeof(words)))
 		return 0;
-	frame = v8_frame(&heap, &layout, words);
-	assert(frame == v8_frame(&heap, &layout, words));
+	frame = v8_frame(&heap, &frames, words);
+	assert(frame == v8_frame(&heap, &frames, words));
 	assert(!frame || (*frame->name && strlen(frame->name) <= FRAME_NAME_MAX + strlen("…")));
 	v8_heap_free(&heap);
-	frames_free();
+	frames_free(&frames);
 	return 0;
 }

@@ -216,7 +216,7 @@ static void verify(struct buf *out, const struct exchange *exchange)
 	assert_in_range(index, 0, EXCHANGES - 1);
 	known = &lossy.known[index];
 	assert_string_equal(exchange->method, known->method);
-	if (exchange->status || exchange->outcome == HTTP_COMPLETE)
+	if (exchange->status || exchange->operation.outcome == OUTCOME_COMPLETE)
 		assert_int_equal(exchange->status, known->status);
 	for (int side = 0; side < 2; side++) {
 		if (exchange->bytes[side])

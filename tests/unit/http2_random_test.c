@@ -39,7 +39,7 @@ static void check(struct buf *out __maybe_unused, const struct exchange *exchang
 
 	if (mishap == NOISE)
 		return;
-	known = &streams[exchange->start / 2];
+	known = &streams[exchange->operation.start / 2];
 	if (exchange->url.len || mishap == NONE) {
 		assert_int_equal(exchange->url.len, strlen(known->path));
 		assert_memory_equal(exchange->url.data, known->path, exchange->url.len);
@@ -51,7 +51,7 @@ static void check(struct buf *out __maybe_unused, const struct exchange *exchang
 		if (exchange->bytes[side] || mishap == NONE)
 			assert_int_equal(exchange->bytes[side], known->bytes[side]);
 	}
-	complete += exchange->outcome == HTTP_COMPLETE;
+	complete += exchange->operation.outcome == OUTCOME_COMPLETE;
 }
 
 static void play(struct buf *wire, enum http_side side, u32 id)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "http_talk.h"
-#include "httpsnoop/http2_frame.h"
+#include "proto/http2/frame.h"
 
 #define PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 #define WHOLE (FRAME_END_HEADERS | FRAME_END_STREAM)

@@ -4,7 +4,8 @@
 
 #include "unit.h"
 
-#include "httpsnoop/protocol.h"
+#include "proto/http1/http1.h"
+#include "proto/http2/http2.h"
 
 struct talk {
 	struct listener listener;
@@ -16,7 +17,8 @@ struct talk {
 	struct buf heard;
 };
 
-static inline void talk_hear(void *owner, const struct exchange *exchange)
+static inline void talk_hear(struct listener *listener __maybe_unused, void *owner,
+			     const struct exchange *exchange)
 {
 	struct talk *talk = owner;
 
@@ -68,13 +70,13 @@ static inline void describe_briefly(struct buf *out, const struct exchange *exch
 	buf_printf(out, "%s ", exchange->method);
 	buf_add(out, exchange->url.data, exchange->url.len);
 	buf_printf(out, "%s %u%s", exchange->url_cut ? "..." : "", exchange->status,
-		   outcomes[exchange->outcome]);
+		   outcomes[exchange->operation.outcome]);
 }
 
 static inline void describe_fully(struct buf *out, const struct exchange *exchange)
 {
 	describe_briefly(out, exchange);
 	buf_printf(out, " bytes %llu/%llu at %llu/%llu/%llu", exchange->bytes[HTTP_REQUEST],
-		   exchange->bytes[HTTP_RESPONSE], exchange->start, exchange->first_byte,
-		   exchange->end);
+		   exchange->bytes[HTTP_RESPONSE], exchange->operation.start, exchange->first_byte,
+		   exchange->operation.end);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The names of functions: demangling, Go's function table, and the kernel's frames. */
+/* The names of functions: demangling, Go's function table, frames, and profiles. */
 #include "unit.h"
 
 #include "probe/demangle.h"
 #include "probe/golang.h"
+#include "profile/profile.h"
 #include "stack/kernel.h"
 #include "stack/unwind.h"
 
@@ -82,20 +83,78 @@ TEST(a_bad_name_is_left_as_it_is)
 		assert_ptr_equal(demangle(*name, true), *name);
 }
 
+static void keep_outermost_kernel_frame(void *frame, const struct origin *origin __maybe_unused,
+					const struct stack *stack)
+{
+	/* The last is "[broken]", since the process is unknown. */
+	*(const struct frame **)frame = stack->frames[stack->depth - 2];
+}
+
 TEST(a_kernel_stack_that_fills_its_room_is_marked)
 {
-	static struct sample sample;
-	const struct frame *frames[SAMPLE_KERNEL_DEPTH + 1];
-	struct stack stack = { .frames = frames };
+	static struct sample sample = { .kernel_depth = SAMPLE_KERNEL_DEPTH - 1 };
+	const struct frame *frame = NULL;
+	struct session session = {};
 
-	sample.kernel_depth = SAMPLE_KERNEL_DEPTH - 1;
-	unwind(&sample, NULL, 0, &stack);
-	assert_int_equal(frames[SAMPLE_KERNEL_DEPTH - 2]->kind, FRAME_KERNEL);
+	unwinder_add(&session, (const struct frame_reader *[]){ NULL }, 0,
+		     (struct stack_sink){ keep_outermost_kernel_frame, &frame });
+	consumers_tell(&session, record, &sample.record, sizeof(sample), NULL);
+	assert_int_equal(frame->kind, FRAME_KERNEL);
 	sample.kernel_depth++;
-	unwind(&sample, NULL, 0, &stack);
-	assert_string_equal(frames[SAMPLE_KERNEL_DEPTH - 1]->name, "[cut]");
-	kernel_names_free();
-	frames_free();
+	consumers_tell(&session, record, &sample.record, sizeof(sample), NULL);
+	assert_string_equal(frame->name, "[cut]");
+	consumers_free(&session);
+}
+
+TEST(only_a_64_bit_process_gets_the_names_of_our_vdso)
+{
+	const u64 high = 0x7fff00000000, low = 0xf7f00000;
+	struct attachments symbols = {};
+	u64 offset = 0;
+
+	while (offset < 1 << 16 &&
+	       !ends_with(vdso_name(&symbols, high, high + offset), "_clock_gettime"))
+		offset++;
+	assert_in_range(offset, 1, (1 << 16) - 1);
+	assert_string_equal(vdso_name(&symbols, low, low + offset), "[vdso]");
+	assert_string_equal(vdso_name(&symbols, high, high), "[vdso]"); /* its ELF header */
+	attachments_free(&symbols);
+}
+
+TEST(frames_differ_by_function_file_and_line)
+{
+	struct frames frames = {};
+	const struct frame *frame = frame_get_at(&frames, FRAME_SCRIPT, "get a", "b.js", 7);
+
+	assert_string_equal(frame->name, "get a b.js");
+	assert_string_equal(frame->function, "get a");
+	assert_string_equal(frame->file, "b.js");
+	assert_int_equal(frame->line, 7);
+	assert_ptr_equal(frame, frame_get_at(&frames, FRAME_SCRIPT, "get a", "b.js", 7));
+	assert_ptr_not_equal(frame, frame_get_at(&frames, FRAME_SCRIPT, "get a", "b.js", 8));
+	assert_ptr_not_equal(frame, frame_get_at(&frames, FRAME_SCRIPT, "get", "a b.js", 7));
+	frames_free(&frames);
+}
+
+TEST(a_profile_adds_up_weights)
+{
+	struct frames frames = {};
+	const struct frame *path[] = { frame_get(&frames, FRAME_NATIVE, "callee"),
+				       frame_get(&frames, FRAME_NATIVE, "caller") };
+	const struct origin origin = { .comm = "thread" };
+	struct profile profile = {};
+	const struct node *caller;
+
+	profile_add(&profile, &origin, &(struct stack){ .depth = 2, .frames = path }, 7);
+	profile_add(&profile, &origin, &(struct stack){ .depth = 1, .frames = path + 1 }, 11);
+	assert_int_equal(profile_link(&profile), 0);
+	caller = profile.root.first_child->first_child;
+	assert_int_equal(profile.root.weight, 18);
+	assert_int_equal(caller->weight, 18);
+	assert_int_equal(caller->self, 11);
+	assert_int_equal(caller->first_child->self, 7);
+	profile_free(&profile);
+	frames_free(&frames);
 }
 
 int main(void)
@@ -106,6 +165,9 @@ int main(void)
 		cmocka_unit_test(names_are_demangled),
 		cmocka_unit_test(a_bad_name_is_left_as_it_is),
 		cmocka_unit_test(a_kernel_stack_that_fills_its_room_is_marked),
+		cmocka_unit_test(only_a_64_bit_process_gets_the_names_of_our_vdso),
+		cmocka_unit_test(frames_differ_by_function_file_and_line),
+		cmocka_unit_test(a_profile_adds_up_weights),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

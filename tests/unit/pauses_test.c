@@ -1,19 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "httpsnoop/pauses.h"
+#include "cause/pauses.h"
 
 #define UNKNOWN (~0ULL)
-
-/* A @tid of 0 stops the whole process. */
-static void add(struct pauses *pauses, u32 pid, u32 tid, u64 start, u64 end)
-{
-	const struct pause pause = { { end, pid, tid },
-				     .duration = end - start,
-				     .stops_one_thread = tid };
-
-	pauses_add(pauses, &pause);
-}
 
 static u64 within(const struct pauses *pauses, u32 pid, u32 tid, u64 start, u64 end)
 {
@@ -28,9 +18,9 @@ TEST(only_the_overlap_with_own_pauses_counts)
 {
 	struct pauses pauses = {};
 
-	add(&pauses, 1, 1, 100, 200);
-	add(&pauses, 1, 0, 300, 310);
-	add(&pauses, 1, 1, 400, 500);
+	pauses_add(&pauses, 1, 1, 100, 200);
+	pauses_add(&pauses, 1, 0, 300, 310);
+	pauses_add(&pauses, 1, 1, 400, 500);
 	assert_int_equal(within(&pauses, 1, 1, 150, 407), 50 + 10 + 7);
 	assert_int_equal(within(&pauses, 1, 1, 110, 113), 3);
 	assert_int_equal(within(&pauses, 1, 1, 200, 300), 0);
@@ -47,7 +37,7 @@ TEST(a_request_older_than_what_is_kept_is_unknown)
 	struct pauses pauses = {};
 
 	for (u64 time = 0; time < end; time += 10) {
-		add(&pauses, 1, 1, time + 1, time + 4);
+		pauses_add(&pauses, 1, 1, time + 1, time + 4);
 		assert_true(pauses.count <= PAUSES_MAX);
 	}
 	assert_int_equal(within(&pauses, 1, 1, 1, end), UNKNOWN);

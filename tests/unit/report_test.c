@@ -119,7 +119,7 @@ TEST(one_table_gives_text_and_json)
 				 "\"url\":\"/a\\n\",\"offset\":-7,\"truncated\":[\"url\"]}\n");
 }
 
-static void put_count(struct buf *out, const struct series *series)
+static void put_count(void *context __maybe_unused, struct buf *out, const struct series *series)
 {
 	series_put_key(out, series, 0);
 	buf_printf(out, "=%llu ", series->hist.count);
@@ -136,9 +136,9 @@ TEST(series_past_the_limit_are_counted_as_other)
 
 		series_add(&set, &key, 1, 1000);
 	}
-	assert_int_equal(series_report(&set, &period, put_count), 0);
+	assert_int_equal(series_report(&set, &period, put_count, NULL), 0);
 	assert_buf(output_buf(), "(other)=3 a=1 b=2 ");
-	assert_int_equal(series_report(&set, &period, put_count), 0);
+	assert_int_equal(series_report(&set, &period, put_count, NULL), 0);
 	assert_buf(output_buf(), "");
 	series_set_free(&set);
 }

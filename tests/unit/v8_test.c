@@ -2,7 +2,7 @@
 /* The names of JavaScript functions, from a heap that is whole, on the move, or damaged. */
 #include "unit.h"
 
-#include "stack/v8.h"
+#include "runtime/v8/heap.h"
 
 #define BASE 0x10000
 #define OBJECT_WORDS 8
@@ -68,6 +68,7 @@ static const u64 whole[OBJECTS][OBJECT_WORDS] = {
 };
 
 static u64 memory[OBJECTS][OBJECT_WORDS];
+static struct frames frames;
 
 static bool read_memory(u64 address, void *to, size_t size)
 {
@@ -82,8 +83,8 @@ static bool read_memory(u64 address, void *to, size_t size)
 /* Puts the heap right again afterwards. */
 static const struct frame *read_function(void)
 {
-	struct v8_heap heap = { .read = read_memory };
-	const struct frame *frame = v8_frame(&heap, &layout, (u64[]){ POINTER(SHARED), 0 });
+	struct v8_heap heap = { &layout, .read = read_memory };
+	const struct frame *frame = v8_frame(&heap, &frames, (u64[]){ POINTER(SHARED), 0 });
 
 	v8_heap_free(&heap);
 	memcpy(memory, whole, sizeof(memory));
@@ -93,6 +94,8 @@ static const struct frame *read_function(void)
 TEST(a_function_has_its_name_and_script)
 {
 	assert_string_equal(read_function()->name, "f p");
+	assert_string_equal(read_function()->function, "f");
+	assert_string_equal(read_function()->file, "p");
 	memory[SCOPE][2] = POINTER(SCRIPT);
 	assert_string_equal(read_function()->name, "(anonymous) p");
 }

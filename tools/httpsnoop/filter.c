@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Matching requests against --method, --path and --status. */
 #include "filter.h"
 
 #include <ctype.h>
 
-#include "route.h"
+#include "proto/http/route.h"
 #include "util/glob.h"
 
 static bool is_status_pattern(const char *text)

@@ -2,7 +2,7 @@
 /* Which requests the user wants to see. */
 #pragma once
 
-#include "exchange.h"
+#include "proto/http/exchange.h"
 
 /* A request must match one item of each list that has any. */
 struct filter {

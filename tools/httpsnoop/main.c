@@ -1,75 +1,79 @@
 // SPDX-License-Identifier: MIT
 /* httpsnoop: the HTTP requests that processes serve and make, with their latency. */
-#include "accepts.h"
+#include "cause/timeline.h"
+#include "net/tls.h"
+#include "node_connections.h"
 #include "probes.h"
 #include "process/selection.h"
 #include "report/output.h"
 #include "requests.h"
 #include "run/loop.h"
 #include "run/tool.h"
-#include "socket.h"
-#include "timeline.h"
-#include "tls.h"
 #include "util/clock.h"
 
-/* After "auto", which is all of them, the names are those of the sources. */
-static const char *const source_names[] = { "auto", "usdt", "socket", "tls", NULL };
-static struct source *const all_sources[] = { &probes_source, &socket_source, &tls_source };
-static int source_choice;
-
-/* It has no events of its own, and reports on those of the others. */
-static struct source routes_source = {
-	.name = "routes",
-	.report = requests_report,
-	.stop = requests_free,
+enum source {
+	SOURCE_AUTO,
+	SOURCE_PROBES,
+	SOURCE_SOCKET,
+	SOURCE_TLS
 };
 
-/* With room for the timeline, pauses, connections and the NULL. */
-static struct source *sources[1 + ARRAY_SIZE(all_sources) + 4] = { &routes_source };
+static const char *const source_names[] = { "auto", PROBES_SOURCE, SOCKET_SOURCE, TLS_SOURCE,
+					    NULL };
+
+static struct settings settings;
+static int source;
+
+struct httpsnoop {
+	struct session *session;
+	struct timeline *timeline; /* with -g */
+};
 
 static const struct opt options[] = {
-	{ 's', "server", NULL, "Only the requests that it serves",
-	  OPT_FLAG(&request_settings.server) },
-	{ 'c', "client", NULL, "Only the requests that it makes",
-	  OPT_FLAG(&request_settings.client) },
+	{ 's', "server", NULL, "Only the requests that it serves", OPT_FLAG(&settings.server) },
+	{ 'c', "client", NULL, "Only the requests that it makes", OPT_FLAG(&settings.client) },
 	{ 0, "hist", NULL, "A histogram of latency per method and route",
-	  OPT_FLAG(&request_settings.hist) },
+	  OPT_FLAG(&settings.hist) },
 	{ 0, "top", NULL, "A live table of routes: rate, errors and latency",
-	  OPT_FLAG(&request_settings.top) },
+	  OPT_FLAG(&settings.top) },
 	{ 'g', "gc", NULL, "Show GC pauses, and each request's time in them",
-	  OPT_FLAG(&request_settings.gc) },
+	  OPT_FLAG(&settings.gc) },
 	{ 'l', "starts", NULL, "Also print a line when a request starts",
-	  OPT_FLAG(&request_settings.starts) },
+	  OPT_FLAG(&settings.starts) },
 	{ 0, "connections", NULL, "Also print accepted connections and their ends",
-	  OPT_FLAG(&request_settings.connections) },
+	  OPT_FLAG(&settings.connections) },
 	{ 0, "method", "LIST", "Only these methods, such as GET,POST",
-	  OPT_LIST(&request_settings.filter.methods) },
+	  OPT_LIST(&settings.filter.methods) },
 	{ 0, "path", "GLOB", "Only paths that match, such as '/users/*'",
-	  OPT_LIST(&request_settings.filter.paths) },
+	  OPT_LIST(&settings.filter.paths) },
 	{ 0, "status", "LIST", "Only these statuses, such as 404,5xx",
-	  OPT_LIST(&request_settings.filter.statuses) },
-	{ 0, "redact", NULL, "Hide the values of queries", OPT_FLAG(&request_settings.redact) },
+	  OPT_LIST(&settings.filter.statuses) },
+	{ 0, "redact", NULL, "Hide the values of queries", OPT_FLAG(&settings.redact) },
 	{ 0, "route", "TEMPLATE", "Group paths as in /users/:name or /static/**",
-	  OPT_STRINGS(&request_settings.routes) },
+	  OPT_STRINGS(&settings.routes) },
 	{ 0, "header", "NAME", "Show this header of the request, or else the response",
-	  OPT_LIST(&request_settings.headers) },
+	  OPT_LIST(&settings.headers) },
 	{ 0, "columns", "LIST", "The columns of text, such as time,status,ttfb,route",
-	  OPT_STRING(&request_settings.columns) },
+	  OPT_STRING(&settings.columns) },
 	{ 0, "source", "NAME", "Where to look: auto (the default), usdt, socket or tls",
-	  OPT_CHOICE(&source_choice, source_names) },
+	  OPT_CHOICE(&source, source_names) },
 	{},
 };
 
-static bool is_chosen(const struct source *source)
+static bool uses(enum source wanted)
 {
-	return !source_choice || streq(source->name, source_names[source_choice]);
+	return source == SOURCE_AUTO || source == (int)wanted;
 }
 
-static int configure_top(void)
+static int settle_options(void)
 {
-	const struct request_settings *settings = &request_settings;
-
-	if (settings->hist || settings->starts || settings->connections || settings->headers.len ||
+	if (settings.connections && !settings_want(&settings, HTTP_SERVER))
+		return fail_usage("--connections shows those that a server accepts; leave out -c");
+	if (!settings.top) {
+		settings.hist |= loop_settings.interval != 0;
+		return 0;
+	}
+	if (settings.hist || settings.starts || settings.connections || settings.headers.len ||
 	    output.slower != SLOWER_UNSET || output.max_events)
 		return fail_usage(
 			"--top prints only its table; leave out --hist, -l, --connections, --header, --slower and --max-events");
@@ -78,45 +82,55 @@ static int configure_top(void)
 	return 0;
 }
 
-static int configure(const strings_t *operands __maybe_unused)
+/*
+ * sockets, TLS -> HTTP parsers -> merge -> timeline (with -g) -> requests
+ * probes -----------------------'        |
+ * connections ---------------------------'
+ */
+static int configure(struct tool *tool, struct session *session,
+		     const strings_t *operands __maybe_unused)
 {
-	bool is_usdt = source_choice && is_chosen(&probes_source);
-	size_t count = 1;
+	struct httpsnoop *httpsnoop = tool->context;
+	struct sockets *sockets = NULL;
+	struct merge *merge;
+	struct sink next;
+	int err = settle_options() ?: requests_add(session, &settings, &next);
 
-	array_for_each(source, all_sources) {
-		if (is_chosen(*source))
-			sources[count++] = *source;
+	if (err)
+		return err;
+	httpsnoop->session = session;
+	if (settings.gc) {
+		httpsnoop->timeline = timeline_new(session, next);
+		next = (struct sink){ timeline_take, httpsnoop->timeline };
 	}
-	if (is_usdt)
-		probes_stand_alone();
-	if (request_settings.connections && !requests_wants(HTTP_SERVER))
-		return fail_usage("--connections shows those that a server accepts; leave out -c");
-	if (request_settings.connections)
-		sources[count++] = is_usdt ? &node_accepts_source : &accepts_source;
-	if (request_settings.gc) {
-		sources[count++] = &timeline_source;
-		sources[count++] = &gc_source;
-		timeline_follow_pauses();
-	}
-	if (request_settings.top)
-		return configure_top() ?: requests_configure();
-	if (loop_settings.interval)
-		request_settings.hist = true;
-	return requests_configure();
+	merge = merge_new(session, &settings, next);
+	if (!merge)
+		return fail_memory();
+	if (uses(SOURCE_PROBES))
+		probes_add(session, &settings, merge, source == SOURCE_PROBES);
+	if (uses(SOURCE_SOCKET))
+		sockets = sockets_new(session, merge_reader(merge));
+	if (uses(SOURCE_TLS))
+		tls_add(session, sockets, merge_reader(merge));
+	if (settings.connections)
+		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
+	return 0;
 }
 
-static int check_found(void)
+static int check_found(void *context)
 {
-	if (request_settings.gc && gc_check_found())
+	const struct httpsnoop *httpsnoop = context;
+
+	if (httpsnoop->timeline && timeline_check_found(httpsnoop->timeline))
 		log_warn("time in GC pauses is unknown: %s", log_reason());
-	if (is_chosen(&socket_source) || sites_picked())
+	if (uses(SOURCE_SOCKET) || httpsnoop->session->user_sites)
 		return 0;
 	return fail(ENOENT, "no %s in %s; leave out --source to read the sockets",
-		    is_chosen(&tls_source) ? "OpenSSL or Go TLS functions" : "HTTP probes",
+		    source == SOURCE_TLS ? "OpenSSL or Go TLS functions" : "HTTP probes",
 		    selection_describe());
 }
 
-static struct tool httpsnoop = {
+static struct tool tool = {
 	.manual = {
 		.name = "httpsnoop",
 		.purpose = "show the HTTP requests that processes serve and make, with their latency",
@@ -133,7 +147,6 @@ static struct tool httpsnoop = {
 	.abilities = CAN_PRINT_EVENTS | CAN_TIME_EVENTS | CAN_READ_STRINGS | CAN_REPORT_INTERVALS |
 		     CAN_WRITE_ROWS | CAN_ATTACH_PROBES,
 	.configure = configure,
-	.sources = sources,
 	.buffer_size = 8 << 20,
 	.subject = "HTTP requests",
 	.check_found = check_found,
@@ -142,5 +155,8 @@ static struct tool httpsnoop = {
 
 int main(int argc, char **argv)
 {
-	return tool_main(&httpsnoop, argc, argv);
+	struct httpsnoop httpsnoop = {};
+
+	tool.context = &httpsnoop;
+	return tool_main(&tool, argc, argv);
 }

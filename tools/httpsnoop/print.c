@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
+/* The columns of a request, and how the other events fit into them. */
 #include "print.h"
 
 #include <stdio.h>
 
-#include "redact.h"
+#include "proto/http/redact.h"
 #include "report/output.h"
 #include "report/perfetto.h"
-#include "util/clock.h"
 
-#define HEADERS_MAX 16
 #define LAYOUT_WITH(gc) "TIME,PID,ROLE,PEER,STATUS,LATENCY," gc "METHOD,URL"
 #define LAYOUT LAYOUT_WITH("")
 
@@ -32,21 +31,19 @@ static const struct column columns[] = {
 	{ "gc_ns", "GC", 10 },
 };
 
-static struct row_type request_row = ROW_TYPE("request", columns, LAYOUT);
-static struct buf redacted[HEADERS_MAX + 1]; /* each header, and then the URL */
-
-static const char *default_layout(void)
+static const char *default_layout(const struct settings *settings)
 {
-	if (request_settings.headers.len)
-		return request_settings.gc ? LAYOUT_WITH("GC,") ",HEADERS" : LAYOUT ",HEADERS";
-	return request_settings.gc ? LAYOUT_WITH("GC,") : LAYOUT;
+	if (settings->headers.len)
+		return settings->gc ? LAYOUT_WITH("GC,") ",HEADERS" : LAYOUT ",HEADERS";
+	return settings->gc ? LAYOUT_WITH("GC,") : LAYOUT;
 }
 
-int print_configure(void)
+int printer_init(struct printer *printer, const struct settings *settings)
 {
-	if (request_settings.headers.len > HEADERS_MAX)
+	*printer = (struct printer){ settings, ROW_TYPE("request", columns, LAYOUT) };
+	if (settings->headers.len > HEADERS_MAX)
 		return fail_usage("too many headers are named; give at most %d", HEADERS_MAX);
-	return row_set_layout(&request_row, request_settings.columns ?: default_layout());
+	return row_set_layout(&printer->row, settings->columns ?: default_layout(settings));
 }
 
 static struct value value_unless_zero(u64 number)
@@ -55,28 +52,19 @@ static struct value value_unless_zero(u64 number)
 }
 
 /* A failed gRPC call has the status 200, so text shows both, as in "200/14". */
-static struct value value_status(const struct exchange *exchange)
+static struct value value_status(const struct exchange *exchange, char both[24])
 {
-	static char both[24];
-
 	if (output.json || !exchange->status || !exchange->has_grpc_status)
 		return value_unless_zero(exchange->status);
-	snprintf(both, sizeof(both), "%u/%u", exchange->status, exchange->grpc_status);
+	snprintf(both, 24, "%u/%u", exchange->status, exchange->grpc_status);
 	return value_text(both);
 }
 
-static struct value value_elapsed(const struct exchange *exchange, u64 time)
-{
-	u64 elapsed;
-
-	return exchange_elapsed(exchange, time, &elapsed) ? value_duration(elapsed) :
-							    value_unknown();
-}
-
 /* Text that may hold a query. With --redact, it lasts until @room is used again. */
-static struct value value_private(const struct buf *text, bool cut, struct buf *room)
+static struct value value_private(struct printer *printer, const struct buf *text, bool cut,
+				  struct buf *room)
 {
-	if (request_settings.redact) {
+	if (printer->settings->redact) {
 		room->len = 0;
 		redact(room, slice_of(text));
 		text = room;
@@ -84,11 +72,12 @@ static struct value value_private(const struct buf *text, bool cut, struct buf *
 	return value_bytes(text->data ?: "", text->len, cut);
 }
 
-static struct value value_url(const struct exchange *exchange)
+static struct value value_url(struct printer *printer, const struct exchange *exchange)
 {
 	if (!exchange->url.len)
 		return value_unknown();
-	return value_private(&exchange->url, exchange->url_cut, &redacted[HEADERS_MAX]);
+	return value_private(printer, &exchange->url, exchange->url_cut,
+			     &printer->redacted[HEADERS_MAX]);
 }
 
 struct value value_method(const struct exchange *exchange)
@@ -102,152 +91,148 @@ static struct value value_peer(const struct channel *channel)
 }
 
 /* The request's header of each name, or else the response's. */
-static struct value value_headers(const struct exchange *exchange, struct value *items)
+static struct value value_headers(struct printer *printer, const struct exchange *exchange,
+				  struct value *items)
 {
-	const strings_t *names = &request_settings.headers;
+	const strings_t *names = &printer->settings->headers;
 
 	for (size_t i = 0; i < names->len; i++) {
 		const struct http_header *header =
 			exchange_header(exchange, i, HTTP_REQUEST) ?:
 				exchange_header(exchange, i, HTTP_RESPONSE);
 
-		items[i] = header ? value_private(&header->value, header->cut, &redacted[i]) :
+		items[i] = header ? value_private(printer, &header->value, header->cut,
+						  &printer->redacted[i]) :
 				    value_unknown();
 		items[i].name = names->items[i];
 	}
 	return names->len ? value_dict(items, names->len) : (struct value){};
 }
 
-void print_request(const struct channel *channel, const struct exchange *exchange,
-		   struct value route, struct value gc)
+void print_request(struct printer *printer, const struct exchange *exchange, struct value route)
 {
+	const struct origin origin = operation_event(&exchange->operation);
+	const struct channel *channel = &exchange->channel;
 	struct value headers[HEADERS_MAX];
-	struct origin origin = exchange->origin;
-	bool got_nothing = exchange->outcome == HTTP_ABORTED && exchange->bytes[HTTP_REQUEST] &&
-			   !exchange->bytes[HTTP_RESPONSE];
+	char status[24];
+	bool got_nothing = exchange->operation.outcome == OUTCOME_ABORTED &&
+			   exchange->bytes[HTTP_REQUEST] && !exchange->bytes[HTTP_RESPONSE];
 	const struct value values[ARRAY_SIZE(columns)] = {
 		value_text(http_role_name(exchange->role)),
 		value_method(exchange),
-		value_url(exchange),
+		value_url(printer, exchange),
 		route,
-		value_status(exchange),
+		value_status(exchange, status),
 		exchange->has_grpc_status ? value_uint(exchange->grpc_status) : value_unknown(),
-		value_text(http_outcome_name(exchange->outcome)),
-		value_elapsed(exchange, exchange->end),
-		value_elapsed(exchange, exchange->first_byte),
+		value_text(outcome_name(exchange->operation.outcome)),
+		operation_elapsed(&exchange->operation, exchange->operation.end),
+		operation_elapsed(&exchange->operation, exchange->first_byte),
 		value_unless_zero(exchange->bytes[HTTP_REQUEST]),
 		got_nothing ? value_uint(0) : value_unless_zero(exchange->bytes[HTTP_RESPONSE]),
 		value_peer(channel),
 		value_text(exchange->protocol),
 		channel->hides_tls ? value_unknown() : value_bool(channel->tls),
 		value_text(channel->source),
-		value_headers(exchange, headers),
-		gc,
+		value_headers(printer, exchange, headers),
+		exchange->operation.paused,
 	};
 
-	origin.time = exchange->end ?: clock_now();
-	row_event(&request_row, &origin, values);
+	row_event(&printer->row, &origin, values, NULL);
 }
 
-/* In text, the other events take the request's columns: those that @values name. */
-static void print_in_columns(const struct origin *origin, const struct value *values, size_t count)
+/* In JSON an event has its own @type. In text it takes those of a request's columns that @values
+ * name. */
+static void print_event(struct printer *printer, struct row_type type,
+			const struct operation *operation, const struct value *values, size_t count)
 {
+	const struct origin origin = operation_event(operation);
 	struct value cells[ARRAY_SIZE(columns)] = {};
 
+	if (output.json) {
+		row_event(&type, &origin, values, NULL);
+		return;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
 		for (size_t j = 0; j < count; j++) {
 			if (streq(columns[i].name, values[j].name))
 				cells[i] = values[j];
 		}
 	}
-	row_event(&request_row, origin, cells);
+	row_event(&printer->row, &origin, cells, NULL);
 }
 
-void print_start(const struct moment *moment, struct value route)
+void print_start(struct printer *printer, const struct exchange *exchange, struct value route)
 {
 	static const struct column fields[] = { { "role" },  { "method" }, { "url" },
 						{ "route" }, { "peer" },   { "protocol" },
 						{ "source" } };
-	static struct row_type type = ROW_TYPE("request_start", fields, NULL);
-	const struct exchange *exchange = moment->exchange;
 	const struct value values[] = {
 		value_named("role", value_text(http_role_name(exchange->role))),
 		value_named("method", value_method(exchange)),
-		value_named("url", value_url(exchange)),
+		value_named("url", value_url(printer, exchange)),
 		value_named("route", route),
-		value_named("peer", value_peer(&moment->channel)),
+		value_named("peer", value_peer(&exchange->channel)),
 		value_named("protocol", value_text(exchange->protocol)),
-		value_named("source", value_text(moment->channel.source)),
+		value_named("source", value_text(exchange->channel.source)),
 		value_named("status", value_text("->")),
 	};
 
-	if (output.json)
-		row_event(&type, &moment->origin, values);
-	else
-		print_in_columns(&moment->origin, values, ARRAY_SIZE(values));
+	print_event(printer, (struct row_type)ROW_TYPE("request_start", fields, NULL),
+		    &exchange->operation, values, ARRAY_SIZE(values));
 }
 
-void print_connection(const struct moment *moment)
+void print_connection(struct printer *printer, const struct connection *connection)
 {
 	static const struct column fields[] = {
 		{ "event" }, { "role" }, { "peer" }, { "duration_ns" }, { "source" }
 	};
-	static struct row_type type = ROW_TYPE("connection", fields, NULL);
-	bool is_end = moment->kind == MOMENT_HANGUP;
-	struct value duration = value_duration(moment->origin.time - moment->accepted_at);
+	const struct operation *operation = &connection->operation;
+	bool is_end = operation->outcome != OUTCOME_OPEN;
 	const struct value values[] = {
 		value_named("status", value_text(is_end ? "end" : "accept")),
 		value_named("role", value_text(http_role_name(HTTP_SERVER))),
-		value_named("peer", value_peer(&moment->channel)),
-		value_named("latency_ns", is_end ? duration : (struct value){}),
-		value_named("source", value_text(moment->channel.source)),
+		value_named("peer", value_peer(&connection->channel)),
+		value_named("latency_ns", is_end ? operation_elapsed(operation, operation->end) :
+						   (struct value){}),
+		value_named("source", value_text(connection->channel.source)),
 	};
 
-	if (output.json)
-		row_event(&type, &moment->origin, values);
-	else
-		print_in_columns(&moment->origin, values, ARRAY_SIZE(values));
+	print_event(printer, (struct row_type)ROW_TYPE("connection", fields, NULL), operation,
+		    values, ARRAY_SIZE(values));
 }
 
-void print_pause(const struct pause *pause)
+void print_pause(struct printer *printer, const struct pause *pause)
 {
 	const struct value values[] = {
 		value_named("role", value_text("gc")),
-		value_named("latency_ns", value_duration(pause->duration)),
+		value_named("latency_ns",
+			    operation_elapsed(&pause->operation, pause->operation.end)),
 		value_named("method", value_text(pause->runtime)),
 		value_named("url", value_text(pause->kind)),
 		value_named("route", value_text(pause->kind)),
 	};
 
 	if (output.json)
-		pause_print(pause);
+		pause_print(pause, NULL);
 	else
-		print_in_columns(&pause->origin, values, ARRAY_SIZE(values));
+		print_event(printer, printer->row, &pause->operation, values, ARRAY_SIZE(values));
 }
 
-void print_slice(const struct channel *channel, const struct exchange *exchange, struct value route,
-		 u64 latency)
+void print_slice(struct printer *printer, const struct exchange *exchange, struct value route)
 {
 	const struct value details[] = {
 		value_named("role", value_text(http_role_name(exchange->role))),
-		value_named("url", value_url(exchange)),
+		value_named("url", value_url(printer, exchange)),
 		value_named("status", value_unless_zero(exchange->status)),
-		value_named("peer", value_peer(channel)),
+		value_named("peer", value_peer(&exchange->channel)),
 	};
 
-	perfetto_add(&(struct slice_of_time){
-		.category = "http",
-		.name = { value_method(exchange), route },
-		.origin = &exchange->origin,
-		.start = exchange->start,
-		.duration = latency,
-		.overlaps = true,
-		.details = value_dict(details, ARRAY_SIZE(details)),
-	});
+	perfetto_add(&exchange->operation, (struct value[]){ value_method(exchange), route },
+		     value_dict(details, ARRAY_SIZE(details)));
 }
 
-void print_free(void)
+void printer_free(struct printer *printer)
 {
-	array_for_each(text, redacted)
+	array_for_each(text, printer->redacted)
 		buf_free(text);
 }

@@ -1,22 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-/* Single events as rows of text or JSON, as request_settings asks for them. */
+/* Single events as rows of text or JSON. */
 #pragma once
 
-#include "timeline.h"
+#include "net/accept.h"
+#include "report/row.h"
+#include "runtime/gc.h"
+#include "settings.h"
 
-int print_configure(void);
+#define HEADERS_MAX 16
 
-/* @gc is absent without -g. */
-void print_request(const struct channel *channel, const struct exchange *exchange,
-		   struct value route, struct value gc);
-void print_start(const struct moment *moment, struct value route);
-void print_connection(const struct moment *moment);
-void print_pause(const struct pause *pause);
+struct printer {
+	const struct settings *settings;
+	struct row_type row;		      /* of a request; in text, of every event */
+	struct buf redacted[HEADERS_MAX + 1]; /* each header, and then the URL */
+};
 
-/* The same request for --timeline. */
-void print_slice(const struct channel *channel, const struct exchange *exchange, struct value route,
-		 u64 latency);
+int printer_init(struct printer *printer, const struct settings *settings);
+void printer_free(struct printer *printer);
 
-void print_free(void);
+void print_request(struct printer *printer, const struct exchange *exchange, struct value route);
+void print_start(struct printer *printer, const struct exchange *exchange, struct value route);
+void print_connection(struct printer *printer, const struct connection *connection);
+void print_pause(struct printer *printer, const struct pause *pause);
+
+/* The request as a slice of the --timeline file. */
+void print_slice(struct printer *printer, const struct exchange *exchange, struct value route);
 
 struct value value_method(const struct exchange *exchange);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Requests from the probes of providers.h. */
+/* The producer of the requests that programs announce at the probes of providers.h. */
 #pragma once
 
-#include "trace/source.h"
+#include "merge.h"
 
-extern struct source probes_source;
+#define PROBES_SOURCE "usdt"
 
 /*
- * Says that no other source is in use. Only then are the probes of the SDK's preload for Node
- * picked: they would displace the bytes, which also give statuses, sizes and HTTP/2.
+ * The probes of the SDK's preload for Node are used only if @is_alone, that is, if no bytes are
+ * read. They would displace the bytes, which also give statuses, sizes and HTTP/2.
  */
-void probes_stand_alone(void);
+void probes_add(struct session *session, const struct settings *settings, struct merge *merge,
+		bool is_alone);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The table of known HTTP providers. */
 #include "providers.h"
 
 #include <stdio.h>

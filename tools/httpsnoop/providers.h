@@ -2,7 +2,7 @@
 /* The probes with which programs announce their requests, and how to pair them. */
 #pragma once
 
-#include "exchange.h"
+#include "proto/http/exchange.h"
 #include "probe/arg.h"
 
 enum http_field {

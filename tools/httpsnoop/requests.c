@@ -1,50 +1,46 @@
 // SPDX-License-Identifier: MIT
+/* Decides what becomes of each operation: a row, a slice of --timeline, a count, or nothing. */
 #include "requests.h"
-
-#include <stdio.h>
 
 #include "print.h"
 #include "report/output.h"
 #include "report/totals.h"
 #include "top.h"
-#include "util/clock.h"
 
-struct request_settings request_settings;
+struct requests {
+	const struct settings *settings;
+	struct printer printer;
+	struct top top;
+	struct route_hists hists;
+	struct buf route;
+};
 
-static struct route_hists hists;
-static struct buf route;
-
-bool requests_wants(enum http_role role)
+static bool is_counted(const struct settings *settings)
 {
-	return request_settings.server == request_settings.client ||
-	       request_settings.server == (role == HTTP_SERVER);
+	return settings->hist || settings->top || output.metrics;
 }
 
-void channel_set_peer(struct channel *channel, struct slice host, unsigned int port)
+static bool is_printed(const struct settings *settings, const struct operation *operation)
 {
-	bool is_v6 = memchr(host.data, ':', host.len);
+	struct value latency = operation_elapsed(operation, operation->end);
 
-	if (host.len && host.len + sizeof("[]:65535") <= PEER_SIZE)
-		snprintf(channel->peer, sizeof(channel->peer), "%s%.*s%s:%u", is_v6 ? "[" : "",
-			 (int)host.len, host.data, is_v6 ? "]" : "", port);
-}
-
-static bool is_printed(bool is_timed, u64 latency)
-{
 	if (output.slower == SLOWER_UNSET)
-		return !request_settings.hist && !request_settings.top && !output.metrics;
-	return !output.slower || (is_timed && latency >= output.slower);
+		return !is_counted(settings);
+	return !output.slower ||
+	       (latency.kind == VALUE_DURATION && latency.number >= output.slower);
 }
 
-/* Valid until the next call. One that was told from a cut path is marked as cut too. */
-static struct value find_route(const struct exchange *exchange, bool *is_template)
+/* Valid until the next call. One that was derived from a cut path is marked as cut too. */
+static struct value find_route(struct requests *requests, const struct exchange *exchange,
+			       bool *is_template)
 {
 	struct slice url = slice_of(&exchange->url);
+	struct buf *route = &requests->route;
 
-	route.len = 0;
-	*is_template = route_of(&route, url, &request_settings.routes);
+	route->len = 0;
+	*is_template = route_of(route, url, &requests->settings->routes);
 	if (*is_template || !exchange->route.len)
-		return value_unless_empty(route.data, route.len,
+		return value_unless_empty(route->data, route->len,
 					  exchange->url_cut && !url_has_query(url));
 	*is_template = true;
 	return value_bytes(exchange->route.data, exchange->route.len, false);
@@ -52,101 +48,92 @@ static struct value find_route(const struct exchange *exchange, bool *is_templat
 
 static bool is_error(const struct exchange *exchange)
 {
-	return exchange->status >= 500 || exchange->outcome == HTTP_ABORTED ||
+	return exchange->status >= 500 || exchange->operation.outcome == OUTCOME_ABORTED ||
 	       (exchange->has_grpc_status && exchange->grpc_status);
 }
 
-static void on_end(const struct channel *channel, const struct exchange *exchange)
+static void on_end(struct requests *requests, const struct exchange *exchange)
 {
-	u64 latency;
-	bool is_timed = exchange_elapsed(exchange, exchange->end, &latency);
+	const struct operation *operation = &exchange->operation;
 	struct route_sample sample = {
 		.role = exchange->role,
 		.method = value_method(exchange),
 		.is_error = is_error(exchange),
-		.latency = is_timed && exchange->outcome == HTTP_COMPLETE ?
-				   value_duration(latency) :
+		.latency = operation->outcome == OUTCOME_COMPLETE ?
+				   operation_elapsed(operation, operation->end) :
 				   value_unknown(),
-		.gc = request_settings.gc ? timeline_paused(exchange) : (struct value){},
+		.gc = operation->paused,
 	};
 
-	sample.route = find_route(exchange, &sample.is_template);
-	if (is_printed(is_timed, latency))
-		print_request(channel, exchange, sample.route, sample.gc);
-	if (output.timeline && is_timed)
-		print_slice(channel, exchange, sample.route, latency);
-	if (request_settings.hist || request_settings.top || output.metrics)
-		route_hists_add(&hists, &sample);
+	sample.route = find_route(requests, exchange, &sample.is_template);
+	if (is_printed(requests->settings, operation))
+		print_request(&requests->printer, exchange, sample.route);
+	if (output.timeline)
+		print_slice(&requests->printer, exchange, sample.route);
+	if (is_counted(requests->settings))
+		route_hists_add(&requests->hists, &sample);
 }
 
-static void on_moment(const struct moment *moment)
+static void on_exchange(struct requests *requests, const struct exchange *exchange)
 {
-	switch (moment->kind) {
-	case MOMENT_START:
-		print_start(moment, find_route(moment->exchange, &(bool){ false }));
-		break;
-	case MOMENT_END:
-		on_end(&moment->channel, moment->exchange);
-		break;
-	case MOMENT_ACCEPT:
-	case MOMENT_HANGUP:
-		print_connection(moment);
-		break;
-	case MOMENT_PAUSE:
-		if (is_printed(true, moment->pause.duration))
-			print_pause(&moment->pause);
-		break;
-	}
+	const struct filter *filter = &requests->settings->filter;
+	bool is_open = exchange->operation.outcome == OUTCOME_OPEN;
+
+	totals.events += !is_open;
+	if (!filter_takes_request(filter, exchange))
+		return;
+	if (is_open)
+		print_start(&requests->printer, exchange,
+			    find_route(requests, exchange, &(bool){ false }));
+	else if (filter_takes_status(filter, exchange->status))
+		on_end(requests, exchange);
 }
 
-int requests_configure(void)
+static void take(void *context, const struct operation *operation)
 {
-	const struct request_settings *settings = &request_settings;
-	int err = filter_check(&settings->filter);
+	struct requests *requests = context;
 
+	if (operation->type == &exchange_type)
+		on_exchange(requests, (const struct exchange *)operation);
+	else if (operation->type == &connection_type)
+		print_connection(&requests->printer, (const struct connection *)operation);
+	else if (is_printed(requests->settings, operation))
+		print_pause(&requests->printer, (const struct pause *)operation);
+}
+
+static int report(void *context, const struct period *period)
+{
+	struct requests *requests = context;
+
+	if (requests->settings->top)
+		return top_report(&requests->top, &requests->hists, period);
+	return route_hists_report(&requests->hists, period);
+}
+
+static void free_requests(void *context)
+{
+	struct requests *requests = context;
+
+	route_hists_free(&requests->hists);
+	buf_free(&requests->route);
+	printer_free(&requests->printer);
+}
+
+int requests_add(struct session *session, const struct settings *settings, struct sink *sink)
+{
+	static const struct consumer_type type = { .report = report, .free = free_requests };
+	struct requests *requests = consumer_new(session, &type, sizeof(*requests));
+
+	if (!requests)
+		return fail_memory();
+	requests->settings = settings;
+	*sink = (struct sink){ take, requests };
 	vec_for_each(template, &settings->routes) {
 		if (**template != '/')
 			return fail_usage("--route '%s' is no path; write it as in /users/:name",
 					  *template);
 	}
-	if (err)
-		return err;
-	timeline_on_moment = on_moment;
-	return settings->top ? top_configure(settings->columns, settings->gc) : print_configure();
-}
-
-static void add_moment(enum moment_kind kind, const struct channel *channel,
-		       const struct exchange *exchange, u64 time)
-{
-	struct moment moment = { kind, exchange->origin, *channel, exchange };
-
-	moment.origin.time = time ?: clock_now();
-	timeline_add(&moment);
-}
-
-void requests_begin(const struct channel *channel, const struct exchange *exchange)
-{
-	if (filter_takes_request(&request_settings.filter, exchange))
-		add_moment(MOMENT_START, channel, exchange, exchange->start);
-}
-
-void requests_add(const struct channel *channel, const struct exchange *exchange)
-{
-	const struct filter *filter = &request_settings.filter;
-
-	totals.events++;
-	if (filter_takes_request(filter, exchange) && filter_takes_status(filter, exchange->status))
-		add_moment(MOMENT_END, channel, exchange, exchange->end);
-}
-
-int requests_report(const struct period *period)
-{
-	return (request_settings.top ? top_report : route_hists_report)(&hists, period);
-}
-
-void requests_free(void)
-{
-	route_hists_free(&hists);
-	buf_free(&route);
-	print_free();
+	return filter_check(&settings->filter) ?:
+		       settings->top	       ? top_init(&requests->top, settings) :
+						 printer_init(&requests->printer, settings);
 }

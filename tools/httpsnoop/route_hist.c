@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Keeps a series for each route, and merges series when their routes are folded together. */
 #include "route_hist.h"
 
 #include "report/format.h"
@@ -20,49 +21,30 @@ static struct value fold(struct route_hists *hists, enum http_role role, struct 
 	return value_unless_empty(folded->data, folded->len, route.cut);
 }
 
-static struct route_tally *find_tally(const struct route_hists *hists, const struct series *series)
+static void clear_series(struct series *series)
 {
-	return map_find(&hists->tallies, &series, sizeof(void *));
+	hist_clear(&series->hist);
+	hist_clear(&tally_of(series)->gc);
+	*tally_of(series) = (struct route_tally){};
 }
 
-static struct route_tally *ensure_tally(struct route_hists *hists, struct series *series)
+static void move_counts(struct series *from, struct series *to)
 {
-	struct route_tally *tally =
-		map_ensure(&hists->tallies, &series, sizeof(void *), sizeof(*tally));
+	struct route_tally *part = tally_of(from), *sum = tally_of(to);
 
-	if (tally)
-		tally->series = series;
-	return tally;
-}
-
-static void remove_tally(struct route_hists *hists, struct route_tally *tally)
-{
-	hist_clear(&tally->series->hist);
-	hist_clear(&tally->gc);
-	map_remove(&hists->tallies, tally);
-}
-
-static void bequeath(struct route_hists *hists, struct route_tally *tally, struct series *heir)
-{
-	struct route_tally *sum = ensure_tally(hists, heir);
-
-	if (!sum || hist_merge(&heir->hist, &tally->series->hist) ||
-	    hist_merge(&sum->gc, &tally->gc))
-		totals.lost += tally->requests;
-	if (sum) {
-		sum->requests += tally->requests;
-		sum->errors += tally->errors;
-		sum->latency_with_gc += tally->latency_with_gc;
-	}
-	remove_tally(hists, tally);
+	if (hist_merge(&to->hist, &from->hist) || hist_merge(&sum->gc, &part->gc))
+		totals.lost += part->requests;
+	sum->requests += part->requests;
+	sum->errors += part->errors;
+	sum->latency_with_gc += part->latency_with_gc;
+	clear_series(from);
 }
 
 static void refold_series(struct route_hists *hists, enum http_role role, struct series *series)
 {
 	struct value key[KEY_COUNT];
 	struct value route = series->key[KEY_ROUTE];
-	struct route_tally *tally = find_tally(hists, series);
-	struct series *heir;
+	struct series *merged;
 
 	memcpy(key, series->key, sizeof(key));
 	if (!value_is(&key[KEY_ROLE], http_role_name(role)) || !route.len ||
@@ -70,11 +52,10 @@ static void refold_series(struct route_hists *hists, enum http_role role, struct
 	    map_find(&hists->templates, route.text, route.len))
 		return;
 	key[KEY_ROUTE] = value_named("route", fold(hists, role, route, 0));
-	heir = series_get(&hists->set, key, KEY_COUNT, series->metric);
-	if (!heir || heir == series)
+	merged = series_get(&hists->set, key, KEY_COUNT, series->metric);
+	if (!merged || merged == series)
 		return;
-	if (tally)
-		bequeath(hists, tally, heir);
+	move_counts(series, merged);
 	map_remove(&hists->set.map, series);
 }
 
@@ -88,13 +69,15 @@ static void refold(struct route_hists *hists, enum http_role role, unsigned int 
 	}
 }
 
-static void tally_add(struct route_tally *tally, const struct route_sample *sample)
+static void tally_add(struct series *series, const struct route_sample *sample)
 {
+	struct route_tally *tally = tally_of(series);
+
 	tally->requests++;
 	tally->errors += sample->is_error;
 	if (sample->latency.kind != VALUE_DURATION)
 		return;
-	if (hist_add(&tally->series->hist, sample->latency.number))
+	if (hist_add(&series->hist, sample->latency.number))
 		totals.lost++;
 	else if (sample->gc.kind == VALUE_DURATION && !hist_add(&tally->gc, sample->gc.number))
 		tally->latency_with_gc += sample->latency.number;
@@ -110,15 +93,16 @@ void route_hists_add(struct route_hists *hists, const struct route_sample *sampl
 		value_named("route",
 			    sample->is_template ? route : fold(hists, sample->role, route, 1)),
 	};
-	struct series *series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
-	struct route_tally *tally = series ? ensure_tally(hists, series) : NULL;
+	struct series *series;
 
+	hists->set.extra_size = sizeof(struct route_tally);
+	series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
 	if (sample->latency.kind == VALUE_DURATION)
 		metrics_add(FAMILY_REQUESTS, key, KEY_COUNT, sample->latency.number);
 	if (sample->is_template && series && !value_is(&series->key[KEY_ROUTE], SERIES_OTHER))
 		map_ensure(&hists->templates, route.text, route.len, 0);
-	if (tally)
-		tally_add(tally, sample);
+	if (series)
+		tally_add(series, sample);
 	else
 		totals.lost++;
 	refold(hists, sample->role, folds);
@@ -128,8 +112,6 @@ double route_tally_gc_percent(const struct route_tally *tally)
 {
 	return tally->gc.sum ? 100 * (double)tally->gc.sum / (double)tally->latency_with_gc : 0;
 }
-
-static const struct route_hists *reported;
 
 static void print_gc(struct buf *out, const struct route_tally *tally)
 {
@@ -142,29 +124,29 @@ static void print_gc(struct buf *out, const struct route_tally *tally)
 }
 
 /* The role shows only where it is not the usual one. */
-static void print_text(struct buf *out, const struct series *series)
+static void print_text(void *context __maybe_unused, struct buf *out, const struct series *series)
 {
 	bool is_server = value_is(&series->key[KEY_ROLE], http_role_name(HTTP_SERVER));
-	const struct route_tally *tally = find_tally(reported, series);
+	const struct route_tally *tally = tally_of(series);
 
 	buf_putc(out, '\n');
 	series_put_log2(out, series, is_server ? KEY_METHOD : KEY_ROLE);
-	if (tally && tally->gc.count)
+	if (tally->gc.count)
 		print_gc(out, tally);
 }
 
 static int report_gc_as_json(const struct route_hists *hists, const struct period *period)
 {
-	struct series_set set = { .limit = hists->tallies.len };
+	struct series_set set = { .limit = SERIES_UNLIMITED };
 	int err = 0;
 
-	map_for_each(struct route_tally, tally, &hists->tallies) {
-		struct series *series = series_get(&set, tally->series->key, KEY_COUNT, &metric_gc);
+	map_for_each(struct series, route, &hists->set.map) {
+		struct series *series = series_get(&set, route->key, KEY_COUNT, &metric_gc);
 
-		if (!series || hist_merge(&series->hist, &tally->gc))
+		if (!series || hist_merge(&series->hist, &tally_of(route)->gc))
 			err = fail_memory();
 	}
-	err = err ?: series_report(&set, period, NULL);
+	err = err ?: series_report(&set, period, NULL, NULL);
 	series_set_free(&set);
 	return err;
 }
@@ -174,13 +156,12 @@ int route_hists_report(struct route_hists *hists, const struct period *period)
 	u64 left_out = 0;
 	int err;
 
-	map_for_each(struct route_tally, tally, &hists->tallies)
-		left_out += tally->requests - tally->series->hist.count;
+	map_for_each(struct series, series, &hists->set.map)
+		left_out += tally_of(series)->requests - series->hist.count;
 	if (left_out)
 		log_warn("left out of the histograms: %llu request%s aborted or of unknown latency",
 			 left_out, plural(left_out));
-	reported = hists;
-	err = series_report(&hists->set, period, print_text);
+	err = series_report(&hists->set, period, print_text, NULL);
 	if (!err && output.json)
 		err = report_gc_as_json(hists, period);
 	route_hists_clear(hists);
@@ -189,14 +170,13 @@ int route_hists_report(struct route_hists *hists, const struct period *period)
 
 void route_hists_clear(struct route_hists *hists)
 {
-	map_for_each(struct route_tally, tally, &hists->tallies)
-		remove_tally(hists, tally);
+	map_for_each(struct series, series, &hists->set.map)
+		clear_series(series);
 }
 
 void route_hists_free(struct route_hists *hists)
 {
 	route_hists_clear(hists);
-	map_free(&hists->tallies);
 	series_set_free(&hists->set);
 	array_for_each(tree, hists->trees)
 		route_tree_free(tree);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Latency by role, method and route, in bounded memory. All zeroes is an empty one. */
+/* Latency by role, method and route, in bounded memory. */
 #pragma once
 
 #include "report/series.h"
-#include "route.h"
+#include "proto/http/route.h"
 
 enum {
 	KEY_ROLE,
@@ -23,23 +23,27 @@ struct route_sample {
 	struct value gc;
 };
 
-/* What a series of latencies leaves out, for each that has had a request since the last report. */
+/* What each series has beside its latencies, since the last report. */
 struct route_tally {
-	struct series *series;
 	u64 requests, errors;
 	struct hist gc;
 	u64 latency_with_gc; /* of the requests in @gc */
 };
 
+/* All zeroes is an empty one. */
 struct route_hists {
 	struct series_set set;
-	struct map tallies;	    /* by the address of the series */
 	struct route_tree trees[2]; /* by role */
 	struct map templates;	    /* those of the series that are never folded */
 	struct buf folded;
 };
 
-/* When its route makes a segment fold, what was counted under its earlier values moves along. */
+static inline struct route_tally *tally_of(const struct series *series)
+{
+	return series_extra(series);
+}
+
+/* When its route makes a segment fold, the series of its earlier values are merged. */
 void route_hists_add(struct route_hists *hists, const struct route_sample *sample);
 
 /* The share of the route's latency that was spent in pauses. */

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
+/* --top: one row for each route, redrawn every interval. */
 #include "top.h"
 
 #include <math.h>
 
 #include "report/format.h"
 #include "report/output.h"
-#include "report/row.h"
 #include "report/totals.h"
-#include "screen.h"
 #include "util/clock.h"
 
 #define FIGURES "RATE,ERRORS,P50,P95,P99,MAX"
@@ -31,15 +30,12 @@ static const struct column columns[] = {
 	{ "gc_percent", "GC%", 5 },
 };
 
-static struct row_type route_row = ROW_TYPE("route", columns, FIGURES "," NAMES);
-static bool has_gc;
-
-int top_configure(const char *layout, bool shows_gc)
+int top_init(struct top *top, const struct settings *settings)
 {
-	has_gc = shows_gc;
-	if (shows_gc)
-		route_row.layout = FIGURES ",GC%," NAMES;
-	return row_set_layout(&route_row, layout ?: route_row.layout);
+	*top = (struct top){ ROW_TYPE("route", columns,
+				      settings->gc ? FIGURES ",GC%," NAMES : FIGURES "," NAMES),
+			     .has_gc = settings->gc };
+	return row_set_layout(&top->row, settings->columns ?: top->row.layout);
 }
 
 static double per_second(u64 count, const struct period *period)
@@ -67,14 +63,15 @@ static struct value value_percentile(const struct hist *hist, unsigned int per_m
 	return value_bytes(cell->data, cell->len, false);
 }
 
-static struct value value_gc(const struct route_tally *tally, struct value figure)
+static struct value value_gc(const struct top *top, const struct route_tally *tally,
+			     struct value figure)
 {
-	return !has_gc ? (struct value){} : tally->gc.count ? figure : value_unknown();
+	return !top->has_gc ? (struct value){} : tally->gc.count ? figure : value_unknown();
 }
 
-static void print_route(const struct route_tally *tally, const struct period *period)
+static void print_route(struct top *top, const struct series *series, const struct period *period)
 {
-	const struct series *series = tally->series;
+	const struct route_tally *tally = tally_of(series);
 	struct buf cells[4] = {};
 	const struct value values[ARRAY_SIZE(columns)] = {
 		value_time(period->end),
@@ -89,11 +86,11 @@ static void print_route(const struct route_tally *tally, const struct period *pe
 		value_percentile(&series->hist, 950, &cells[1]),
 		value_percentile(&series->hist, 990, &cells[2]),
 		value_percentile(&series->hist, 1000, &cells[3]),
-		value_gc(tally, value_duration((u64)tally->gc.sum)),
-		value_gc(tally, value_tenths(route_tally_gc_percent(tally))),
+		value_gc(top, tally, value_duration((u64)tally->gc.sum)),
+		value_gc(top, tally, value_tenths(route_tally_gc_percent(tally))),
 	};
 
-	row_print(&route_row, values);
+	row_print(&top->row, values);
 	array_for_each(cell, cells)
 		buf_free(cell);
 }
@@ -103,9 +100,9 @@ static void print_title(const struct route_hists *hists, const struct period *pe
 	struct buf *out = output_buf();
 	u64 requests = 0, errors = 0;
 
-	map_for_each(struct route_tally, tally, &hists->tallies) {
-		requests += tally->requests;
-		errors += tally->errors;
+	map_for_each(struct series, series, &hists->set.map) {
+		requests += tally_of(series)->requests;
+		errors += tally_of(series)->errors;
 	}
 	buf_puts(out, screen_is_live() ? "" : "\n");
 	format_time_of_day(out, period->end);
@@ -118,34 +115,36 @@ static void print_title(const struct route_hists *hists, const struct period *pe
 
 static int compare_busyness(const void *a, const void *b)
 {
-	const struct route_tally *first = *(void *const *)a, *second = *(void *const *)b;
+	const struct series *first = *(void *const *)a, *second = *(void *const *)b;
 
-	return compare_numbers(second->requests, first->requests) ?:
-		       series_compare_keys(first->series, second->series);
+	return compare_numbers(tally_of(second)->requests, tally_of(first)->requests) ?:
+		       series_compare_keys(first, second);
 }
 
-int top_report(struct route_hists *hists, const struct period *period)
+int top_report(struct top *top, struct route_hists *hists, const struct period *period)
 {
-	VEC(const struct route_tally *) routes = {};
+	VEC(const struct series *) routes = {};
 	size_t lines, shown;
 	int err = 0;
 
+	map_for_each(struct series, series, &hists->set.map) {
+		if (!err && tally_of(series)->requests)
+			err = vec_push(&routes, series);
+	}
 	/* What is left of the last interval should not wipe out the table before it. */
-	if (period->is_last && !hists->tallies.len)
-		return 0;
-	map_for_each(struct route_tally, tally, &hists->tallies)
-		err = err ?: vec_push(&routes, tally);
+	if (period->is_last && !routes.len)
+		return err;
 	vec_sort(&routes, compare_busyness);
-	lines = screen_begin();
+	lines = screen_begin(&top->screen);
 	shown = routes.len + FRAME_LINES - 1 <= lines ? routes.len :
 							lines - min(lines, (size_t)FRAME_LINES);
 	if (!output.json)
 		print_title(hists, period);
 	for (size_t i = 0; i < shown; i++)
-		print_route(routes.items[i], period);
+		print_route(top, routes.items[i], period);
 	if (shown < routes.len)
 		buf_printf(output_buf(), "and %zu more\n", routes.len - shown);
-	screen_end();
+	screen_end(&top->screen);
 	vec_free(&routes);
 	route_hists_clear(hists);
 	return err;

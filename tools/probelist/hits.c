@@ -1,118 +1,103 @@
 // SPDX-License-Identifier: MIT
+/* The user-space half of bpf/probelist.bpf.c. */
 #include "hits.h"
 
 #include <bpf/bpf.h>
 
 #include "report/totals.h"
-#include "trace/module.h"
+#include "trace/files.h"
 #include "util/clock.h"
 
 #include "probelist.skel.h"
 
-static struct probelist_bpf *skeleton;
-static struct listing *listing;
-static struct source source;
-static size_t counters; /* the probes that have one in the kernel */
+struct hit_counts {
+	struct producer producer;
+	struct listing *listing;
+	struct probelist_bpf *bpf;
+	u64 read_at;
+};
 
-static struct bpf_object_skeleton *open_skeleton(void)
+static void *open_program(void *context)
 {
-	skeleton = probelist_bpf__open();
-	return skeleton ? skeleton->skeleton : NULL;
+	struct hit_counts *counts = context;
+
+	return counts->bpf = probelist_bpf__open();
 }
 
-/* Made beforehand, so that a program never has to allocate. */
-static int add_counters(void)
+static int pick_sites(void *context, struct binary *binary)
 {
-	u64 *zeroes = calloc(libbpf_num_possible_cpus(), sizeof(u64));
-	int err = zeroes ? 0 : -ENOMEM;
-
-	for (; !err && source.skeleton && counters < listing->probes.len; counters++)
-		err = bpf_map_update_elem(bpf_map__fd(skeleton->maps.hits), &(u32){ counters },
-					  zeroes, BPF_ANY);
-	free(zeroes);
-	return err ? fail(-err, "cannot count so many probes: %s; choose fewer", strerror(-err)) :
-		     0;
-}
-
-static int pick(struct module *module, struct binary *binary)
-{
+	struct hit_counts *counts = context;
+	struct listing *listing = counts->listing;
 	size_t first = listing->probes.len;
 	int err = listing_add(listing, binary, 0, true);
 
+	/* The report names its probes, even if it has been unloaded by then. */
 	if (listing->probes.len > first)
-		module_get(
-			module); /* the report names its probes, even if it is unloaded by then */
+		file_get(binary);
 	for (size_t i = first; !err && i < listing->probes.len; i++) {
-		size_t known = module->sites.len;
+		struct pick pick = { .program = "count_hit", .spec.tag = i };
+		struct probe *probe = &listing->probes.items[i];
+		size_t known = binary->sites.len;
 
-		vec_for_each(usdt, &listing->probes.items[i].sites)
-			err = err   ?:
-				      site_add(module, &source,
-					       &(struct pick){ .program = "count_hit",
-							       .usdt = *usdt,
-							       .spec.tag = i });
-		listing->probes.items[i].hits =
-			module->sites.len > known ? value_uint(0) : value_unknown();
+		vec_for_each(usdt, &probe->sites) {
+			pick.usdt = *usdt;
+			err = err ?: site_add(&counts->producer, binary, &pick);
+		}
+		probe->hits = binary->sites.len > known ? value_uint(0) : value_unknown();
 	}
-	return err ?: add_counters();
+	return err;
 }
 
-static int read_counters(void)
+static int read_counters(const struct hit_counts *counts)
 {
 	int cpus = libbpf_num_possible_cpus();
-	u64 *counts = calloc(cpus, sizeof(u64));
+	u64 *by_cpu = calloc(cpus, sizeof(u64));
 
-	if (!counts)
+	if (!by_cpu)
 		return fail_memory();
 	totals.events = 0;
-	for (u32 i = 0; i < counters; i++) {
-		struct value *hits = &listing->probes.items[i].hits;
+	for (u32 i = 0; producer_is_loaded(&counts->producer) && i < counts->listing->probes.len;
+	     i++) {
+		struct value *hits = &counts->listing->probes.items[i].hits;
 
-		if (bpf_map_lookup_elem(bpf_map__fd(skeleton->maps.hits), &i, counts))
+		if (bpf_map_lookup_elem(bpf_map__fd(counts->bpf->maps.hits), &i, by_cpu))
 			*hits = value_unknown();
 		hits->number = 0;
 		for (int cpu = 0; hits->kind == VALUE_UINT && cpu < cpus; cpu++)
-			hits->number += counts[cpu];
+			hits->number += by_cpu[cpu];
 		totals.events += hits->number;
 	}
-	free(counts);
+	free(by_cpu);
 	return 0;
 }
 
-/* Only until the first hit, which is all that the hint about a silent run needs to know of. */
-static int tick(u64 horizon)
+/* The hint about a silent run needs to know of the first hit, so poll until there is one. */
+static int tick(void *context, u64 horizon)
 {
-	static u64 read_at;
+	struct hit_counts *counts = context;
 
-	if (totals.events || horizon - read_at < NS_PER_SEC)
+	if (totals.events || horizon - counts->read_at < NS_PER_SEC)
 		return 0;
-	read_at = horizon;
-	return read_counters();
+	counts->read_at = horizon;
+	return read_counters(counts);
 }
 
-static int report(const struct period *period __maybe_unused)
+static int report(void *context, const struct period *period __maybe_unused)
 {
-	return read_counters() ?: listing_print(listing);
+	const struct hit_counts *counts = context;
+
+	return read_counters(counts) ?: listing_print(counts->listing);
 }
 
-static void stop(void)
+void hit_counts_add(struct session *session, struct listing *listing)
 {
-	free(skeleton);
-}
+	static const struct producer_type program = { "probe hits", open_program,
+						      .pick = pick_sites };
+	static const struct consumer_type type = { .tick = tick, .report = report };
+	struct hit_counts *counts = consumer_new(session, &type, sizeof(*counts));
 
-static struct source source = {
-	.name = "probe hits",
-	.open = open_skeleton,
-	.loaded = add_counters,
-	.pick = pick,
-	.tick = tick,
-	.report = report,
-	.stop = stop,
-	.never_sleeps = true,
-};
-
-struct source *hits_source(struct listing *counted)
-{
-	listing = counted;
-	return &source;
+	if (!counts)
+		return;
+	*counts = (struct hit_counts){ { &program, counts, .never_sleeps = true }, listing };
+	producer_add(session, &counts->producer);
 }

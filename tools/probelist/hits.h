@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* --hits: the source that counts how often each probe of a listing fires. */
+/* --hits: the producer that counts how often each probe of a listing fires, and then prints it. */
 #pragma once
 
 #include "listing.h"
-#include "trace/source.h"
 
-struct source *hits_source(struct listing *counted);
+void hit_counts_add(struct session *session, struct listing *listing);

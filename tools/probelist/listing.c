@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Groups a file's sites by probe, and prints them as a table or as JSON. */
 #include "listing.h"
 
 #include "process/selection.h"
 #include "report/output.h"
 #include "report/row.h"
-#include "util/map.h"
 
 enum {
 	ID,
@@ -38,48 +38,35 @@ struct site_values {
 	struct value arg_fields[USDT_ARGS_MAX][2];
 };
 
-static bool is_wanted(struct listing *listing, const struct usdt *usdt, bool will_fire)
-{
-	if (will_fire)
-		return patterns_choose(&listing->patterns, usdt);
-	return patterns_match(&listing->patterns, usdt);
-}
-
-/* @indexes holds the places in the listing of this file's probes. */
-static int add_site(struct listing *listing, struct map *indexes, const struct usdt *usdt,
-		    pid_t pid)
-{
-	/* The name follows the provider and its NUL. */
-	size_t key_size = usdt->name + strlen(usdt->name) - usdt->provider;
-	size_t *number = map_ensure(indexes, usdt->provider, key_size, sizeof(*number));
-
-	if (!number)
-		return fail_memory();
-	if (!*number) {
-		if (vec_push(&listing->probes, (struct probe){ .pid = pid }))
-			return -ENOMEM;
-		*number = listing->probes.len;
-		listing->probes.items[*number - 1].id = *number;
-	}
-	return vec_push(&listing->probes.items[*number - 1].sites, usdt);
-}
-
 int listing_add(struct listing *listing, struct binary *binary, pid_t pid, bool will_fire)
 {
-	struct map indexes = {};
 	int err = usdt_load(binary);
+	/* Each listed probe's ID, at the index of its first site. */
+	size_t *ids = calloc(binary->usdts.len + 1, sizeof(*ids));
 
+	if (!ids)
+		return fail_memory();
 	listing->sites_seen += binary->usdts.len;
 	vec_for_each(usdt, &binary->usdts) {
-		if (!err && is_wanted(listing, usdt, will_fire))
-			err = add_site(listing, &indexes, usdt, pid);
+		size_t *id;
+
+		if (err || !(will_fire ? patterns_choose(&listing->patterns, usdt) :
+					 !!patterns_match(&listing->patterns, usdt)))
+			continue;
+		id = &ids[usdt_find(binary, usdt->provider, usdt->name)->index];
+		if (!*id) {
+			err = vec_push(&listing->probes, (struct probe){ .pid = pid });
+			*id = listing->probes.len;
+		}
+		err = err ?: vec_push(&listing->probes.items[*id - 1].sites, usdt);
 	}
-	map_free(&indexes);
+	free(ids);
 	return err;
 }
 
-int listing_check(const struct listing *listing)
+int listing_check(void *context)
 {
+	const struct listing *listing = context;
 	bool is_file = !selection_has_tree() && !selection_has_traits();
 
 	if (!listing->sites_seen)
@@ -90,10 +77,9 @@ int listing_check(const struct listing *listing)
 	return patterns_check(&listing->patterns);
 }
 
-/* The first known function, and how many sites are elsewhere. Valid until the next call. */
-static const char *function_of(const struct probe *probe)
+/* The first known function, and how many sites are elsewhere. It may point into @text. */
+static const char *function_of(const struct probe *probe, struct buf *text)
 {
-	static struct buf text;
 	const char *first = NULL;
 	size_t others = 0;
 
@@ -105,22 +91,23 @@ static const char *function_of(const struct probe *probe)
 	}
 	if (!first || !others)
 		return first;
-	text.len = 0;
-	buf_printf(&text, "%s(+%zu)", first, others);
-	return buf_str(&text);
+	text->len = 0;
+	buf_printf(text, "%s(+%zu)", first, others);
+	return buf_str(text);
 }
 
-static void fill_row(struct value *row, const struct probe *probe)
+static void fill_row(struct value *row, const struct listing *listing, const struct probe *probe,
+		     struct buf *text)
 {
 	const struct usdt *first = probe->sites.items[0];
 
-	row[ID] = value_uint(probe->id);
+	row[ID] = value_uint(probe - listing->probes.items + 1);
 	row[PID] = probe->pid ? value_uint(probe->pid) : (struct value){};
 	row[PROVIDER] = value_text(first->provider);
 	row[NAME] = value_text(first->name);
 	row[MODULE_PATH] = value_text(first->binary->path);
 	row[MODULE] = value_text(binary_name(first->binary));
-	row[FUNCTION] = value_text(function_of(probe));
+	row[FUNCTION] = value_text(function_of(probe, text));
 	row[HITS] = probe->hits;
 	row[SITES] = (struct value){};
 }
@@ -173,15 +160,17 @@ static int print_probe(const struct listing *listing, struct row_type *type,
 	struct value *sites = calloc(count + 1, sizeof(*sites));
 	int err = storage && sites ? 0 : fail_memory();
 	struct value row[COLUMN_COUNT];
+	struct buf text = {};
 
 	for (size_t i = 0; !err && i < count; i++)
 		sites[i] = describe_site(probe->sites.items[i], &storage[i]);
-	fill_row(row, probe);
+	fill_row(row, listing, probe, &text);
 	row[SITES] = value_list(sites, count);
 	if (!err)
 		row_print(type, row);
 	for (size_t i = 0; !err && !output.json && i < count; i++)
 		print_site(output_buf(), &storage[i]);
+	buf_free(&text);
 	free(sites);
 	free(storage);
 	return err;
@@ -201,26 +190,40 @@ int listing_print(const struct listing *listing)
 {
 	struct row_type type = ROW_TYPE("probe", columns, NULL);
 	struct value row[COLUMN_COUNT];
+	struct buf text = {};
 	int err = 0;
 
 	if (!listing->probes.len)
 		return 0;
 	type.layout = choose_layout(listing);
 	vec_for_each(probe, &listing->probes) {
-		fill_row(row, probe);
+		fill_row(row, listing, probe, &text);
 		row_fit(&type, row);
 	}
 	vec_for_each(probe, &listing->probes) {
 		err = err ?: print_probe(listing, &type, probe);
 		output_has_room();
 	}
+	buf_free(&text);
 	return err;
 }
 
-void listing_free(struct listing *listing)
+static void free_listing(void *context)
 {
+	struct listing *listing = context;
+
 	vec_for_each(probe, &listing->probes)
 		vec_free(&probe->sites);
 	vec_free(&listing->probes);
 	patterns_free(&listing->patterns);
+}
+
+struct listing *listing_new(struct session *session)
+{
+	static const struct consumer_type type = { .free = free_listing };
+	struct listing *listing = consumer_new(session, &type, sizeof(*listing));
+
+	if (listing)
+		listing->session = session;
+	return listing;
 }

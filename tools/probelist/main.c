@@ -5,10 +5,10 @@
 #include "run/loop.h"
 #include "run/tool.h"
 
-static struct listing listing;
-static bool counts_hits;
+static bool shows_sites, counts_hits;
 
 struct process_listing {
+	struct listing *listing;
 	pid_t pid;
 	struct map seen; /* a file can be mapped several times */
 };
@@ -16,22 +16,22 @@ struct process_listing {
 static int list_mapping(const struct mapping *mapping, void *data)
 {
 	struct process_listing *process = data;
-	struct module *module;
+	struct binary *binary;
 	int err;
 
 	if (map_find(&process->seen, &mapping->file, sizeof(mapping->file)))
 		return 0;
 	if (!map_add(&process->seen, &mapping->file, sizeof(mapping->file), 0))
 		return fail_memory();
-	err = module_of_mapping(mapping, &module);
+	err = file_of_mapping(process->listing->session, mapping, &binary);
 	if (err == -EACCES)
 		log_warn("%s", log_reason());
 	if (err)
 		return err == -ENOENT || err == -ESTALE || err == -EACCES ? 0 : err;
-	return module->binary ? listing_add(&listing, module->binary, process->pid, false) : 0;
+	return file_is_elf(binary) ? listing_add(process->listing, binary, process->pid, false) : 0;
 }
 
-static int list_processes(void)
+static int list_processes(struct listing *listing)
 {
 	pids_t pids = {};
 	int err = selection_list(&pids);
@@ -39,7 +39,7 @@ static int list_processes(void)
 	if (!err && !pids.len)
 		err = fail(ESRCH, "there are no %s; check that against ps", selection_describe());
 	for (size_t i = 0; !err && i < pids.len; i++) {
-		struct process_listing process = { .pid = pids.items[i] };
+		struct process_listing process = { listing, pids.items[i] };
 
 		err = maps_each(process.pid, list_mapping, &process);
 		if (err == -ESRCH && pids.len > 1)
@@ -50,49 +50,45 @@ static int list_processes(void)
 	return err;
 }
 
-static int list(void)
+static int list(void *listing)
 {
 	binaries_t binaries = {};
 	int err;
 
 	if (selection.roots.len || selection_has_traits()) {
-		err = list_processes();
+		err = list_processes(listing);
 	} else {
 		err = selection_list_files(&binaries);
 		vec_for_each(binary, &binaries)
-			err = err ?: listing_add(&listing, *binary, 0, false);
+			err = err ?: listing_add(listing, *binary, 0, false);
 	}
-	err = err ?: listing_print(&listing);
+	err = err ?: listing_print(listing);
 	binaries_free(&binaries);
-	return err ?: listing_check(&listing);
+	return err ?: listing_check(listing);
 }
 
-static int check_found(void)
-{
-	return listing_check(&listing);
-}
-
-static struct tool probelist;
-
-static int configure(const strings_t *operands)
+static int configure(struct tool *tool, struct session *session, const strings_t *operands)
 {
 	const strings_t everything = { (const char *[]){ "*" }, 1 };
-	static struct source *sources[2];
+	struct listing *listing = listing_new(session);
 
+	if (!listing)
+		return fail_memory();
 	if (!counts_hits && (loop_settings.duration || selection.command))
 		return fail_usage("%s is for counting hits; add --hits",
 				  selection.command ? "a command" : "--duration");
+	listing->shows_sites = shows_sites;
+	tool->context = listing;
 	if (counts_hits)
-		sources[0] = hits_source(&listing);
+		hit_counts_add(session, listing);
 	else
-		probelist.run_untraced = list;
-	probelist.sources = sources;
-	return patterns_parse(operands->len ? operands : &everything, &listing.patterns);
+		tool->run_untraced = list;
+	return patterns_parse(operands->len ? operands : &everything, &listing->patterns);
 }
 
 static const struct opt options[] = {
 	{ 0, "sites", NULL, "Show each site's address, semaphore and arguments",
-	  OPT_FLAG(&listing.shows_sites) },
+	  OPT_FLAG(&shows_sites) },
 	{ 0, "hits", NULL, "Turn the probes on, and count how often each fires",
 	  OPT_FLAG(&counts_hits) },
 	{},
@@ -114,14 +110,11 @@ static struct tool probelist = {
 	.takes_operands = true,
 	.configure = configure,
 	.subject = "probe hits",
-	.check_found = check_found,
+	.check_found = listing_check,
 	.why_silent = "the program did not reach them",
 };
 
 int main(int argc, char **argv)
 {
-	int status = tool_main(&probelist, argc, argv);
-
-	listing_free(&listing);
-	return status;
+	return tool_main(&probelist, argc, argv);
 }

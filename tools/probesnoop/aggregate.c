@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
+/* Collects counts and histograms by probe and by --by, and prints them. */
 #include "aggregate.h"
 
 #include "options.h"
-#include "probes.h"
 #include "report/layout.h"
 #include "report/row.h"
 #include "report/totals.h"
@@ -10,18 +10,21 @@
 
 #define COUNT_KEYS_MAX 10000
 
-/* The kernel's table is what limits their number. */
-static struct series_set all = { .limit = 1 << 20 };
-static struct metric metric = { "count", "count" };
-static const struct period *reported;
-static u64 unusable;
+/* The context of print_count(). */
+struct count_table {
+	struct row_type rows;
+	const struct period *period;
+};
 
-static int take_cell(u32 tag, const struct value *items, u8 kind, const struct cell_count *counted)
+static int take_cell(void *context, u32 tag, const struct value *items, u8 kind,
+		     const struct cell_count *counted)
 {
-	const struct probe *probe = probe_of_tag(tag);
+	struct aggregate *aggregate = context;
+	const struct probe *probe = aggregate->probes->entries.items[tag];
+	const char *label = map_key(probe, NULL);
 	const struct value key[] = {
-		value_named("provider", value_text(probe->provider)),
-		value_named("name", value_text(probe->name)),
+		value_named("provider", value_bytes(label, probe->provider_len, false)),
+		value_named("name", value_text(label + probe->provider_len + 1)),
 		value_named("by", items[0]),
 	};
 	struct series *series;
@@ -29,38 +32,19 @@ static int take_cell(u32 tag, const struct value *items, u8 kind, const struct c
 	totals.events += counted->count;
 	totals.truncated += items[0].cut ? counted->count : 0;
 	if (kind == METRIC_UNUSABLE) {
-		unusable += counted->count;
+		aggregate->unusable += counted->count;
 		return 0;
 	}
-	series = series_get(&all, key, 2 + options.setup.has_by, &metric);
+	series = series_get(&aggregate->series, key, 2 + options.setup.has_by, &aggregate->metric);
 	return series ? hist_add_cell(&series->hist, counted) : fail_memory();
 }
 
-static struct tally tally = { .tag_limit = SITES_MAX, .take = take_cell };
-
-struct tally *aggregate_tally(void)
+static void print_hist(void *context __maybe_unused, struct buf *out, const struct series *series)
 {
-	bool is_count = options.setup.mode == MODE_COUNT;
-
-	if (!is_count)
-		metric.name = options.value.name;
-	tally.items_size = options.setup.has_by ? arg_item_size(&options.by) : 0;
-	tally.series_limit = is_count ? COUNT_KEYS_MAX : SERIES_MAX;
-	tally.has_many_cells = options.setup.has_by && !is_count;
-	return &tally;
-}
-
-static void put_probe(struct buf *out, const struct series *series)
-{
+	buf_printf(out, "\n@%s[", series->metric->name);
 	value_put_text(out, &series->key[0]);
 	buf_putc(out, ':');
 	value_put_text(out, &series->key[1]);
-}
-
-static void print_hist(struct buf *out, const struct series *series)
-{
-	buf_printf(out, "\n@%s[", metric.name);
-	put_probe(out, series);
 	buf_puts(out, series->key_count > 2 ? ", " : "");
 	series_put_key(out, series, 2);
 	buf_puts(out, "]: ");
@@ -73,20 +57,20 @@ static const struct column columns[] = {
 	{ NULL, "PROBE", -32 }, { NULL, "BY", -2 }, { "time" }, { "interval_ns" },
 };
 
-static struct row_type count_row = ROW_TYPE("count", columns, "COUNT,PROBE");
-
-static void print_count(struct buf *out __maybe_unused, const struct series *series)
+static void print_count(void *context, struct buf *out __maybe_unused, const struct series *series)
 {
+	struct count_table *table = context;
+	const struct period *period = table->period;
 	struct buf label = {};
 
 	buf_printf(&label, "%.*s:%.*s", (int)series->key[0].len, series->key[0].text,
 		   (int)series->key[1].len, series->key[1].text);
-	row_print(&count_row,
+	row_print(&table->rows,
 		  (struct value[]){ series->key[0], series->key[1],
 				    value_dict(series->key, series->key_count),
 				    value_uint(series->hist.count), value_text(buf_str(&label)),
-				    series->key[2], value_time(reported->end),
-				    value_uint(reported->end - reported->start) });
+				    series->key[2], value_time(period->end),
+				    value_uint(period->end - period->start) });
 	buf_free(&label);
 }
 
@@ -95,27 +79,48 @@ static int most_first(const struct series *a, const struct series *b)
 	return compare_numbers(b->hist.count, a->hist.count) ?: series_compare_keys(a, b);
 }
 
-int aggregate_report(const struct period *period)
+static int report(void *context, const struct period *period)
 {
-	int err = tally_collect(&tally);
+	const char *layout = options.setup.has_by ? "COUNT,PROBE,BY" : "COUNT,PROBE";
+	struct count_table table = { ROW_TYPE("count", columns, layout), period };
+	struct aggregate *aggregate = context;
+	u64 unusable = aggregate->unusable;
 
 	if (unusable)
 		log_warn(
 			"%llu hit%s with a value that is negative or could not be read %s in no histogram",
 			unusable, plural(unusable), unusable == 1 ? "is" : "are");
-	unusable = 0;
-	if (err || options.setup.mode == MODE_HIST)
-		return err ?: series_report(&all, period, print_hist);
-	if (options.setup.has_by)
-		count_row.layout = "COUNT,PROBE,BY";
-	reported = period;
-	err = series_visit(&all, most_first, print_count);
-	reported = NULL;
-	return err;
+	aggregate->unusable = 0;
+	if (options.setup.mode == MODE_HIST)
+		return series_report(&aggregate->series, period, print_hist, NULL);
+	return series_visit(&aggregate->series, most_first, print_count, &table);
 }
 
-void aggregate_free(void)
+static void free_aggregate(void *context)
 {
-	tally_free(&tally);
-	series_set_free(&all);
+	struct aggregate *aggregate = context;
+
+	series_set_free(&aggregate->series);
+}
+
+struct aggregate *aggregate_new(struct session *session)
+{
+	static const struct consumer_type type = { .report = report, .free = free_aggregate };
+	struct aggregate *aggregate = consumer_new(session, &type, sizeof(*aggregate));
+	bool is_count = options.setup.mode == MODE_COUNT;
+	const struct tally_settings settings = {
+		.items_size = options.setup.has_by ? arg_item_size(&options.by) : 0,
+		.series_limit = is_count ? COUNT_KEYS_MAX : SERIES_MAX,
+		.tag_limit = SITES_MAX,
+		.has_many_cells = options.setup.has_by && !is_count,
+		.take = take_cell,
+		.context = aggregate,
+	};
+
+	if (!aggregate)
+		return NULL;
+	aggregate->series.limit = SERIES_UNLIMITED;
+	aggregate->metric = (struct metric){ is_count ? "count" : options.value.name, "count" };
+	aggregate->tally = tally_new(session, &settings);
+	return aggregate;
 }

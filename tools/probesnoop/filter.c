@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses a filter, and checks it against the type that its argument has at a site. */
 #include "filter.h"
 
 #include <ctype.h>
@@ -90,7 +91,7 @@ int filter_parse(const char *text, struct arg *arg, struct filter *filter)
 		text);
 }
 
-/* A note does not tell a string from a number, but the literal does, where nothing else has. */
+/* A note does not say whether an argument is a string. If it has no type, the literal decides. */
 static struct fetch fetch_for_literal(const struct filter *filter, struct arg arg,
 				      const struct site_args *args)
 {

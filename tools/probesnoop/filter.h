@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* --filter 'ARG OP LITERAL' */
+/* --filter 'ARG OP LITERAL': the user-space half. The BPF program does the comparing. */
 #pragma once
 
 #include "bpf/probesnoop/probesnoop.h"

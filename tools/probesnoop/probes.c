@@ -1,52 +1,50 @@
 // SPDX-License-Identifier: MIT
+/* Chooses the sites and what to fetch at each, and prints the hits. */
 #include "probes.h"
 
 #include "filter.h"
 #include "options.h"
 #include "probe/known.h"
+#include "report/row.h"
+#include "report/totals.h"
+#include "trace/site.h"
 
-struct entry {
-	struct probe probe;
-	u32 tag;
+#include "probesnoop.skel.h"
+
+struct probes {
+	struct producer producer;
+	struct probesnoop_bpf *bpf;
+	struct aggregate *aggregate;
+	struct stacks *stacks;
+	struct tags tags; /* struct probe */
+	struct row_type rows;
+	char *rejection; /* why the last site that matched was left out */
 };
 
-static struct map entries; /* by provider:name */
-static VEC(struct probe *) by_tag;
-static char *objection; /* why the last site that matched was of no use */
+static const struct column columns[] = {
+	{ "provider" }, { "name" }, { NULL, "PROBE", -24 }, { "args", "ARGS", -4 }, { "arg_names" },
+};
 
-static int find_tag(const struct usdt *usdt, u32 *tag)
+/* Tags are limited, because providers made at run time can bring new names without end. */
+static int find_tag(struct tags *tags, const struct usdt *usdt, u32 *tag)
 {
 	struct buf label = {};
-	struct entry *entry;
+	struct probe *probe;
 
 	buf_printf(&label, "%s:%s", usdt->provider, usdt->name);
-	entry = label.failed ? NULL : map_ensure(&entries, label.data, label.len, sizeof(*entry));
-	buf_free(&label);
-	if (entry && !entry->probe.label) {
-		/* A number outlives its sites, and providers made at run time may bring new names
-		 * for ever. */
-		if (by_tag.len == SITES_MAX)
-			return fail(E2BIG,
-				    "over %d different probes have matched; narrow the patterns",
-				    SITES_MAX);
-		entry->tag = by_tag.len;
-		entry->probe.label = map_key(entry, NULL);
-		entry->probe.provider = strdup(usdt->provider);
-		entry->probe.name = entry->probe.label + strlen(usdt->provider) + 1;
-		if (!entry->probe.provider || vec_push(&by_tag, &entry->probe))
-			entry = NULL;
-	}
-	if (!entry)
+	if (label.failed)
 		return fail_memory();
-	*tag = entry->tag;
+	probe = tags_get(tags, buf_str(&label), sizeof(*probe), SITES_MAX,
+			 "different probes have matched; narrow the patterns");
+	buf_free(&label);
+	if (!probe)
+		return -E2BIG;
+	probe->provider_len = strlen(usdt->provider);
+	*tag = probe->tag;
 	return 0;
 }
 
-const struct probe *probe_of_tag(u32 tag)
-{
-	return by_tag.items[tag];
-}
-
+/* The site's data is the list of its arguments, if they have names. */
 static void add_printed(struct pick *pick, const struct site_args *args)
 {
 	const struct known_probe *known = known_probe(pick->usdt);
@@ -99,9 +97,10 @@ static int describe(struct pick *pick)
 	return 0;
 }
 
-/* Among the probes of a wildcard, some may well lack the argument that the user has in mind. */
-int probes_pick(struct module *module, struct binary *binary, struct source *source)
+/* A site that lacks an argument is left out, since a wildcard can match many different probes. */
+static int pick_sites(void *context, struct binary *binary)
 {
+	struct probes *probes = context;
 	size_t left_out = 0;
 	int err = 0;
 
@@ -111,36 +110,106 @@ int probes_pick(struct module *module, struct binary *binary, struct source *sou
 		if (err || !patterns_choose(&options.patterns, usdt))
 			continue;
 		if (describe(&pick)) {
-			free(objection);
-			objection = strdup(log_reason());
+			free(probes->rejection);
+			probes->rejection = strdup(log_reason());
 			left_out++;
 			continue;
 		}
-		err = find_tag(usdt, &pick.spec.tag) ?: site_add(module, source, &pick);
+		err = find_tag(&probes->tags, usdt, &pick.spec.tag);
+		err = err ?: site_add(&probes->producer, binary, &pick);
 	}
-	if (left_out && sites_picked())
+	if (left_out && probes->producer.session->user_sites)
 		log_warn("%zu site%s left out, as %s", left_out, left_out == 1 ? " is" : "s are",
-			 objection ?: "");
+			 probes->rejection ?: "");
 	return err;
 }
 
-int probes_check_found(void)
+int probes_check_found(void *context)
 {
+	const struct probes *probes = context;
 	int err = patterns_check(&options.patterns);
 
-	if (err || sites_picked())
+	if (err || probes->producer.session->user_sites)
 		return err;
-	if (objection)
-		return fail_usage("%s", objection);
+	if (probes->rejection)
+		return fail_usage("%s", probes->rejection);
 	return fail(ENOENT, "every probe that matches was left out; choose others");
 }
 
-void probes_free(void)
+static void *open_program(void *context)
 {
-	map_for_each(struct entry, entry, &entries)
-		free(entry->probe.provider);
-	map_free(&entries);
-	vec_free(&by_tag);
-	patterns_free(&options.patterns);
-	free(objection);
+	struct probes *probes = context;
+
+	return probes->bpf = probesnoop_bpf__open();
+}
+
+static int prepare(void *context, struct bpf_object *object)
+{
+	struct probes *probes = context;
+
+	probes->bpf->rodata->setup = options.setup;
+	return probes->aggregate ? tally_prepare(probes->aggregate->tally, object) : 0;
+}
+
+static void print_hit(void *context, const struct record *record, size_t size,
+		      const struct site *site)
+{
+	struct probes *probes = context;
+	const struct arg *named = site->data;
+	struct value args[USDT_ARGS_MAX], names[USDT_ARGS_MAX];
+	struct value stack = stacks_find(probes->stacks, record->origin.tid, record->origin.time);
+	size_t count = hit_read(record, size, args, ARRAY_SIZE(args));
+
+	for (size_t i = 0; named && i < count; i++) {
+		args[i].name = named[i].name;
+		names[i] = value_text(named[i].name);
+	}
+	totals.events++;
+	row_event(&probes->rows, &record->origin,
+		  (struct value[]){ value_text(site->usdt->provider), value_text(site->usdt->name),
+				    value_text(site->label), value_list(args, count),
+				    named ? value_list(names, count) : (struct value){} },
+		  &stack);
+}
+
+static int finish(void *context)
+{
+	const struct probes *probes = context;
+	u64 count = producer_is_loaded(&probes->producer) ? probes->bpf->bss->undecided : 0;
+
+	if (count)
+		log_warn(
+			"left out %llu hit%s that a filter could not judge: its argument was unreadable, or longer than --strsize",
+			count, plural(count));
+	return 0;
+}
+
+static void free_probes(void *context)
+{
+	struct probes *probes = context;
+
+	tags_free(&probes->tags);
+	free(probes->rejection);
+}
+
+struct probes *probes_new(struct session *session, struct aggregate *aggregate,
+			  struct stacks *stacks)
+{
+	static const struct producer_type program = { "probes", open_program, prepare,
+						      .pick = pick_sites };
+	static const struct consumer_type type = { .record = print_hit,
+						   .finish = finish,
+						   .free = free_probes };
+	struct probes *probes = consumer_new(session, &type, sizeof(*probes));
+
+	if (!probes)
+		return NULL;
+	*probes = (struct probes){ { &program, probes },
+				   .aggregate = aggregate,
+				   .stacks = stacks,
+				   .rows = ROW_TYPE("event", columns, "TIME,PID,COMM,PROBE,ARGS") };
+	if (aggregate)
+		aggregate->probes = &probes->tags;
+	producer_add(session, &probes->producer);
+	return probes;
 }

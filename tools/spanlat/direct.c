@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * The sites here never run; being armed is all that they are for. A process makes its table at its
- * first span, and leaves the address beside a semaphore, where each tick looks for it. A forked
- * child goes on with its parent's table, so tables are known by their inodes.
+ * Finds the tables in which the SDK counts spans, and reads them into the report.
+ *
+ * Arming a site raises its semaphore, which tells the SDK to count; the BPF program never runs. At
+ * its first span a process makes a table, and stores its address in the *anchor*, a struct that
+ * begins with the semaphore. Each tick checks the anchors that have no table yet. A forked child
+ * shares its parent's table, so tables are identified by inode.
  */
 #include "direct.h"
 
@@ -14,17 +17,12 @@
 #include "direct_table.h"
 #include "options.h"
 #include "process/procfs.h"
-#include "report.h"
 #include "report/totals.h"
-#include "run/tracker.h"
-#include "bpf/spanlat/spanlat.h"
-#include "trace/module.h"
+#include "trace/hits.h"
+#include "trace/process.h"
 #include "util/clock.h"
 #include "util/glob.h"
 
-#include "spanlat_direct.skel.h"
-
-#define NAMES_MAX 500
 #define TABLES_MAX 1024
 #define TAKE_PERIOD NS_PER_SEC
 
@@ -41,52 +39,52 @@ struct table {
 /* One for each file with spans in each process. */
 struct anchor {
 	struct anchor_place {
-		u64 pid, address;
+		struct process *process;
+		u64 address;
 	} place;
 	struct table *table; /* once it is found */
 	u64 table_address;
 	bool is_mapped; /* when the maps were last read */
 };
 
-static struct spanlat_direct_bpf *skeleton;
-static struct map anchors; /* by place */
-static struct map tables;  /* by inode */
-static struct map names;
-static u64 armed_at;
-static pid_t hoarder; /* a process with too many tables */
-
-static struct bpf_object_skeleton *open_skeleton(void)
-{
-	armed_at = clock_now();
-	skeleton = spanlat_direct_bpf__open();
-	return skeleton ? skeleton->skeleton : NULL;
-}
+struct direct {
+	struct producer producer;
+	struct report *report;
+	struct map anchors; /* by place */
+	struct map tables;  /* by inode */
+	u64 started_at, taken_at;
+	pid_t pid_over_limit; /* of a process with too many tables, or 0 */
+};
 
 static const struct usdt *find_anchor_site(const struct binary *binary)
 {
 	return binary ? usdt_find(binary, "probekit", "direct__v1") : NULL;
 }
 
-static int pick(struct module *module, struct binary *binary)
+static int pick(void *context, struct binary *binary)
 {
+	struct direct *direct = context;
 	int err = 0;
 
 	vec_for_each(usdt, &binary->usdts) {
 		if (!err && find_anchor_site(binary) &&
 		    (usdt_is(usdt, "probekit", "direct__v1") ||
 		     usdt_is(usdt, "probekit", "direct__spans")))
-			err = site_add(module, &direct_source,
-				       &(struct pick){ .program = "never_runs", .usdt = usdt });
+			err = site_add(&direct->producer, binary,
+				       &(struct pick){ .program = HITS_PROGRAM, .usdt = usdt });
 	}
 	return err;
 }
 
-int direct_check_found(void)
+int direct_check_found(void *context)
 {
-	return sites_picked() ?
-		       0 :
-		       fail(ENOENT,
-			    "--direct needs spans made with this release of the SDK, and there are none; leave it out");
+	const struct direct *direct = context;
+
+	if (direct->producer.session->user_sites)
+		return 0;
+	return fail(
+		ENOENT,
+		"--direct needs spans made with this release of the SDK, and there are none; leave it out");
 }
 
 static bool is_wanted(const struct value *name)
@@ -98,40 +96,29 @@ static bool is_wanted(const struct value *name)
 	return !options.names.len;
 }
 
-static int take_cell(const struct value *name, const struct cell_count *cell)
+static int take_cell(void *report, const struct value *name, const struct cell_count *cell)
 {
-	struct value shown = *name;
-
-	if (!is_wanted(name))
-		return 0;
-	if (!(names.len < NAMES_MAX ? map_ensure(&names, name->text, name->len, 0) :
-				      map_find(&names, name->text, name->len)))
-		shown = value_text(SERIES_OTHER);
-	return report_add(&shown, &shown, METRIC_LATENCY, cell);
+	return is_wanted(name) ? report_add(report, name, name, METRIC_LATENCY, cell) : 0;
 }
 
-/* What an earlier run had it count is not ours. */
-static struct table *add_table(int fd, ino_t inode)
+static int take_table(struct direct *direct, struct table *table)
 {
-	struct table *table = map_add(&tables, &inode, sizeof(inode), sizeof(*table));
+	return direct_table_take(&table->contents, take_cell, direct->report, &totals.lost);
+}
+
+/* Skips the spans that were counted for an earlier run. */
+static struct table *add_table(struct direct *direct, int fd, ino_t inode)
+{
+	struct table *table = map_add(&direct->tables, &inode, sizeof(inode), sizeof(*table));
 
 	if (!table) {
 		close(fd);
 		return NULL;
 	}
 	table->contents.fd = fd;
-	if (direct_table_created_at(&table->contents) < armed_at)
-		direct_table_take(&table->contents, NULL, &(u64){ 0 });
+	if (direct_table_created_at(&table->contents) < direct->started_at)
+		direct_table_take(&table->contents, NULL, NULL, &(u64){ 0 });
 	return table;
-}
-
-static void note_failure(pid_t pid, int err)
-{
-	if (err == -EMFILE || err == -ENFILE)
-		log_warn_once("cannot read the spans of process %d: %s; raise ulimit -n", pid,
-			      strerror(-err));
-	if (err != -ENOENT && err != -ESRCH)
-		tracker_count_late(pid);
 }
 
 static u64 mapped_size(void)
@@ -141,8 +128,9 @@ static u64 mapped_size(void)
 	return (DIRECT_TABLE_SIZE + page - 1) / page * page;
 }
 
-static struct table *open_table(pid_t pid, u64 address)
+static struct table *open_table(struct direct *direct, struct process *process, u64 address)
 {
+	pid_t pid = process->pid;
 	struct table *table = NULL;
 	struct stat status;
 	char path[80];
@@ -155,97 +143,98 @@ static struct table *open_table(pid_t pid, u64 address)
 		log_warn_once(
 			"cannot open the spans of process %d; --direct takes CAP_CHECKPOINT_RESTORE",
 			pid);
-	if (fd < 0) {
-		note_failure(pid, fd);
+	if (fd == -EMFILE || fd == -ENFILE)
+		log_warn_once("cannot read the spans of process %d: %s; raise ulimit -n", pid,
+			      strerror(-fd));
+	if (fd < 0 && fd != -ENOENT && fd != -ESRCH)
+		process_count_late(process);
+	if (fd < 0)
 		return NULL;
-	}
-	/* Shared memory has no name; what has one is some other file. */
+	/* Shared memory has no links. A file that has any is not a table. */
 	if (!fstat(fd, &status) && !status.st_nlink &&
-	    !(table = map_find(&tables, &status.st_ino, sizeof(status.st_ino))))
-		return add_table(fd, status.st_ino);
+	    !(table = map_find(&direct->tables, &status.st_ino, sizeof(status.st_ino))))
+		return add_table(direct, fd, status.st_ino);
 	close(fd);
 	return table;
 }
 
-static void let_go(struct anchor *anchor)
+static void release_table(struct direct *direct, struct anchor *anchor)
 {
 	struct table *table = anchor->table;
 
 	anchor->table = NULL;
 	if (!table || --table->users)
 		return;
-	if (direct_table_take(&table->contents, take_cell, &totals.lost))
+	if (take_table(direct, table))
 		log_warn_once("%s", log_reason());
 	direct_table_close(&table->contents);
-	map_remove(&tables, table);
+	map_remove(&direct->tables, table);
 }
 
-/* After an exec or a reload, the same place may lead to another table. */
-static void look_at(struct anchor *anchor)
+/*
+ * Follows the anchor to its table, which an exec or a reload may have replaced. Returns false if
+ * the process or the address is gone.
+ */
+static bool read_anchor(struct direct *direct, struct anchor *anchor)
 {
 	struct anchor_in_process seen;
 	struct iovec local = { &seen, sizeof(seen) },
 		     remote = { (void *)anchor->place.address, sizeof(seen) };
-	pid_t pid = (pid_t)anchor->place.pid;
+	pid_t pid = anchor->place.process->pid;
 	struct table *table;
 
 	if (process_vm_readv(pid, &local, 1, &remote, 1, 0) != sizeof(seen)) {
-		if (errno == EPERM)
-			log_warn_once(
-				"cannot read the memory of process %d; --direct takes CAP_SYS_PTRACE",
-				pid);
-		return;
+		if (errno != EPERM)
+			return false;
+		log_warn_once("cannot read the memory of process %d; --direct takes CAP_SYS_PTRACE",
+			      pid);
+		return true;
 	}
-	/* A library may be gone before we hear of it, and anything be in its place. */
+	/* The library may be unloaded already, so these bytes could be anything. */
 	if (seen.has_failed == 1 && !seen.table)
 		log_warn_once(
 			"process %d could not map memory for its spans, which are not counted; leave out --direct",
 			pid);
 	if (!seen.table || (anchor->table && seen.table == anchor->table_address))
-		return;
-	table = open_table(pid, seen.table);
-	if (!table)
-		return;
-	table->users++;
-	let_go(anchor);
-	anchor->table = table;
-	anchor->table_address = seen.table;
+		return true;
+	table = open_table(direct, anchor->place.process, seen.table);
+	if (table) {
+		table->users++;
+		release_table(direct, anchor);
+		anchor->table = table;
+		anchor->table_address = seen.table;
+	}
+	return true;
 }
 
-static int note_anchor(const struct mapping *mapping, void *pid)
+static void find_anchor(struct direct *direct, struct process *process, const struct region *region)
 {
-	struct anchor_place place = { *(pid_t *)pid };
-	const struct usdt *site;
-	struct module *module;
+	const struct usdt *site = find_anchor_site(region->binary);
+	struct anchor_place place = { process };
+	size_t known = direct->anchors.len;
 	struct anchor *anchor;
 	u64 offset;
 
-	if (module_of_mapping(mapping, &module))
-		return 0;
-	site = find_anchor_site(module->binary);
-	if (site && binary_offset(module->binary, site->address, PF_X, &offset) &&
-	    offset - mapping->offset < mapping->end - mapping->start) {
-		place.address =
-			mapping->start + offset - mapping->offset + site->semaphore - site->address;
-		anchor = map_ensure(&anchors, &place, sizeof(place), sizeof(*anchor));
-		if (anchor) {
-			anchor->place = place;
-			anchor->table_address = 0;
-			anchor->is_mapped = true;
-			look_at(anchor);
-		}
-	}
-	module_put(module);
-	return 0;
+	if (!site || !binary_offset(region->binary, site->address, PF_X, &offset) ||
+	    offset - region->offset >= region->end - region->start)
+		return;
+	place.address = region->start + offset - region->offset + site->semaphore - site->address;
+	anchor = map_ensure(&direct->anchors, &place, sizeof(place), sizeof(*anchor));
+	if (!anchor)
+		return;
+	*anchor = (struct anchor){ place, anchor->table, .is_mapped = true };
+	/* A child inherits its parent's regions, even if it has exited or called exec since. */
+	if (!read_anchor(direct, anchor) && direct->anchors.len > known)
+		map_remove(&direct->anchors, anchor);
 }
 
-/* One that had no table when we last looked may have made one in its last moments. */
-static void drop(struct anchor *anchor)
+/* A process may have made its table after the last check, so it counts as late if it has none. */
+static void drop(struct direct *direct, struct anchor *anchor)
 {
 	if (!anchor->table)
-		tracker_count_late((pid_t)anchor->place.pid);
-	let_go(anchor);
-	map_remove(&anchors, anchor);
+		process_count_late(anchor->place.process);
+	release_table(direct, anchor);
+	map_remove(&direct->anchors, anchor);
 }
 
 /*
@@ -258,97 +247,99 @@ static bool has_too_many_tables(pid_t pid)
 	       maps_count_writable(pid, mapped_size()) > TABLES_MAX;
 }
 
-static void on_maps(pid_t pid, pid_t parent __maybe_unused)
+static void on_mapped(void *context, struct process *process)
 {
-	int err;
+	struct direct *direct = context;
 
-	if (has_too_many_tables(pid))
-		hoarder = pid;
-	map_for_each(struct anchor, anchor, &anchors)
-		anchor->is_mapped = anchor->place.pid != (u64)pid;
-	err = maps_each(pid, note_anchor, &pid);
-	if (err) {
-		note_failure(pid, err);
-		return;
-	}
-	map_for_each(struct anchor, anchor, &anchors) {
+	if (has_too_many_tables(process->pid))
+		direct->pid_over_limit = process->pid;
+	map_for_each(struct anchor, anchor, &direct->anchors)
+		anchor->is_mapped = anchor->place.process != process;
+	vec_for_each(region, &process->regions)
+		find_anchor(direct, process, region);
+	map_for_each(struct anchor, anchor, &direct->anchors) {
 		if (!anchor->is_mapped)
-			drop(anchor);
+			drop(direct, anchor);
 	}
 }
 
-static int take_all(void)
+static int take_all(struct direct *direct)
 {
 	int err = 0;
 
-	map_for_each(struct anchor, anchor, &anchors)
-		look_at(anchor);
-	map_for_each(struct table, table, &tables)
-		err = err ?: direct_table_take(&table->contents, take_cell, &totals.lost);
+	map_for_each(struct anchor, anchor, &direct->anchors)
+		read_anchor(direct, anchor);
+	map_for_each(struct table, table, &direct->tables)
+		err = err ?: take_table(direct, table);
 	return err;
 }
 
-static int tick(u64 horizon)
+static int tick(void *context, u64 horizon)
 {
-	static u64 taken_at;
+	struct direct *direct = context;
 
-	if (hoarder)
+	if (direct->pid_over_limit)
 		return fail(
 			E2BIG,
 			"process %d has made over %d tables, one for each load of a library, and more could harm it; leave out --direct",
-			hoarder, TABLES_MAX);
-	map_for_each(struct anchor, anchor, &anchors) {
+			direct->pid_over_limit, TABLES_MAX);
+	map_for_each(struct anchor, anchor, &direct->anchors) {
 		if (!anchor->table)
-			look_at(anchor);
+			read_anchor(direct, anchor);
 	}
-	if (horizon - taken_at < TAKE_PERIOD)
+	if (horizon - direct->taken_at < TAKE_PERIOD)
 		return 0;
-	taken_at = horizon;
-	return take_all();
+	direct->taken_at = horizon;
+	return take_all(direct);
 }
 
-static void forget(pid_t pid)
+static void forget(void *context, struct process *process)
 {
-	map_for_each(struct anchor, anchor, &anchors) {
-		if (anchor->place.pid == (u64)pid)
-			drop(anchor);
+	struct direct *direct = context;
+
+	map_for_each(struct anchor, anchor, &direct->anchors) {
+		if (anchor->place.process == process)
+			drop(direct, anchor);
 	}
 }
 
-static int report(const struct period *period)
+static int before_report(void *context, const struct period *period)
 {
-	int err = take_all();
+	struct direct *direct = context;
+	int err = take_all(direct);
 
-	map_for_each(struct anchor, anchor, &anchors) {
-		pid_t pid = (pid_t)anchor->place.pid;
-
-		if (period->is_last && !anchor->table && !tracker_is_running(pid))
-			tracker_count_late(pid);
+	map_for_each(struct anchor, anchor, &direct->anchors) {
+		if (period->is_last && !anchor->table && anchor->place.process->gone_at)
+			process_count_late(anchor->place.process);
 	}
 	if (period->is_last && totals.events)
 		log_warn("with --direct, min and max are the edges of their cells, within 0.8%%");
-	return err ?: report_histograms(period);
+	return err;
 }
 
-static void stop(void)
+static void free_direct(void *context)
 {
-	map_for_each(struct anchor, anchor, &anchors)
-		let_go(anchor);
-	map_free(&anchors);
-	map_free(&tables);
-	map_free(&names);
-	report_free();
-	free(skeleton);
+	struct direct *direct = context;
+
+	map_for_each(struct table, table, &direct->tables)
+		direct_table_close(&table->contents);
+	map_free(&direct->anchors);
+	map_free(&direct->tables);
 }
 
-struct source direct_source = {
-	.name = "direct spans",
-	.open = open_skeleton,
-	.pick = pick,
-	.maps = on_maps,
-	.tick = tick,
-	.forget = forget,
-	.report = report,
-	.stop = stop,
-	.never_sleeps = true,
-};
+struct direct *direct_new(struct session *session, struct report *report)
+{
+	static const struct producer_type program = { "direct spans", hits_open, .pick = pick };
+	static const struct consumer_type type = { .mapped = on_mapped,
+						   .forget = forget,
+						   .tick = tick,
+						   .report = before_report,
+						   .free = free_direct };
+	struct direct *direct = consumer_new(session, &type, sizeof(*direct));
+
+	if (!direct)
+		return NULL;
+	*direct = (struct direct){ { &program, direct }, report, .started_at = clock_now() };
+	producer_add(session, &direct->producer);
+	return direct;
+}

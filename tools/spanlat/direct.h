@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* --direct: the source of spans that the SDK counts inside the process. */
+/* --direct: the producer of spans that the SDK counts inside the process. */
 #pragma once
 
-#include "trace/source.h"
+#include "report.h"
 
-extern struct source direct_source;
+/* NULL if memory runs out. */
+struct direct *direct_new(struct session *session, struct report *report);
 
-int direct_check_found(void);
+int direct_check_found(void *context);

@@ -19,7 +19,8 @@ struct reported {
 /* One call of direct_table_take(). */
 struct pass {
 	struct direct_table *table;
-	int (*take)(const struct value *name, const struct cell_count *cell);
+	int (*take)(void *context, const struct value *name, const struct cell_count *cell);
+	void *context;
 	struct value name; /* of the span whose blocks are being read */
 };
 
@@ -83,7 +84,7 @@ static int report_gains(const struct pass *pass, const struct hist *gains, u64 s
 		spare -= excess;
 		reported->sum += excess;
 		if (pass->take)
-			err = pass->take(&pass->name,
+			err = pass->take(pass->context, &pass->name,
 					 &(struct cell_count){ count, excess, cell_low(cell),
 							       cell_last(cell) });
 	}
@@ -124,11 +125,12 @@ static int take_name(struct pass *pass, const struct pk_i_name *name)
 }
 
 int direct_table_take(struct direct_table *table,
-		      int (*take)(const struct value *name, const struct cell_count *cell),
-		      u64 *dropped)
+		      int (*take)(void *context, const struct value *name,
+				  const struct cell_count *cell),
+		      void *context, u64 *dropped)
 {
 	struct pk_i_name names[PK_I_NAMES];
-	struct pass pass = { table, take };
+	struct pass pass = { table, take, context };
 	u64 all_dropped;
 	int err = 0;
 

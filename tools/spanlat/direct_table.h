@@ -29,7 +29,8 @@ u64 direct_table_created_at(const struct direct_table *table);
  * that the process could not count to @dropped. A cell's min and max are its edges.
  */
 int direct_table_take(struct direct_table *table,
-		      int (*take)(const struct value *name, const struct cell_count *cell),
-		      u64 *dropped);
+		      int (*take)(void *context, const struct value *name,
+				  const struct cell_count *cell),
+		      void *context, u64 *dropped);
 
 void direct_table_close(struct direct_table *table);

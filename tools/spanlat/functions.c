@@ -1,27 +1,15 @@
 // SPDX-License-Identifier: MIT
+/* Matches the globs of --function against a file's symbols, mangled or not. */
 #include "functions.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-#include "kinds.h"
 #include "options.h"
 #include "probe/demangle.h"
-#include "probe/golang.h"
-#include "bpf/spanlat/spanlat.h"
 #include "util/glob.h"
 
-#define WORD_MAX 64
-
-/* What is known of each --function. */
-static struct wish {
-	char word[WORD_MAX]; /* every mangled name that can match has this in it */
-	bool is_found;
-	struct nearest nearest;
-} wishes[SPAN_NAMES_MAX];
-
-static char *objection; /* why the last function that matched cannot be timed */
-static size_t function_count;
+#define FUNCTIONS_MAX 256
 
 struct match {
 	struct wanted_function function;
@@ -29,7 +17,7 @@ struct match {
 };
 
 /* The longest identifier before any parameters, but none of those that mangling abbreviates. */
-static void choose_word(const char *glob, char word[WORD_MAX])
+static void choose_word(const char *glob, char word[FUNCTION_WORD_MAX])
 {
 	size_t best = 0;
 
@@ -40,13 +28,13 @@ static void choose_word(const char *glob, char word[WORD_MAX])
 			len++;
 		if (len > best && !starts_with(glob, "std::")) {
 			best = len;
-			snprintf(word, WORD_MAX, "%.*s", (int)len, at);
+			snprintf(word, FUNCTION_WORD_MAX, "%.*s", (int)len, at);
 		}
 		at += len ?: 1;
 	}
 }
 
-/* A compiler's copy of a function stands for it; a part that it split off does not. */
+/* Accepts a compiler's specialised copy of a function, but not a part split off from it. */
 static bool strip_suffix(const char *symbol, char name[DEMANGLED_MAX])
 {
 	static const char *const copies[] = { ".constprop.", ".isra.", ".lto_priv.", ".llvm." };
@@ -63,13 +51,13 @@ static bool strip_suffix(const char *symbol, char name[DEMANGLED_MAX])
 	return true;
 }
 
-/* Returns what to call the function if the glob number @index takes it. */
-static const char *match_wish(size_t index, const char *symbol, char name[DEMANGLED_MAX])
+/* Returns what to call the function if @glob matches it. */
+static const char *match_symbol(struct function_search *search, const char *glob,
+				const char *symbol, char name[DEMANGLED_MAX])
 {
-	const char *glob = options.functions.items[index], *readable;
-	struct wish *wish = &wishes[index];
+	const char *readable;
 
-	if (!strstr(symbol, wish->word))
+	if (!strstr(symbol, search->word))
 		return NULL;
 	if (streq(glob, symbol))
 		return demangle(symbol, false);
@@ -78,23 +66,26 @@ static const char *match_wish(size_t index, const char *symbol, char name[DEMANG
 	readable = demangle(name, strchr(glob, '('));
 	if (glob_matches(glob, readable) || streq(glob, name))
 		return readable;
-	nearest_offer(&wish->nearest, readable, readable);
+	nearest_offer(&search->nearest, readable, readable);
 	return NULL;
 }
 
-static int consider(const struct symbol *symbol, void *matches)
+static int consider(const struct symbol *symbol, void *context)
 {
+	struct functions *functions = context;
+	struct map *matches = &functions->matches;
 	char name[DEMANGLED_MAX];
 
 	for (size_t i = 0; symbol->is_function && symbol->address && i < options.functions.len;
 	     i++) {
-		const char *label = match_wish(i, symbol->name, name);
+		const char *label = match_symbol(&functions->searches[i],
+						 options.functions.items[i], symbol->name, name);
 		struct match *match;
 
-		wishes[i].is_found |= label != NULL;
+		functions->searches[i].is_found |= label != NULL;
 		if (!label || map_find(matches, &symbol->address, sizeof(symbol->address)))
 			continue;
-		if (function_count + ((struct map *)matches)->len == FUNCTIONS_MAX)
+		if (functions->count++ == FUNCTIONS_MAX)
 			return fail_usage("over %d functions match; narrow --function",
 					  FUNCTIONS_MAX);
 		match = map_add(matches, &symbol->address, sizeof(symbol->address),
@@ -107,55 +98,52 @@ static int consider(const struct symbol *symbol, void *matches)
 	return 0;
 }
 
-static int add_function(struct module *module, const struct wanted_function *function)
+static int add_function(struct functions *functions, struct binary *binary,
+			const struct wanted_function *function)
 {
-	struct kind *kind = kind_get(function->name, function->name);
-	int err = kind ? span_call_add(module, kind, function,
-				       is_go(module->binary) ? CALL_GO : CALL_C) :
-			 -ENOMEM;
+	int err = span_call_add(functions->kinds, binary, function);
 
 	if (err != -ENOEXEC)
 		return err;
-	if (sites_picked())
+	if (functions->kinds->producer->session->user_sites)
 		log_warn("%s", log_reason());
-	free(objection);
-	objection = strdup(log_reason());
+	free(functions->rejection);
+	functions->rejection = strdup(log_reason());
 	return 0;
 }
 
-int functions_pick(struct module *module, struct binary *binary)
+int functions_pick(struct functions *functions, struct binary *binary)
 {
-	struct map matches = {}; /* by address */
 	int err;
 
 	for (size_t i = 0; i < options.functions.len; i++) {
-		wishes[i].nearest.wanted = options.functions.items[i];
-		choose_word(options.functions.items[i], wishes[i].word);
+		functions->searches[i].nearest.wanted = options.functions.items[i];
+		choose_word(options.functions.items[i], functions->searches[i].word);
 	}
-	err = symbols_each(binary, consider, &matches);
-	function_count += matches.len;
-	map_for_each(struct match, match, &matches)
-		err = err ?: add_function(module, &match->function);
-	map_free(&matches);
+	err = symbols_each(binary, consider, functions);
+	map_for_each(struct match, match, &functions->matches)
+		err = err ?: add_function(functions, binary, &match->function);
+	map_free(&functions->matches);
 	return err;
 }
 
-int functions_check_found(void)
+int functions_check_found(struct functions *functions)
 {
 	for (size_t i = 0; i < options.functions.len; i++) {
+		struct function_search *search = &functions->searches[i];
 		const char *glob = options.functions.items[i];
 
-		if (!wishes[i].is_found && wishes[i].nearest.count)
+		if (!search->is_found && search->nearest.count)
 			return fail(ENOENT, "no function is named '%s'; the nearest are %s", glob,
-				    nearest_list(&wishes[i].nearest));
-		if (!wishes[i].is_found)
+				    nearest_list(&search->nearest));
+		if (!search->is_found)
 			return fail(
 				ENOENT,
 				"no function is named '%s'; it may be inlined, or need the program's debug symbols",
 				glob);
 	}
-	return sites_picked() ?
-		       0 :
-		       fail(ENOEXEC, "%s",
-			    objection ?: "those functions cannot be probed; choose others");
+	if (functions->kinds->producer->session->user_sites)
+		return 0;
+	return fail(ENOEXEC, "%s",
+		    functions->rejection ?: "those functions cannot be probed; choose others");
 }

@@ -2,9 +2,22 @@
 /* --function: each call of a function is a span. */
 #pragma once
 
-#include "trace/module.h"
+#include "kinds.h"
+#include "util/nearest.h"
 
-#define FUNCTIONS_MAX 256
+#define FUNCTION_WORD_MAX 64
 
-int functions_pick(struct module *module, struct binary *binary);
-int functions_check_found(void);
+struct functions {
+	struct kinds *kinds;
+	struct function_search {
+		char word[FUNCTION_WORD_MAX]; /* every mangled name that can match contains it */
+		bool is_found;
+		struct nearest nearest;
+	} searches[SPAN_NAMES_MAX]; /* one for each --function */
+	struct map matches;	    /* in the file that is being searched, by address */
+	size_t count;		    /* of matches in all files */
+	char *rejection;	    /* why the last function that matched cannot be timed */
+};
+
+int functions_pick(struct functions *functions, struct binary *binary);
+int functions_check_found(struct functions *functions);

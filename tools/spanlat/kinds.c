@@ -1,60 +1,29 @@
 // SPDX-License-Identifier: MIT
+/* The table of kinds, and the site_spec of each end of a span. */
 #include "kinds.h"
 
 #include "options.h"
-#include "bpf/spanlat/spanlat.h"
-#include "spans.h"
+#include "probe/golang.h"
 #include "trace/calls.h"
-#include "trace/counters.h"
 
-static struct map kinds; /* by qualified name */
-static VEC(struct kind *) by_tag;
-static bool has_traps;
-
-/* Two providers' spans of one stem are different things, so both get their full names. */
-static void label_kind(struct kind *kind, const char *label)
+struct kind *kind_get(struct kinds *kinds, const char *qualified, const char *label)
 {
-	kind->label = label;
-	map_for_each(struct kind, other, &kinds) {
+	struct kind *kind =
+		tags_get(&kinds->tags, qualified, sizeof(*kind) + strlen(label ?: "") + 1,
+			 KINDS_MAX, "kinds of span match; narrow the names");
+
+	if (!kind || kind->qualified)
+		return kind;
+	kind->qualified = map_key(kind, NULL);
+	kind->label = label ? strcpy(kind->stem, label) : NULL;
+	/* Two providers' spans of one stem are different things, so both get their full names. */
+	map_for_each(struct kind, other, &kinds->tags.by_name) {
 		if (other != kind && label && other->label && streq(other->stem, kind->stem)) {
 			other->label = other->qualified;
 			kind->label = kind->qualified;
 		}
 	}
-}
-
-struct kind *kind_get(const char *qualified, const char *label)
-{
-	struct kind *kind = map_find(&kinds, qualified, strlen(qualified));
-
-	if (kind)
-		return kind;
-	if (kinds.len == KINDS_MAX) {
-		log_keep_reason("over %d kinds of span match; narrow the names", KINDS_MAX);
-		return NULL;
-	}
-	kind = map_add(&kinds, qualified, strlen(qualified),
-		       sizeof(*kind) + strlen(label ?: "") + 1);
-	if (!kind || vec_push(&by_tag, kind)) {
-		log_keep_reason("out of memory; narrow the names");
-		return NULL;
-	}
-	kind->tag = by_tag.len - 1;
-	kind->qualified = map_key(kind, NULL);
-	memcpy(kind->stem, label ?: "", strlen(label ?: ""));
-	label_kind(kind, label ? kind->stem : NULL);
 	return kind;
-}
-
-const struct kind *kind_of_tag(u32 tag)
-{
-	return tag < by_tag.len ? by_tag.items[tag] : NULL;
-}
-
-void kinds_free(void)
-{
-	map_free(&kinds);
-	vec_free(&by_tag);
 }
 
 static bool is_at_end(const struct arg *arg, const struct site_args *start)
@@ -86,14 +55,14 @@ static void add_fetch(struct span_site *site, enum span_role role, const struct 
 		spec->role |= role;
 }
 
-static void describe(struct span_site *site)
+static void describe(struct kinds *kinds, struct span_site *site)
 {
 	const struct kind *kind = site->kind;
 	const struct arg *id = &options.ids[site->is_end];
 	struct site_spec *spec = &site->pick.spec;
 	bool has_by = arg_is_given(&options.by) && kind->by_at_end == site->is_end;
 
-	has_traps |= !site->is_end;
+	kinds->has_traps |= !site->is_end;
 	site->pick.program = SPAN_PROGRAM;
 	spec->tag = kind->tag;
 	spec->role = site->role | (site->is_end ? SPAN_END : 0) |
@@ -109,8 +78,8 @@ static void describe(struct span_site *site)
 	}
 }
 
-/* What quick_operand() can take. */
-static bool is_at_hand(const struct operand *operand)
+/* Whether quick_operand() can read it. */
+static bool is_quick_operand(const struct operand *operand)
 {
 	return (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_CONSTANT) &&
 	       operand->size == sizeof(u64);
@@ -122,8 +91,8 @@ static bool is_quick_probe(const struct site_spec *spec)
 
 	if (!(spec->role & SPAN_WHOLE))
 		return !(spec->role & ~SPAN_END);
-	return is_at_hand(&spec->fetches[FETCH_ID].operand) && is_at_hand(&name->operand) &&
-	       is_at_hand(&name->length);
+	return is_quick_operand(&spec->fetches[FETCH_ID].operand) &&
+	       is_quick_operand(&name->operand) && is_quick_operand(&name->length);
 }
 
 static void locate_constants(struct site_spec *spec, const struct usdt *usdt)
@@ -136,9 +105,10 @@ static void locate_constants(struct site_spec *spec, const struct usdt *usdt)
 	spec->constants_size = min(section.sh_size, ~0U);
 }
 
-int span_probe_add(struct module *module, const struct usdt *usdt, struct span_site site)
+int span_probe_add(struct kinds *kinds, const struct usdt *usdt, struct span_site site)
 {
 	struct site_spec *spec = &site.pick.spec;
+	int err;
 
 	site.pick.usdt = usdt;
 	site_args_of_usdt(&site.args, usdt);
@@ -146,7 +116,7 @@ int span_probe_add(struct module *module, const struct usdt *usdt, struct span_s
 		kind_settle(site.kind, &site.args);
 	else if (site.role & SPAN_WHOLE)
 		kind_settle(site.kind, &(struct site_args){}); /* which has none of the arguments */
-	describe(&site);
+	describe(kinds, &site);
 	if (!options_want_arguments() && is_quick_probe(spec))
 		spec->role |= SPAN_QUICK;
 	if (spec->role & SPAN_WHOLE)
@@ -155,38 +125,38 @@ int span_probe_add(struct module *module, const struct usdt *usdt, struct span_s
 		return fail(EINVAL,
 			    "the id of %s:%s is missing or cannot be read; see probelist --sites",
 			    usdt->provider, usdt->name);
-	return site_add(module, &span_source, &site.pick) ?:
-							    counters_prepare_site(module, &site.pick);
+	err = site_add(kinds->producer, usdt->binary, &site.pick);
+	if (err || !kinds->counters)
+		return err;
+	return counters_prefault(kinds->counters, usdt->binary, &site.pick);
 }
 
-/* A call is known by its frame: the stack pointer, or in Go the goroutine and the depth in it. */
-int span_call_add(struct module *module, struct kind *kind, const struct wanted_function *function,
-		  enum calling_convention convention)
+/* A call's id is its frame: the stack pointer, or in Go the goroutine and the depth in it. */
+int span_call_add(struct kinds *kinds, struct binary *binary,
+		  const struct wanted_function *function)
 {
-	bool is_go = convention == CALL_GO;
+	struct kind *kind = kind_get(kinds, function->name, function->name);
+	bool in_go = is_go(binary);
 	struct span_site ends[2] = {};
 
+	if (!kind)
+		return -ENOMEM;
 	for (int is_end = 0; is_end <= 1; is_end++) {
 		struct span_site *site = &ends[is_end];
 
 		*site = (struct span_site){ kind, is_end, .pick.label = function->name };
-		site->role = SPAN_HAS_ID | (is_go ? SPAN_GOROUTINE | SPAN_ANY_THREAD : 0);
-		if (!is_go && !options_want_arguments())
+		site->role = SPAN_HAS_ID | (in_go ? SPAN_GOROUTINE | SPAN_ANY_THREAD : 0);
+		if (!in_go && !options_want_arguments())
 			site->role |= SPAN_QUICK;
 		/* Go returns its results where it takes its arguments. */
-		if (is_end && !is_go)
+		if (is_end && !in_go)
 			site_args_of_result(&site->args);
 		else
-			site_args_of_call(&site->args, convention);
+			site_args_of_call(&site->args, in_go ? CALL_GO : CALL_C);
 		kind_settle(kind, &site->args);
-		describe(site);
+		describe(kinds, site);
 		site->pick.spec.fetches[FETCH_ID] =
-			fetch_of_register(is_go ? REGISTER_GOROUTINE : REGISTER_SP);
+			fetch_of_register(in_go ? REGISTER_GOROUTINE : REGISTER_SP);
 	}
-	return call_sites_add(module, &span_source, function, &ends[0].pick, &ends[1].pick);
-}
-
-bool kinds_have_traps(void)
-{
-	return has_traps;
+	return call_sites_add(kinds->producer, binary, function, &ends[0].pick, &ends[1].pick);
 }

@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The kinds of span: which probes begin and end one, and what to fetch at each. */
+/*
+ * A *kind* of span is one pair of probes, or one function. This adds the sites at its two ends, and
+ * decides what is fetched at each.
+ */
 #pragma once
 
+#include "bpf/spanlat/spanlat.h"
 #include "probe/symbols.h"
+#include "trace/counters.h"
 #include "trace/fetch.h"
-#include "trace/module.h"
+#include "trace/tags.h"
+
+#define SPAN_PROGRAM "span_edge"
 
 struct kind {
 	u32 tag;
@@ -12,14 +19,20 @@ struct kind {
 	const char *qualified; /* provider:stem; the label, once two kinds have the same stem */
 	u32 args_at_end;       /* a bit for each of options.args */
 	bool by_at_end;
-	bool is_settled; /* the two above are */
+	bool is_settled; /* the two fields above have been decided */
 	char stem[];
 };
 
+struct kinds {
+	struct producer *producer;
+	struct counters *counters; /* or NULL */
+	struct tags tags;	   /* struct kind, by qualified name */
+	bool has_traps; /* some span is timed between two traps, rather than by the process itself
+			 */
+};
+
 /* Finds or adds the kind that is known by @qualified. NULL is a failure. */
-struct kind *kind_get(const char *qualified, const char *label);
-const struct kind *kind_of_tag(u32 tag);
-void kinds_free(void);
+struct kind *kind_get(struct kinds *kinds, const char *qualified, const char *label);
 
 /* One end of a span. */
 struct span_site {
@@ -32,11 +45,8 @@ struct span_site {
 };
 
 /* The starts of a kind must be added before its ends. */
-int span_probe_add(struct module *module, const struct usdt *usdt, struct span_site site);
+int span_probe_add(struct kinds *kinds, const struct usdt *usdt, struct span_site site);
 
 /* Adds both ends of a function. Fails as call_sites_add() does. */
-int span_call_add(struct module *module, struct kind *kind, const struct wanted_function *function,
-		  enum calling_convention convention);
-
-/* Whether any span is timed between two traps, rather than by the process itself. */
-bool kinds_have_traps(void);
+int span_call_add(struct kinds *kinds, struct binary *binary,
+		  const struct wanted_function *function);

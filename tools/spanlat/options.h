@@ -2,6 +2,7 @@
 /* What the user asked spanlat for. */
 #pragma once
 
+#include "cli/options.h"
 #include "probe/arg.h"
 #include "probe/pattern.h"
 
@@ -12,6 +13,7 @@ enum scale {
 
 struct options {
 	strings_t names;
+	patterns_t stems;	 /* the names, as patterns for the stems of pairs */
 	patterns_t starts, ends; /* of --start and --end */
 	strings_t functions;
 	struct arg ids[2]; /* at the start and at the end */
@@ -19,9 +21,14 @@ struct options {
 	args_t args;
 	u64 rows;
 	int scale;
+	bool wants_stacks, is_direct;
 };
 
 extern struct options options;
+extern const struct opt option_table[];
+
+/* Takes the names, parses the options that were kept as text, and checks them all. */
+int options_finish(const strings_t *operands);
 
 /* Whether any argument is to be read, by --by or --args. */
 static inline bool options_want_arguments(void)

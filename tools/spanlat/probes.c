@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
+/* The conventions by which USDT probes form spans. */
 #include "probes.h"
 
 #include <stdio.h>
 
-#include "kinds.h"
 #include "options.h"
 #include "probe/known.h"
-#include "bpf/spanlat/spanlat.h"
-#include "trace/counters.h"
 
 #define STEM_MAX 256
 #define PAIRS_LISTED 60
@@ -21,7 +19,7 @@ static const struct named_provider {
 	{ "probekit", "span__begin", "span__end", true },
 };
 
-/* An opener takes the closer in its own row if that is there, and otherwise any. */
+/* The last words of a pair's names. An opener prefers the closer in its own row, but takes any. */
 static const struct convention {
 	const char *opener, *closer;
 } conventions[] = {
@@ -29,44 +27,24 @@ static const struct convention {
 	{ "enter", "exit" }, { "startup", "shutdown" }, { NULL, "stop" },
 };
 
-static patterns_t names;      /* options.names, as patterns for stems */
-static struct map pairs_seen; /* by provider:stem */
-static bool has_named_spans;
-
-int probes_configure(void)
-{
-	vec_for_each(name, &options.names) {
-		struct pattern pattern;
-
-		/* What is no pattern can still name a span, as a::b::c::d does. */
-		if (pattern_parse(*name, &pattern))
-			pattern = (struct pattern){ .text = *name,
-						    .name = *name,
-						    .nearest.wanted = *name };
-		if (vec_push(&names, pattern))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-static int add_probe(struct module *module, const struct usdt *first, struct span_site site)
+static int add_probe(struct probes *probes, const struct usdt *first, struct span_site site)
 {
 	int err = site.kind ? 0 : -E2BIG;
 
 	vec_for_each(usdt, &first->binary->usdts) {
 		if (!err && usdt_is(usdt, first->provider, first->name))
-			err = span_probe_add(module, usdt, site);
+			err = span_probe_add(probes->kinds, usdt, site);
 	}
 	return err;
 }
 
-static int add_pair(struct module *module, const struct usdt *start, const struct usdt *end,
+static int add_pair(struct probes *probes, const struct usdt *start, const struct usdt *end,
 		    struct span_site site)
 {
-	int err = add_probe(module, start, site);
+	int err = add_probe(probes, start, site);
 
 	site.is_end = true;
-	return err ?: add_probe(module, end, site);
+	return err ?: add_probe(probes, end, site);
 }
 
 static bool needs_start(const struct arg *arg)
@@ -81,10 +59,10 @@ static bool is_end_enough(void)
 		if (needs_start(arg))
 			return false;
 	}
-	return !counters_count() && !needs_start(&options.by) && !arg_is_given(&options.ids[0]);
+	return !counter_count && !needs_start(&options.by) && !arg_is_given(&options.ids[0]);
 }
 
-static int pick_named(struct module *module, struct binary *binary,
+static int pick_named(struct probes *probes, struct binary *binary,
 		      const struct named_provider *named)
 {
 	static const struct arg id = { "id", ARG_BY_NAME }, name = { "name", ARG_BY_NAME },
@@ -95,20 +73,20 @@ static int pick_named(struct module *module, struct binary *binary,
 
 	if (!start || !end || !known_probe(start) || !known_probe(end))
 		return 0;
-	has_named_spans = true;
-	site.kind = kind_get(named->provider, NULL);
+	probes->has_named_spans = true;
+	site.kind = kind_get(probes->kinds, named->provider, NULL);
 	if (!named->is_self_timed)
-		return add_pair(module, start, end, site);
+		return add_pair(probes, start, end, site);
 	site.role = SPAN_ANY_THREAD;
 	if (!is_end_enough())
-		return add_pair(module, start, end, site);
+		return add_pair(probes, start, end, site);
 	site.role |= SPAN_WHOLE;
 	site.id = &duration;
 	site.is_end = true;
-	return add_probe(module, end, site);
+	return add_probe(probes, end, site);
 }
 
-/* Their other pairs too may end on another thread, and cannot be paired by convention. */
+/* These providers' other pairs may also end on another thread, so convention cannot pair them. */
 static bool is_of_named_provider(const struct usdt *usdt)
 {
 	array_for_each(named, named_providers) {
@@ -153,12 +131,13 @@ static const struct usdt *find_closer(const struct usdt *start, char stem[STEM_M
 }
 
 /* @taken holds the pairs of this file so far: a second site or opener of one adds nothing. */
-static int pick_pair(struct module *module, const struct usdt *start, struct map *taken)
+static int pick_pair(struct probes *probes, const struct usdt *start, struct map *taken)
 {
 	char stem[STEM_MAX], qualified[2 * STEM_MAX];
 	const struct usdt *end = find_closer(start, stem);
 	const struct pattern *name;
 	struct usdt pair = *start;
+	const char *label;
 
 	if (!end || is_of_named_provider(start))
 		return 0;
@@ -166,56 +145,53 @@ static int pick_pair(struct module *module, const struct usdt *start, struct map
 	if (map_find(taken, qualified, strlen(qualified)))
 		return 0;
 	if (!map_add(taken, qualified, strlen(qualified), 0) ||
-	    !map_ensure(&pairs_seen, qualified, strlen(qualified), 0))
+	    !map_ensure(&probes->pairs_seen, qualified, strlen(qualified), 0))
 		return fail_memory();
 	pair.name = stem;
-	name = patterns_match(&names, &pair);
+	name = patterns_match(&options.stems, &pair);
 	if (!name)
 		return 0;
-	return add_pair(
-		module, start, end,
-		(struct span_site){
-			.kind = kind_get(qualified, name->provider && pattern_is_literal(name) ?
-							    qualified :
-							    stem) });
+	label = name->provider && pattern_is_literal(name) ? qualified : stem;
+	return add_pair(probes, start, end,
+			(struct span_site){ kind_get(probes->kinds, qualified, label) });
 }
 
-static int pick_matching(struct module *module, struct binary *binary, bool is_end)
+static int pick_matching(struct probes *probes, struct binary *binary, bool is_end)
 {
 	const char *label =
 		options.names.len ? options.names.items[0] : options.starts.items[0].text;
-	struct span_site site = { .kind = kind_get(label, label), .is_end = is_end };
+	struct span_site site = { .kind = kind_get(probes->kinds, label, label), .is_end = is_end };
 	int err = site.kind ? 0 : -ENOMEM;
 
 	vec_for_each(usdt, &binary->usdts) {
 		if (!err && patterns_choose(is_end ? &options.ends : &options.starts, usdt))
-			err = span_probe_add(module, usdt, site);
+			err = span_probe_add(probes->kinds, usdt, site);
 	}
 	return err;
 }
 
-int probes_pick(struct module *module, struct binary *binary)
+int probes_pick(struct probes *probes, struct binary *binary)
 {
 	struct map taken = {};
 	int err = 0;
 
 	if (options.starts.len)
-		return pick_matching(module, binary, false) ?: pick_matching(module, binary, true);
+		return pick_matching(probes, binary, false) ?: pick_matching(probes, binary, true);
 	array_for_each(named, named_providers)
-		err = err ?: pick_named(module, binary, named);
+		err = err ?: pick_named(probes, binary, named);
 	vec_for_each(usdt, &binary->usdts)
-		err = err ?: pick_pair(module, usdt, &taken);
+		err = err ?: pick_pair(probes, usdt, &taken);
 	map_free(&taken);
 	return err;
 }
 
-static int ask_for_name(void)
+static int ask_for_name(const struct probes *probes)
 {
 	struct buf list = {};
 	size_t count = 0;
 	int err;
 
-	map_for_each(void, pair, &pairs_seen) {
+	map_for_each(void, pair, &probes->pairs_seen) {
 		if (count++ < PAIRS_LISTED)
 			buf_add_item(&list, map_key(pair, NULL));
 	}
@@ -226,34 +202,23 @@ static int ask_for_name(void)
 	return err;
 }
 
-int probes_check_found(void)
+int probes_check_found(struct probes *probes)
 {
 	if (options.starts.len)
 		return patterns_check(&options.starts) ?: patterns_check(&options.ends);
-	if (has_named_spans)
+	if (probes->has_named_spans)
 		return 0;
-	if (!pairs_seen.len)
+	if (!probes->pairs_seen.len)
 		return fail(
 			ENOENT,
 			"there are no span probes and no probe pairs; see what probelist finds, or --wait for a library");
-	if (!names.len)
-		return ask_for_name();
-	vec_for_each(name, &names) {
+	if (!options.stems.len)
+		return ask_for_name(probes);
+	vec_for_each(name, &options.stems) {
 		if (!name->matches)
 			return fail(ENOENT,
 				    "no span or probe pair is named '%s'; the nearest are %s",
 				    name->text, nearest_list(&name->nearest));
 	}
 	return 0;
-}
-
-bool probes_name_is_pair(size_t index)
-{
-	return index >= names.len || names.items[index].matches || !has_named_spans;
-}
-
-void probes_free(void)
-{
-	patterns_free(&names);
-	map_free(&pairs_seen);
 }

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Finding spans among USDT probes: named ones, pairs by convention, and --start with --end. */
+/*
+ * Finds spans among USDT probes. There are three sorts: *named spans*, whose probes carry a name;
+ * *pairs*, such as query__start and query__done, whose *stem* is query; and --start with --end.
+ */
 #pragma once
 
-#include "trace/module.h"
+#include "kinds.h"
 
-int probes_configure(void);
-int probes_pick(struct module *module, struct binary *binary);
-int probes_check_found(void);
+struct probes {
+	struct kinds *kinds;
+	struct map pairs_seen; /* by provider:stem */
+	bool has_named_spans;
+};
 
-/* Whether a NAME was the stem of a pair, and so need not be that of any named span. */
-bool probes_name_is_pair(size_t index);
-
-void probes_free(void);
+int probes_pick(struct probes *probes, struct binary *binary);
+int probes_check_found(struct probes *probes);

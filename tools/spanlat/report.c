@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: MIT
+/* How spanlat's histograms and spans look. */
 #include "report.h"
 
 #include <stdio.h>
 
-#include "kinds.h"
-#include "metrics.h"
 #include "options.h"
-#include "probes.h"
 #include "report/format.h"
 #include "report/layout.h"
 #include "report/metrics.h"
 #include "report/output.h"
+#include "report/perfetto.h"
 #include "report/row.h"
 #include "report/totals.h"
 #include "trace/counters.h"
@@ -19,12 +18,20 @@
 #include "util/glob.h"
 
 #define SLOWEST_TRAP (20 * NS_PER_US)
+#define DIRECT_NAMES_MAX 500
 
-/* The kernel's table is what limits their number. */
-static struct series_set histograms = { .limit = 1 << 20 };
-static u64 uncounted;
+struct report {
+	struct series_set histograms;
+	struct metric metrics[METRIC_COUNT];
+	struct row_type rows;
+	struct stacks *stacks;
+	u64 uncounted;	  /* spans that lacked a counter, since the last report */
+	int trap_program; /* or -1 if the process times its spans itself */
+	bool is_trap_measured;
+	u64 trap_cost;
+};
 
-int report_add(const struct value *name, const struct value *by, u8 metric,
+int report_add(struct report *report, const struct value *name, const struct value *by, u8 metric,
 	       const struct cell_count *counted)
 {
 	const struct value key[] = { value_named("span", *name), value_named("by", *by) };
@@ -32,37 +39,41 @@ int report_add(const struct value *name, const struct value *by, u8 metric,
 	struct series *series;
 
 	if (metric == METRIC_UNCOUNTED) {
-		uncounted += counted->count;
+		report->uncounted += counted->count;
 		return 0;
 	}
+	series = series_get(&report->histograms, key, key_count, &report->metrics[metric]);
+	if (!series)
+		return fail_memory();
 	if (metric == METRIC_LATENCY) {
-		metrics_add_cell(FAMILY_SPANS, key, key_count, counted);
+		metrics_add_cell(FAMILY_SPANS, series->key, key_count, counted);
 		totals.events += counted->count;
-		totals.truncated += value_is_cut(&value_list(key, key_count)) ? counted->count : 0;
+		totals.truncated +=
+			value_is_cut(&value_list(series->key, key_count)) ? counted->count : 0;
 	}
-	series = series_get(&histograms, key, key_count, metric_of(metric));
-	return series ? hist_add_cell(&series->hist, counted) : fail_memory();
+	return hist_add_cell(&series->hist, counted);
 }
 
 /* The sum of one span's values of a metric, estimated ones included. */
-static double sum_of(const struct series *span, u8 metric, u8 variants)
+static double sum_of(struct report *report, const struct series *span, u8 metric, u8 variants)
 {
 	double sum = 0;
 
 	for (u8 i = 0; i < variants; i++) {
 		const struct series *series =
-			series_find(&histograms, span->key, span->key_count, metric_of(metric + i));
+			series_find(&report->histograms, span->key, span->key_count,
+				    &report->metrics[metric + i]);
 
 		sum += series ? (double)series->hist.sum : 0;
 	}
 	return sum;
 }
 
-static double sum_of_counter(const struct series *span, const char *name)
+static double sum_of_counter(struct report *report, const struct series *span, const char *name)
 {
 	int index = counter_find(name);
 
-	return index < 0 ? 0 : sum_of(span, METRIC_COUNTERS + 2 * index, 2);
+	return index < 0 ? 0 : sum_of(report, span, METRIC_COUNTERS + 2 * index, 2);
 }
 
 static void begin_line(struct buf *out, const struct series *series, const char *subject)
@@ -71,12 +82,12 @@ static void begin_line(struct buf *out, const struct series *series, const char 
 	buf_printf(out, " %s: ", subject);
 }
 
-static void print_ratios(struct buf *out, const struct series *span)
+static void print_ratios(struct report *report, struct buf *out, const struct series *span)
 {
-	double cycles = sum_of_counter(span, "cycles"),
-	       instructions = sum_of_counter(span, "instructions");
-	double on_cpu = sum_of_counter(span, "task-clock"),
-	       waiting = sum_of(span, METRIC_WAITING, 1);
+	double cycles = sum_of_counter(report, span, "cycles"),
+	       instructions = sum_of_counter(report, span, "instructions");
+	double on_cpu = sum_of_counter(report, span, "task-clock"),
+	       waiting = sum_of(report, span, METRIC_WAITING, 1);
 
 	if (on_cpu + waiting > 0) {
 		begin_line(out, span, "time");
@@ -89,22 +100,32 @@ static void print_ratios(struct buf *out, const struct series *span)
 	}
 }
 
+void report_note_traps(struct report *report, int program)
+{
+	report->trap_program = program;
+}
+
 /* Appends a line if the probes' own time is over a tenth of the median. */
-static void put_trap_cost(struct buf *out, const struct series *span)
+static void put_trap_cost(struct report *report, struct buf *out, const struct series *span)
 {
 	u64 median = hist_percentile(&span->hist, 500);
 
-	if (median > 10 * SLOWEST_TRAP || !kinds_have_traps() || trap_cost() <= median / 10)
+	if (median > 10 * SLOWEST_TRAP || report->trap_program < 0)
+		return;
+	if (!report->is_trap_measured)
+		report->trap_cost = trap_cost(report->trap_program);
+	report->is_trap_measured = true;
+	if (report->trap_cost <= median / 10)
 		return;
 	begin_line(out, span, "overhead");
 	buf_puts(out, "the probes' own traps are about ");
-	format_duration(out, (double)trap_cost());
+	format_duration(out, (double)report->trap_cost);
 	buf_puts(out, options.functions.len ? " or more of each sample\n" : " of each sample\n");
 }
 
-static void print_block(struct buf *out, const struct series *series)
+static void print_block(void *report, struct buf *out, const struct series *series)
 {
-	bool is_time = series_is_time(series), is_latency = series->metric == &metric_latency;
+	bool is_time = series_is_time(series), is_latency = series->metric->order == METRIC_LATENCY;
 
 	buf_putc(out, '\n');
 	if (is_latency) {
@@ -122,59 +143,49 @@ static void print_block(struct buf *out, const struct series *series)
 	else
 		layout_linear(out, &series->hist, is_time, options.rows);
 	if (is_latency) {
-		print_ratios(out, series);
-		put_trap_cost(out, series);
+		print_ratios(report, out, series);
+		put_trap_cost(report, out, series);
 	}
 }
 
-/* JSON has no place for it, so there it goes to stderr, once. */
-static void warn_of_trap_cost(void)
+/* JSON has no field for that line, so it goes to stderr, once. */
+static void warn_of_trap_cost(struct report *report)
 {
 	struct buf line = {};
 
-	map_for_each(struct series, series, &histograms.map) {
-		if (!line.len && series->hist.count && series->metric == &metric_latency)
-			put_trap_cost(&line, series);
+	map_for_each(struct series, series, &report->histograms.map) {
+		if (!line.len && series->hist.count && series->metric->order == METRIC_LATENCY)
+			put_trap_cost(report, &line, series);
 	}
 	if (line.len)
 		log_warn_once("%.*s", (int)line.len - 1, line.data);
 	buf_free(&line);
 }
 
-static bool has_fired(const char *name)
+bool report_has_span(const struct report *report, const char *glob)
 {
-	map_for_each(struct series, series, &histograms.map) {
+	map_for_each(struct series, series, &report->histograms.map) {
 		const struct value *span = &series->key[0];
 
-		if (span->kind == VALUE_TEXT && glob_matches_bytes(name, span->text, span->len))
+		if (span->kind == VALUE_TEXT && glob_matches_bytes(glob, span->text, span->len))
 			return true;
 	}
 	return false;
 }
 
-/* The names of named spans are known only as they fire, so a wrong one cannot fail at the start. */
-static void warn_of_silent_names(void)
+static int print_histograms(void *context, const struct period *period)
 {
-	for (size_t i = 0; i < options.names.len; i++) {
-		if (!probes_name_is_pair(i) && !has_fired(options.names.items[i]))
-			log_warn(
-				"no span named '%s' ended; run without a name to see those that do",
-				options.names.items[i]);
-	}
-}
+	struct report *report = context;
+	u64 uncounted = report->uncounted;
 
-int report_histograms(const struct period *period)
-{
-	if (period->is_last && totals.events)
-		warn_of_silent_names();
 	if (uncounted)
 		log_warn(
 			"%llu span%s a counter: they began in a thread's first moments, ended on another thread, or the hardware was taken",
 			uncounted, uncounted == 1 ? " lacks" : "s lack");
-	uncounted = 0;
+	report->uncounted = 0;
 	if (output.json)
-		warn_of_trap_cost();
-	return series_report(&histograms, period, print_block);
+		warn_of_trap_cost(report);
+	return series_report(&report->histograms, period, print_block, report);
 }
 
 static const struct column columns[] = {
@@ -185,7 +196,7 @@ static const struct column columns[] = {
 
 static const char *choose_layout(void)
 {
-	if (counters_count())
+	if (counter_count)
 		return options.args.len ? "TIME,PID,TID,LATENCY,SPAN,COUNTERS,ARGS" :
 					  "TIME,PID,TID,LATENCY,SPAN,COUNTERS";
 	return options.args.len ? "TIME,PID,TID,LATENCY,SPAN,ARGS" : "TIME,PID,TID,LATENCY,SPAN";
@@ -193,7 +204,7 @@ static const char *choose_layout(void)
 
 static struct value value_of_counter(const struct gains *gains, size_t index, char marked[32])
 {
-	const struct metric *metric = &counter_at(index)->metric;
+	const struct metric *metric = &chosen_counters[index]->metric;
 	bool is_marked = (gains->scaled >> index & 1) && !output.json;
 	u64 gain = gains->values[index];
 
@@ -204,30 +215,60 @@ static struct value value_of_counter(const struct gains *gains, size_t index, ch
 			   streq(metric->unit, "ns") ? value_duration(gain) : value_uint(gain));
 }
 
-void report_span(const struct origin *origin, const struct value *name, u64 duration,
-		 const struct gains *gains, const struct value *args)
+void report_span(struct report *report, const struct span *span)
 {
-	static struct row_type type = ROW_TYPE("span", columns, NULL);
-	struct value counters[COUNTERS_MAX], scaled[COUNTERS_MAX];
+	const struct operation *operation = &span->operation;
+	const struct origin origin = operation_event(operation);
+	size_t count = counter_count, scaled_count = 0, arg_count = options.args.len;
+	struct value counters[COUNTERS_MAX], scaled[COUNTERS_MAX], stack;
+	const struct value absent = {};
 	char marked[COUNTERS_MAX][32];
-	size_t count = counters_count(), scaled_count = 0;
 
+	perfetto_add(operation, (struct value[2]){ span->name },
+		     arg_count ? value_dict(span->args, arg_count) : absent);
+	if (output.slower == SLOWER_UNSET)
+		return;
 	for (size_t i = 0; i < count; i++) {
-		counters[i] = value_of_counter(gains, i, marked[i]);
-		if (gains->scaled >> i & 1)
-			scaled[scaled_count++] = value_text(counter_at(i)->metric.name);
+		counters[i] = value_of_counter(&span->gains, i, marked[i]);
+		if (span->gains.scaled >> i & 1)
+			scaled[scaled_count++] = value_text(chosen_counters[i]->metric.name);
 	}
-	type.layout = choose_layout();
-	row_event(&type, origin,
-		  (struct value[]){ value_duration(duration), *name,
-				    count ? value_dict(counters, count) : (struct value){},
-				    scaled_count ? value_list(scaled, scaled_count) :
-						   (struct value){},
-				    options.args.len ? value_list(args, options.args.len) :
-						       (struct value){} });
+	stack = stacks_find(report->stacks, origin.tid, operation->end);
+	row_event(&report->rows, &origin,
+		  (struct value[]){ value_duration(operation->end - operation->start), span->name,
+				    count ? value_dict(counters, count) : absent,
+				    scaled_count ? value_list(scaled, scaled_count) : absent,
+				    arg_count ? value_list(span->args, arg_count) : absent },
+		  &stack);
 }
 
-void report_free(void)
+static void free_report(void *context)
 {
-	series_set_free(&histograms);
+	struct report *report = context;
+
+	series_set_free(&report->histograms);
+}
+
+struct report *report_new(struct session *session, struct stacks *stacks)
+{
+	static const struct consumer_type type = { .report = print_histograms,
+						   .free = free_report };
+	struct report *report = consumer_new(session, &type, sizeof(*report));
+
+	if (!report)
+		return NULL;
+	report->histograms.limit = options.is_direct ? DIRECT_NAMES_MAX : SERIES_UNLIMITED;
+	report->rows = (struct row_type)ROW_TYPE("span", columns, choose_layout());
+	report->stacks = stacks;
+	report->trap_program = -1;
+	report->metrics[METRIC_LATENCY] = metric_latency;
+	report->metrics[METRIC_WAITING] = (struct metric){ "waiting", "ns", METRIC_WAITING };
+	for (int i = 0; i < 2 * (int)counter_count; i++) {
+		const struct metric *counter = &chosen_counters[i / 2]->metric;
+
+		report->metrics[METRIC_COUNTERS + i] =
+			(struct metric){ counter->name, counter->unit, METRIC_COUNTERS + i,
+					 .is_multiplexed = i % 2 };
+	}
+	return report;
 }

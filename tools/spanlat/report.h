@@ -1,18 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* What spanlat prints. */
+/* The last stage of spanlat: it prints histograms, and single spans. */
 #pragma once
 
-#include "bpf/include/readings.h"
-#include "bpf/include/origin.h"
-#include "report/series.h"
+#include "bpf/spanlat/spanlat.h"
+#include "probe/operands.h"
+#include "report/operation.h"
+#include "runtime/stacks.h"
+#include "trace/consumer.h"
 
-/* @by is ignored without --by. @metric is an enum span_metric. */
-int report_add(const struct value *name, const struct value *by, u8 metric,
+/* Its texts point into the record that it came from. */
+struct span {
+	struct operation operation;
+	struct value name;
+	struct gains gains;
+	struct value args[USDT_ARGS_MAX]; /* one for each of options.args */
+};
+
+/* @stacks is NULL without --stack. Returns NULL if memory runs out. */
+struct report *report_new(struct session *session, struct stacks *stacks);
+
+/* Adds a cell to a histogram. @by is ignored without --by. @metric is an enum span_metric. */
+int report_add(struct report *report, const struct value *name, const struct value *by, u8 metric,
 	       const struct cell_count *counted);
-int report_histograms(const struct period *period);
 
-/* @args has a value for each of options.args. */
-void report_span(const struct origin *origin, const struct value *name, u64 duration,
-		 const struct gains *gains, const struct value *args);
+/* Prints it, and adds it to the --timeline. */
+void report_span(struct report *report, const struct span *span);
 
-void report_free(void);
+/* Whether a span whose name matches @glob has been added. */
+bool report_has_span(const struct report *report, const char *glob);
+
+/* Says that spans are timed between two traps into the BPF @program, whose cost they include. */
+void report_note_traps(struct report *report, int program);

@@ -1,43 +1,41 @@
 // SPDX-License-Identifier: MIT
+/* Sets up the BPF program that times spans, and passes its cells and records to the report. */
 #include "spans.h"
 
 #include <stdio.h>
 
 #include "functions.h"
-#include "kinds.h"
 #include "open.h"
 #include "options.h"
 #include "probes.h"
-#include "report.h"
 #include "report/output.h"
-#include "report/perfetto.h"
 #include "report/totals.h"
-#include "bpf/spanlat/spanlat.h"
-#include "stack/stack.h"
-#include "trace/counters.h"
 #include "trace/kernel_hist.h"
-#include "trace/session.h"
-#include "util/clock.h"
 
 #include "spanlat.skel.h"
 #include "spanlat_counted.skel.h"
-#include "spanlat_records.skel.h"
 
 #define SERIES_LIMIT 500
-#define SWEEP_PERIOD NS_PER_SEC
 
-static void *variant; /* the generated struct of the skeleton in use */
-static struct bpf_map *open_spans, *seats;
+struct spans {
+	struct producer producer;
+	struct report *report;
+	struct tally *tally;
+	struct open_spans open;
+	struct kinds kinds;
+	struct probes probes;
+	struct functions functions;
+};
 
-static int take_cell(u32 tag, const struct value *items, u8 metric, const struct cell_count *cell)
+static int take_cell(void *context, u32 tag, const struct value *items, u8 metric,
+		     const struct cell_count *cell)
 {
-	const struct kind *kind = kind_of_tag(tag);
+	struct spans *spans = context;
+	const struct kind *kind = spans->kinds.tags.entries.items[tag];
 	struct value name = kind->label ? value_text(kind->label) : *items++;
 
-	return report_add(&name, items, metric, cell);
+	return report_add(spans->report, &name, items, metric, cell);
 }
-
-static struct tally tally = { .tag_limit = KINDS_MAX, .take = take_cell };
 
 static void set_names(struct span_setup *setup)
 {
@@ -48,149 +46,169 @@ static void set_names(struct span_setup *setup)
 	}
 }
 
-/* The kernel takes 16 bytes for each that may be open, at once. */
+/* The kernel allocates 16 bytes up front for each span that may be open. */
 static u32 open_spans_limit(void)
 {
 	bool is_plain = !arg_is_given(&options.ids[0]) && !options.functions.len &&
-			!options_want_arguments() && !counters_count();
+			!options_want_arguments() && !counter_count;
 
 	return is_plain ? OPEN_IN_THREADS_MAX : OPEN_SPANS_MAX;
 }
 
-/* Scratch holds a key twice over, or an open span, or a record; and after those, an ending. */
-static int size_maps(struct span_setup *setup)
+static void *open_variant(void *context __maybe_unused)
 {
-	bool has_by = arg_is_given(&options.by);
-	u32 open_size = sizeof(struct open_span) + setup->counter_count * sizeof(struct reading);
-
-	vec_for_each(arg, &options.args)
-		setup->args_size += arg_item_size(arg);
-	tally.items_size = ITEM_SIZE(SPAN_NAME_MAX) + (has_by ? arg_item_size(&options.by) : 0);
-	tally.series_limit = SERIES_LIMIT / (1 + (setup->counter_count + 1) / 2);
-	tally.has_many_cells = has_by || setup->counter_count;
-	span_source.text_max = max(trace_settings.strsize, SPAN_NAME_MAX);
-	setup->ending_at = max(2 * tally_key_size(&tally), SPAN_ARGS_AT_MAX + setup->args_size);
-	span_source.scratch_room =
-		setup->ending_at + (setup->counter_count ? sizeof(struct ending) : 0);
-	return bpf_map__set_max_entries(open_spans, open_spans_limit()) ?:
-		       bpf_map__set_value_size(open_spans, open_size + setup->args_size);
+	return counter_count ? (void *)spanlat_counted_bpf__open() : spanlat_bpf__open();
 }
 
-static u64 shortest_sent(void)
+static int prepare(void *context, struct bpf_object *object)
 {
-	return output.timeline && output.slower == SLOWER_UNSET ? 0 : output.slower;
-}
-
-#define OPEN_VARIANT(name) \
-	((variant = name##_bpf__open()) ? ((struct name##_bpf *)variant)->skeleton : NULL)
-
-static struct bpf_object_skeleton *open_variant(void)
-{
-	span_source.never_sleeps = counters_count();
-	if (counters_count())
-		return OPEN_VARIANT(spanlat_counted);
-	if (shortest_sent() != SLOWER_UNSET)
-		return OPEN_VARIANT(spanlat_records);
-	return OPEN_VARIANT(spanlat);
-}
-
-static struct bpf_object_skeleton *open_skeleton(void)
-{
-	static struct span_setup setup;
-	struct bpf_object_skeleton *skeleton = open_variant();
-	struct bpf_object *object = skeleton ? *skeleton->obj : NULL;
+	struct spans *spans = context;
+	struct counters *counters = spans->kinds.counters;
+	bool sends_all = output.timeline && output.slower == SLOWER_UNSET;
+	struct span_setup setup = { .slower = sends_all ? 0 : output.slower,
+				    .counter_count = counter_count,
+				    .task_clock = counter_find("task-clock") };
+	u32 open_size = sizeof(struct open_span) + setup.counter_count * sizeof(struct reading);
 	int err;
 
-	if (!object)
-		return NULL;
-	open_spans = bpf_object__find_map_by_name(object, "open_spans");
-	seats = bpf_object__find_map_by_name(object, "seats");
-	setup = (struct span_setup){ .slower = shortest_sent(),
-				     .counter_count = counters_count(),
-				     .task_clock = counter_find("task-clock") };
 	set_names(&setup);
-	err = size_maps(&setup) ?: tally_prepare(&tally, object);
+	vec_for_each(arg, &options.args)
+		setup.args_size += arg_item_size(arg);
+	/* A scratch slot holds two keys, an open span or a record; and after that, an ending. */
+	setup.ending_at = max(2 * tally_key_size(spans->tally), SPAN_ARGS_AT_MAX + setup.args_size);
+	spans->producer.scratch_room = setup.ending_at + (counters ? sizeof(struct ending) : 0);
+	err = open_spans_prepare(&spans->open, object, open_spans_limit(),
+				 open_size + setup.args_size);
+	err = err ?: tally_prepare(spans->tally, object);
 	err = err ?: skeleton_set_constants(object, ".rodata.setup", &setup, sizeof(setup));
-	errno = -(err ?: counters_count() ? counters_share(object) : 0);
-	return errno ? NULL : skeleton;
+	return err ?: counters ? counters_share(counters, object) : 0;
 }
 
-static int pick(struct module *module, struct binary *binary)
+static int pick(void *context, struct binary *binary)
 {
-	return (options.functions.len ? functions_pick : probes_pick)(module, binary);
+	struct spans *spans = context;
+
+	return options.functions.len ? functions_pick(&spans->functions, binary) :
+				       probes_pick(&spans->probes, binary);
 }
 
-static void on_record(const struct record *record, size_t size, const struct site *site)
+int spans_check_found(void *context)
 {
-	const struct span_record *span = (const struct span_record *)record;
-	const struct kind *kind = kind_of_tag(site->tag);
-	struct value items[1 + USDT_ARGS_MAX], args[USDT_ARGS_MAX];
+	struct spans *spans = context;
+
+	return options.functions.len ? functions_check_found(&spans->functions) :
+				       probes_check_found(&spans->probes);
+}
+
+static void on_record(void *context, const struct record *record, size_t size,
+		      const struct site *site)
+{
+	static const struct operation_type type = { "span", sizeof(struct span) };
+	const struct span_record *sent = (const struct span_record *)record;
+	struct spans *spans = context;
+	const struct kind *kind = spans->kinds.tags.entries.items[site->tag];
+	struct value items[1 + USDT_ARGS_MAX];
 	const struct value *next = items;
-	struct value name;
+	struct span span = {
+		.operation = { &type, record->origin, record->origin.time - sent->duration,
+			       record->origin.time, .overlaps = site->role & SPAN_ANY_THREAD },
+		.gains = sent->gains,
+	};
 
-	items_read(span->items, size - sizeof(*span), items, ARRAY_SIZE(items));
-	name = kind->label ? value_text(kind->label) : *next++;
+	items_read(sent->items, size - sizeof(*sent), items, ARRAY_SIZE(items));
+	span.name = kind->label ? value_text(kind->label) : *next++;
 	for (u32 at_end = 0; at_end <= 1; at_end++) {
 		for (size_t i = 0; i < options.args.len; i++) {
 			if ((kind->args_at_end >> i & 1) == at_end)
-				args[i] = value_named(options.args.items[i].name, *next++);
+				span.args[i] = value_named(options.args.items[i].name, *next++);
 		}
 	}
-	perfetto_add(&(struct slice_of_time){
-		.category = "span",
-		.name = { name },
-		.origin = &record->origin,
-		.start = record->origin.time - span->duration,
-		.duration = span->duration,
-		.overlaps = site->role & SPAN_ANY_THREAD,
-		.details = options.args.len ? value_dict(args, options.args.len) : (struct value){},
-	});
-	if (output.slower == SLOWER_UNSET)
-		return;
-	stack_attach(record->origin.tid, record->origin.time);
-	report_span(&record->origin, &name, span->duration, &span->gains, args);
+	report_span(spans->report, &span);
 }
 
-static int tick(u64 horizon __maybe_unused)
+static int tick(void *context, u64 horizon __maybe_unused)
 {
-	static u64 swept_at, lost_then;
-	u64 now = clock_now();
-	int err = tally_tick(&tally);
+	struct spans *spans = context;
 
-	if (err || (totals.lost == lost_then && now - swept_at < SWEEP_PERIOD))
-		return err;
-	swept_at = now;
-	lost_then = totals.lost; /* a full table is one cause */
-	return open_spans_sweep(open_spans);
+	return open_spans_sweep(&spans->open);
 }
 
-static int finish(void)
+static int finish(void *context)
 {
-	return open_spans_abandon(open_spans, seats);
+	struct spans *spans = context;
+
+	return open_spans_abandon(&spans->open);
 }
 
-static int report(const struct period *period)
+/* The names of named spans are known only as they fire, so a wrong one cannot fail at the start. */
+static void warn_of_silent_names(const struct spans *spans)
 {
-	return tally_collect(&tally) ?: report_histograms(period);
+	vec_for_each(name, &options.stems) {
+		if (spans->probes.has_named_spans && !name->matches &&
+		    !report_has_span(spans->report, name->text))
+			log_warn(
+				"no span named '%s' ended; run without a name to see those that do",
+				name->text);
+	}
 }
 
-static void stop(void)
+static int before_report(void *context, const struct period *period)
 {
-	tally_free(&tally);
-	report_free();
-	probes_free();
-	kinds_free();
-	free(variant);
+	struct spans *spans = context;
+
+	if (period->is_last && totals.events)
+		warn_of_silent_names(spans);
+	if (spans->kinds.has_traps)
+		report_note_traps(spans->report,
+				  producer_program_fd(&spans->producer, SPAN_PROGRAM));
+	return 0;
 }
 
-struct source span_source = {
-	.name = "spans",
-	.open = open_skeleton,
-	.pick = pick,
-	.record = on_record,
-	.tick = tick,
-	.finish = finish,
-	.report = report,
-	.stop = stop,
-	.loads_early = true,
-};
+static void free_spans(void *context)
+{
+	struct spans *spans = context;
+
+	map_free(&spans->probes.pairs_seen);
+	free(spans->functions.rejection);
+	tags_free(&spans->kinds.tags);
+}
+
+static struct tally *add_tally(struct session *session, struct spans *spans)
+{
+	bool has_by = arg_is_given(&options.by);
+	const struct tally_settings settings = {
+		.items_size = ITEM_SIZE(SPAN_NAME_MAX) + (has_by ? arg_item_size(&options.by) : 0),
+		.series_limit = SERIES_LIMIT / (1 + (counter_count + 1) / 2),
+		.tag_limit = KINDS_MAX,
+		.has_many_cells = has_by || counter_count,
+		.take = take_cell,
+		.context = spans,
+	};
+
+	return tally_new(session, &settings);
+}
+
+struct spans *spans_new(struct session *session, struct report *report, struct counters *counters)
+{
+	static const struct producer_type programs = { "spans", open_variant, prepare,
+						       counters_check, pick };
+	static const struct consumer_type type = { .record = on_record,
+						   .tick = tick,
+						   .finish = finish,
+						   .report = before_report,
+						   .free = free_spans };
+	struct spans *spans = consumer_new(session, &type, sizeof(*spans));
+
+	if (!spans)
+		return NULL;
+	spans->producer =
+		(struct producer){ &programs, spans, .loads_early = true,
+				   .never_sleeps = counters != NULL,
+				   .text_max = max(trace_settings.strsize, SPAN_NAME_MAX) };
+	spans->report = report;
+	spans->tally = add_tally(session, spans);
+	spans->kinds = (struct kinds){ &spans->producer, counters };
+	spans->probes.kinds = spans->functions.kinds = &spans->kinds;
+	producer_add(session, &spans->producer);
+	return spans;
+}

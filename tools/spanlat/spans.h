@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The source of spans: the user-space half of bpf/spanlat/spanlat.bpf.c. */
+/* The producer of spans: the user-space half of bpf/spanlat/spanlat.bpf.c. */
 #pragma once
 
-#include "trace/source.h"
+#include "report.h"
+#include "trace/counters.h"
 
-#define SPAN_PROGRAM "span_edge"
+/* @counters is NULL without -e. Returns NULL if memory runs out. */
+struct spans *spans_new(struct session *session, struct report *report, struct counters *counters);
 
-extern struct source span_source;
+int spans_check_found(void *context);

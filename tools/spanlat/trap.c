@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
+/* Times a probed nop in the tool's own code. */
 #include "trap.h"
 
 #include <unistd.h>
 
 #include "process/maps.h"
 #include "report/hist.h"
-#include "spans.h"
 #include "trace/closer.h"
 #include "trace/features.h"
 #include "trace/uprobe.h"
@@ -30,11 +30,11 @@ static int find_nop(const struct mapping *mapping, void *offset)
 }
 
 /* With a cookie that names no site, so that the program returns at once. */
-static int probe_self(void)
+static int probe_self(int program)
 {
 	u64 offset = 0, zero = 0;
 	const struct uprobes own = {
-		.program = source_program_fd(&span_source, SPAN_PROGRAM),
+		.program = program,
 		.path = "/proc/self/exe",
 		.pid = getpid(),
 		.count = 1,
@@ -48,14 +48,12 @@ static int probe_self(void)
 	return (feature_present(FEATURE_UPROBE_MULTI) ? uprobe_link_all : uprobe_link_first)(&own);
 }
 
-u64 trap_cost(void)
+u64 trap_cost(int program)
 {
-	static bool is_measured;
-	static u64 cost;
+	u64 cost = 0;
 	struct hist rounds = {};
-	int link = is_measured ? -1 : probe_self();
+	int link = probe_self(program);
 
-	is_measured = true;
 	for (int round = 0; link >= 0 && round < ROUNDS; round++) {
 		u64 start = clock_now();
 

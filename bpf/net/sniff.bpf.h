@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Tells from a few bytes whether a socket speaks a protocol that user space can parse. This is all
+ * that the kernel knows of protocols: a new one adds a function here.
+ */
+#pragma once
+
+#include "bpf/include/session.bpf.h"
+#include "bpf/net/http2.h"
+
+#define SNIFF_BYTES FRAME_HEADER_SIZE
+
+/* A method in capitals and a space, as far as @len bytes tell. A PROXY line passes too. */
+static __always_inline bool is_http1(const __u8 *text, __u32 len)
+{
+	for (__u32 i = 0; i < SNIFF_BYTES && i < len; i++) {
+		if (text[i] == ' ')
+			return i >= 3;
+		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
+			return false;
+	}
+	return true;
+}
+
+static __always_inline bool is_binary_proxy_header(const __u8 *text)
+{
+	return text[0] == '\r' && text[1] == '\n' && text[5] == '\r' && text[7] == 'Q';
+}
+
+/* @text has SNIFF_BYTES, of which those past @len are 0. */
+static __always_inline bool begins_known_protocol(const __u8 *text, __u32 len)
+{
+	return is_binary_proxy_header(text) || is_http1(text, len) ||
+	       (len == FRAME_HEADER_SIZE && frame_is_typical(text));
+}
+
+/* A record of a handshake, or of application data. */
+static __always_inline bool begins_tls_record(const __u8 *text)
+{
+	return (text[0] == 0x16 || text[0] == 0x17) && text[1] == 3;
+}

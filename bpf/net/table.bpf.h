@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of known sockets, and the check of our byte counts against TCP's sequence numbers. */
+#pragma once
+
+#include "bpf/net/call.bpf.h"
+#include "bpf/net/sock.bpf.h"
+
+#define NO_DIRECTION 2
+
+enum stage {
+	WATCHED,
+	FOLLOWED,
+	DROPPED
+};
+
+struct stream {
+	__u64 offsets[2];
+	__u32 first_seq[2]; /* TCP's numbers for offset 0 */
+	__u32 inode;	    /* tells this socket from an earlier one at the same address */
+	__u8 stage;
+	__u8 latest; /* direction */
+	bool has_seq;
+	bool is_tls;
+};
+
+/* A program never runs twice at once on a CPU, but one may interrupt another. */
+enum workspace_slot {
+	WORKSPACE_RECEIVE,
+	WORKSPACE_SEND,
+	WORKSPACE_SLOTS
+};
+
+struct call {
+	struct sock *sk;
+	__u64 buffer;
+	enum buffer_kind buffer_kind;
+	enum workspace_slot slot;
+	__u32 seqs[2]; /* tcp_seq(), if it is TCP */
+	__u32 inode;
+	__u32 flags;
+	int result;
+	__u8 direction;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, STREAMS_MAX);
+	__type(key, __u64); /* the address of the struct sock */
+	__type(value, struct stream);
+} streams SEC(".maps");
+
+static __always_inline struct stream *find_stream(const struct sock *sk)
+{
+	__u64 key = (__u64)sk;
+
+	return bpf_map_lookup_elem(&streams, &key);
+}
+
+__verified_once int add_stream(const struct call *call)
+{
+	struct stream stream = { .latest = NO_DIRECTION };
+	__u64 key;
+
+	if (!call)
+		return 0;
+	key = (__u64)call->sk;
+	stream.inode = call->inode;
+	stream.has_seq = sock_is_plain_tcp(call->sk);
+	if (stream.has_seq) {
+		__u32 len = call->result, in = call->direction == DIR_IN ? len : 0;
+
+		stream.first_seq[DIR_IN] = tcp_position(call->sk, DIR_IN) - in;
+		stream.first_seq[DIR_OUT] = tcp_position(call->sk, DIR_OUT) - (len - in);
+	}
+	return bpf_map_update_elem(&streams, &key, &stream, BPF_NOEXIST);
+}
+
+/* TCP's number for the byte after those that we have counted, and @len more. */
+static __always_inline __u32 expected_seq(const struct stream *stream, __u8 direction, __u32 len)
+{
+	return stream->first_seq[direction] + stream->offsets[direction] + len;
+}
+
+/* Whether the bytes of @call, and no others, have passed since the last one that we saw. */
+static __always_inline bool is_in_step(const struct stream *stream, const struct call *call)
+{
+	__u32 len = call->result, in = call->direction == DIR_IN ? len : 0;
+
+	return !stream->has_seq || (call->seqs[DIR_IN] == expected_seq(stream, DIR_IN, in) &&
+				    call->seqs[DIR_OUT] == expected_seq(stream, DIR_OUT, len - in));
+}
+
+/* How many bytes have passed that no hook saw, leaving aside the last @len. */
+__verified_once int unseen(const struct stream *stream, const struct call *call, __u8 direction,
+			   __u32 len)
+{
+	__u32 expected;
+	__s32 ahead;
+
+	if (!stream || !call || !stream->has_seq)
+		return 0;
+	direction &= 1;
+	expected = expected_seq(stream, direction, len);
+	if (call->seqs[direction] == expected)
+		return 0;
+	ahead = tcp_position(call->sk, direction) - expected;
+	return ahead > 0 ? ahead : 0;
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Turns the records of sockets or of TLS sessions into ordered bytes, and feeds each stream's bytes
+ * to a parser. Records can be lost, which leaves a gap, and can come out of order.
+ */
+#pragma once
+
+#include "net/channel.h"
+#include "net/protocol.h"
+#include "trace/pairs.h"
+#include "util/buf.h"
+
+/* Who reads the streams. */
+struct stream_reader {
+	/* Ends with NULL. The first that claims a stream gets it, and the last takes any. */
+	const struct protocol *const *protocols;
+	void *listener; /* for their open(), whose owner is the struct stream */
+};
+
+struct stream {
+	struct channel channel;
+
+	/* The listener may set these two. */
+	bool is_recognised; /* its parser has made sense of it */
+	bool is_spent;	    /* nothing more is wanted from it */
+
+	u32 id;
+	pid_t pid;
+	const struct protocol *protocol;
+	void *parser; /* NULL before the first bytes, and once it is spent */
+	enum join join;
+	u64 offsets[2];	 /* of the next byte */
+	u32 written;	 /* see struct stream_record */
+	struct buf held; /* records that came early */
+	u64 held_at;
+	u64 active_at;	/* of its latest record */
+	u64 ended_at;	/* when a direction last ended */
+	u64 missing_at; /* when a unix socket was found to be closed */
+	bool is_unix;
+	bool is_closed;
+};
+
+/* The streams of one producer. */
+struct streams {
+	struct pairs table; /* of struct stream, by id */
+	struct stream_reader reader;
+	struct channel channel; /* that each begins with */
+	struct advice *advice;	/* the producer sets this to its programs' table */
+	u64 swept_at;
+};
+
+void streams_init(struct streams *streams, struct stream_reader reader, struct channel channel);
+void streams_take(struct streams *streams, const struct stream_record *record);
+
+/* For a tick: stops waiting for records that have not come. Returns whether it was time to. */
+bool streams_sweep(struct streams *streams, u64 horizon);
+
+/* Counts what is still under way as unpaired, and frees all streams. */
+void streams_finish(struct streams *streams);
+
+bool stream_is_busy(const struct stream *stream);
+
+/*
+ * Frees a stream that was found closed at an unknown time, and aborts what was under way on it.
+ * With @ends_output, the close is the proper end of a message that has no length.
+ */
+void stream_close(struct streams *streams, struct stream *stream, bool ends_output);

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* The file formats of a profile. Each function writes a linked profile to the output. */
+#pragma once
+
+#include "profile/profile.h"
+
+void write_svg(const struct profile *profile, const char *title);
+void write_folded(const struct profile *profile);

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+/* Building an exchange from untrusted text, within its limits. */
+#include "proto/http/exchange.h"
+
+#include "util/escape.h"
+
+/* Appends as much as keeps @buf within @limit, and says whether that was all. */
+static bool add_within(struct buf *buf, struct slice text, size_t limit)
+{
+	size_t room = limit - buf->len;
+
+	buf_add(buf, text.data, text.len <= room ? text.len : utf8_whole(text.data, room));
+	return text.len <= room && !buf->failed;
+}
+
+void exchange_set_request(struct exchange *exchange, struct slice method, struct slice url)
+{
+	if (method.len)
+		memcpy(exchange->method, method.data, min(method.len, HTTP_METHOD_MAX));
+	exchange->method_cut = method.len > HTTP_METHOD_MAX;
+	exchange->url_cut = !add_within(&exchange->url, url, HTTP_URL_MAX);
+}
+
+struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url)
+{
+	struct exchange *exchange = calloc(1, sizeof(*exchange));
+
+	if (!exchange)
+		return NULL;
+	exchange->operation = (struct operation){ &exchange_type, .overlaps = true };
+	exchange->role = role;
+	exchange_set_request(exchange, method, url);
+	return exchange;
+}
+
+/* Gives @buf, a copy of another's struct, bytes of its own. */
+static bool detach(struct buf *buf)
+{
+	struct buf shared = *buf;
+
+	*buf = (struct buf){};
+	buf_add(buf, shared.data, shared.len);
+	return !buf->failed;
+}
+
+static bool copy_texts(struct operation *operation)
+{
+	struct exchange *copy = (struct exchange *)operation;
+	struct http_header(*shared)[2] = copy->headers;
+	size_t count = copy->header_count;
+	bool is_whole;
+
+	copy->headers = count ? calloc(count, sizeof(*copy->headers)) : NULL;
+	copy->header_count = copy->headers ? count : 0;
+	is_whole = detach(&copy->url) && copy->header_count == count;
+	is_whole &= detach(&copy->route);
+	for (size_t i = 0; i < copy->header_count; i++) {
+		for (enum http_side side = HTTP_REQUEST; side <= HTTP_RESPONSE; side++) {
+			copy->headers[i][side] = shared[i][side];
+			is_whole &= detach(&copy->headers[i][side].value);
+		}
+	}
+	return is_whole;
+}
+
+static void free_texts(struct operation *operation)
+{
+	struct exchange *exchange = (struct exchange *)operation;
+
+	for (size_t i = 0; i < exchange->header_count; i++) {
+		buf_free(&exchange->headers[i][HTTP_REQUEST].value);
+		buf_free(&exchange->headers[i][HTTP_RESPONSE].value);
+	}
+	free(exchange->headers);
+	buf_free(&exchange->url);
+	buf_free(&exchange->route);
+}
+
+const struct operation_type exchange_type = { "http", sizeof(struct exchange), copy_texts,
+					      free_texts };
+
+static void add_value(struct http_header *header, struct slice value, const char *joint)
+{
+	struct slice between = { joint, header->value.len ? strlen(joint) : 0 };
+
+	header->present = true;
+	header->cut = header->cut || !add_within(&header->value, between, HTTP_VALUE_MAX) ||
+		      !add_within(&header->value, value, HTTP_VALUE_MAX);
+}
+
+void exchange_add_header(struct exchange *exchange, const strings_t *wanted, enum http_side side,
+			 struct slice name, struct slice value, const char *joint)
+{
+	for (size_t i = 0; i < wanted->len; i++) {
+		if (!slice_is(name, wanted->items[i]))
+			continue;
+		if (!exchange->headers)
+			exchange->headers = calloc(wanted->len, sizeof(*exchange->headers));
+		if (!exchange->headers)
+			return;
+		exchange->header_count = wanted->len;
+		add_value(&exchange->headers[i][side], value, joint);
+	}
+}
+
+const struct http_header *exchange_header(const struct exchange *exchange, size_t index,
+					  enum http_side side)
+{
+	if (index >= exchange->header_count || !exchange->headers[index][side].present)
+		return NULL;
+	return &exchange->headers[index][side];
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An operation is anything that the tools time: a request, a connection, a span or a pause. Each
+ * kind has a struct of its own, whose first member is a struct operation.
+ */
+#pragma once
+
+#include "bpf/include/origin.h"
+#include "report/value.h"
+
+enum outcome {
+	OUTCOME_COMPLETE,
+	OUTCOME_ABORTED, /* it was cut short, as by a closed connection */
+	OUTCOME_LOST,	 /* we could not follow it to its end */
+	OUTCOME_OPEN,	 /* it has not ended */
+};
+
+struct operation;
+
+struct operation_type {
+	const char *category; /* in a --timeline file */
+	size_t size;	      /* of the kind's own struct */
+
+	/* If that struct points to memory: these give a bytewise copy its own, and free it. */
+	bool (*unshare)(struct operation *copy);
+	void (*release)(struct operation *operation);
+};
+
+struct operation {
+	const struct operation_type *type;
+	struct origin origin; /* the thread that ran it; the time there is not used */
+	u64 start, end;	      /* 0 if unknown */
+	enum outcome outcome;
+	bool overlaps;	     /* it may overlap others of its thread without nesting in them */
+	struct value paused; /* its time in GC pauses, once a timeline has worked that out */
+};
+
+/* Where a stage sends the operations that it has made. They are valid during the call only. */
+struct sink {
+	void (*take)(void *context, const struct operation *operation);
+	void *context;
+};
+
+static inline void sink_send(const struct sink *sink, const struct operation *operation)
+{
+	sink->take(sink->context, operation);
+}
+
+/* The time from its start until @time, or an unknown value. */
+static inline struct value operation_elapsed(const struct operation *operation, u64 time)
+{
+	return operation->start && time >= operation->start ?
+		       value_duration(time - operation->start) :
+		       value_unknown();
+}
+
+/* Its origin, with the time of its event: the end, or the start of one that is open. */
+struct origin operation_event(const struct operation *operation);
+
+const char *outcome_name(enum outcome outcome);
+
+/* NULL if memory runs out. */
+struct operation *operation_copy(const struct operation *operation);
+void operation_free(struct operation *operation);

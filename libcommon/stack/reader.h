@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A *frame reader* puts a language runtime's own functions into a stack. In a process that maps its
+ * runtime, the unwinder shows it each native frame, innermost first.
+ */
+#pragma once
+
+#include "stack/cursor.h"
+#include "stack/stack.h"
+#include "trace/process.h"
+
+struct native_frame {
+	struct process *process;
+	const struct cursor *cursor; /* its registers, and the sample */
+	const struct region *region; /* NULL outside all files, as in generated code */
+	struct binary *binary;	     /* NULL there, and in the vDSO */
+	u64 address;		     /* in @binary, at link time */
+	const struct frame *frame;   /* named by symbols or a perf map; or NULL */
+	bool has_cfi;		     /* .eh_frame covers it */
+};
+
+/* One reader's state for one stack. What must last longer is attached to the file or process. */
+struct runtime_walk {
+	const struct frame_reader *reader;
+	struct binary *binary; /* the file that is_in() accepted */
+	struct frames *frames;
+	struct stack *stack;
+	u64 position; /* for the reader, such as its next interpreter frame; starts as 0 */
+};
+
+struct frame_reader {
+	/* Whether the file holds the runtime. Asked for every stack, so it must be quick. */
+	bool (*is_in)(struct binary *binary);
+
+	/* Pushes the functions that run in @native, if any. True if they take its place. */
+	bool (*read)(struct runtime_walk *walk, const struct native_frame *native);
+};

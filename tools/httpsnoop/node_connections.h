@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* The producer of accepted connections under --source usdt, from the probes of old Node releases.
+ */
+#pragma once
+
+#include "net/accept.h"
+
+void node_connections_add(struct session *session, struct sink connections);
