@@ -15,7 +15,15 @@ struct piece {
 	enum direction direction;
 	const char *data;     /* NULL for a gap: bytes that passed unseen */
 	u64 len;	      /* a gap's may be PIECE_LEN_UNKNOWN */
-	struct origin origin; /* its time is 0 if unknown */
+	struct origin origin; /* its time is that of the call's return, or 0 if unknown */
+
+	/*
+	 * When the wait for these bytes began, or 0 if that is unknown. For input, they reached the
+	 * socket then: bytes that arrived apart come as separate pieces. For output, the call began
+	 * then.
+	 */
+	u64 since;
+	u64 goroutine; /* the register that holds it, which means nothing outside Go */
 };
 
 static inline void piece_advance(struct piece *piece, u64 len)

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What waits at a server's sockets without any read or write to show it: connections in an accept
+ * queue, input that has not been read, and requests that were read before the run and have not been
+ * answered. The sockets of the traced processes are surveyed at the start and then twice a second.
+ */
+#pragma once
+
+#include "net/channel.h"
+#include "report/operation.h"
+#include "util/map.h"
+
+/* A listening socket. */
+struct listen_queue {
+	pid_t pid;
+	char address[PEER_SIZE];
+	u32 waiting; /* connections that have not been accepted */
+	u32 limit;
+	u64 dropped; /* packets that it has refused since the run began, as when it is full */
+};
+
+/* A connection with a request that no parser has seen. */
+struct waiting_request {
+	struct operation operation; /* open; its start is when the input arrived, or 0 */
+	struct channel channel;
+	bool is_reported; /* for the caller; stays as set while the same input waits */
+
+	u64 survey; /* private: the last that found it */
+};
+
+/* As of the last survey. Both may be iterated with map_for_each(). */
+struct backlog {
+	struct map queues;   /* of struct listen_queue */
+	struct map requests; /* of struct waiting_request */
+};
