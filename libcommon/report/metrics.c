@@ -19,17 +19,25 @@ static const u64 bounds[] = { 1,       2,	5,	 10,	   25,	     50,
 			      1000000, 2500000, 5000000, 10000000, 30000000, 60000000 };
 
 static const struct {
-	const char *name, *help;
+	const char *name, *type, *help;
 } families[FAMILY_COUNT] = {
-	[FAMILY_REQUESTS] = { "probekit_http_request_duration_seconds",
+	[FAMILY_REQUESTS] = { "probekit_http_request_duration_seconds", "histogram",
 			      "Latency of completed HTTP requests." },
-	[FAMILY_PAUSES] = { "probekit_gc_pause_seconds", "Pauses for garbage collection." },
-	[FAMILY_SPANS] = { "probekit_span_duration_seconds", "Duration of spans." },
+	[FAMILY_PAUSES] = { "probekit_gc_pause_seconds", "histogram",
+			    "Pauses for garbage collection." },
+	[FAMILY_SPANS] = { "probekit_span_duration_seconds", "histogram", "Duration of spans." },
+	[FAMILY_REQUESTS_OPEN] = { "probekit_http_requests_open", "gauge",
+				   "HTTP requests that have begun and not yet ended." },
+	[FAMILY_REQUESTS_FAILED] = { "probekit_http_requests_failed_total", "counter",
+				     "HTTP requests that failed, by reason." },
+	[FAMILY_REQUEST_PARTS] = { "probekit_http_request_part_seconds_total", "counter",
+				   "Latency of HTTP requests, by where the time went." },
 };
 
+/* The data of one series. A counter or a gauge uses only @sum. */
 struct buckets {
 	u64 counts[ARRAY_SIZE(bounds) + 1];
-	double seconds;
+	double sum;
 };
 
 static struct series_set sets[FAMILY_COUNT] = {
@@ -65,9 +73,9 @@ void metrics_add_cell(enum family family, const struct value *key, size_t key_co
 	while (bound < ARRAY_SIZE(bounds) && middle > bounds[bound] * NS_PER_US)
 		bound++;
 	buckets->counts[bound] += cell->count;
-	buckets->seconds += ((double)cell->count * (double)cell_low(cell_of(cell->min)) +
-			     (double)cell->excess) /
-			    NS_PER_SEC;
+	buckets->sum += ((double)cell->count * (double)cell_low(cell_of(cell->min)) +
+			 (double)cell->excess) /
+			NS_PER_SEC;
 }
 
 void metrics_add(enum family family, const struct value *key, size_t key_count, u64 ns)
@@ -75,6 +83,28 @@ void metrics_add(enum family family, const struct value *key, size_t key_count, 
 	if (output.metrics)
 		metrics_add_cell(family, key, key_count,
 				 &(struct cell_count){ 1, ns - cell_low(cell_of(ns)), ns, ns });
+}
+
+void metrics_count(enum family family, const struct value *key, size_t key_count, double amount)
+{
+	struct series *series = output.metrics ? find_series(family, key, key_count) : NULL;
+
+	if (series)
+		((struct buckets *)series_extra(series))->sum += amount;
+}
+
+void metrics_set(enum family family, const struct value *key, size_t key_count, double value)
+{
+	struct series *series = output.metrics ? find_series(family, key, key_count) : NULL;
+
+	if (series)
+		((struct buckets *)series_extra(series))->sum = value;
+}
+
+void metrics_zero(enum family family)
+{
+	map_for_each(struct series, series, &sets[family].map)
+		((struct buckets *)series_extra(series))->sum = 0;
 }
 
 static const char *format_labels(struct buf *out, const struct series *series)
@@ -93,7 +123,16 @@ static const char *format_labels(struct buf *out, const struct series *series)
 	return buf_str(out);
 }
 
-static void put_series(FILE *file, const char *name, const struct series *series)
+static void put_number(FILE *file, const char *name, const struct series *series)
+{
+	const struct buckets *buckets = series_extra(series);
+	struct buf text = {};
+
+	fprintf(file, "%s{%s} %.15g\n", name, format_labels(&text, series), buckets->sum);
+	buf_free(&text);
+}
+
+static void put_histogram(FILE *file, const char *name, const struct series *series)
 {
 	const struct buckets *buckets = series_extra(series);
 	struct buf text = {};
@@ -107,7 +146,7 @@ static void put_series(FILE *file, const char *name, const struct series *series
 	}
 	count += buckets->counts[ARRAY_SIZE(bounds)];
 	fprintf(file, "%s_bucket{%s,le=\"+Inf\"} %llu\n", name, labels, count);
-	fprintf(file, "%s_sum{%s} %.9f\n%s_count{%s} %llu\n", name, labels, buckets->seconds, name,
+	fprintf(file, "%s_sum{%s} %.9f\n%s_count{%s} %llu\n", name, labels, buckets->sum, name,
 		labels, count);
 	buf_free(&text);
 }
@@ -117,12 +156,13 @@ static void put_all(FILE *file)
 {
 	for (enum family family = 0; family < FAMILY_COUNT; family++) {
 		const char *name = families[family].name;
+		bool is_histogram = streq(families[family].type, "histogram");
 
 		if (sets[family].map.len)
-			fprintf(file, "# HELP %s %s\n# TYPE %s histogram\n", name,
-				families[family].help, name);
+			fprintf(file, "# HELP %s %s\n# TYPE %s %s\n", name, families[family].help,
+				name, families[family].type);
 		map_for_each(struct series, series, &sets[family].map)
-			put_series(file, name, series);
+			(is_histogram ? put_histogram : put_number)(file, name, series);
 	}
 	fprintf(file,
 		"# HELP probekit_events_lost_total Events dropped because a buffer or a table was full.\n"
