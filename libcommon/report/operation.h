@@ -33,6 +33,7 @@ struct operation {
 	enum outcome outcome;
 	bool overlaps;	     /* it may overlap others of its thread without nesting in them */
 	struct value paused; /* its time in GC pauses, once a timeline has worked that out */
+	u64 dequeued;	     /* if @start is its input's arrival: when that was read; else 0 */
 };
 
 /* Where a stage sends the operations that it has made. They are valid during the call only. */
@@ -52,6 +53,12 @@ static inline struct value operation_elapsed(const struct operation *operation, 
 	return operation->start && time >= operation->start ?
 		       value_duration(time - operation->start) :
 		       value_unknown();
+}
+
+/* How long its input lay unread, or an unknown value. */
+static inline struct value operation_queued(const struct operation *operation)
+{
+	return operation_elapsed(operation, operation->dequeued);
 }
 
 /* Its origin, with the time of its event: the end, or the start of one that is open. */

@@ -3,6 +3,7 @@
 #include "requests.h"
 
 #include "print.h"
+#include "report/format.h"
 #include "report/output.h"
 #include "report/totals.h"
 #include "top.h"
@@ -13,6 +14,7 @@ struct requests {
 	struct top top;
 	struct route_hists hists;
 	struct buf route;
+	u64 without_arrival; /* served requests whose latency lacks the time in the queue */
 };
 
 static bool is_counted(const struct settings *settings)
@@ -65,6 +67,8 @@ static void on_end(struct requests *requests, const struct exchange *exchange)
 		.gc = operation->paused,
 	};
 
+	requests->without_arrival +=
+		exchange->role == HTTP_SERVER && operation->start && !operation->dequeued;
 	sample.route = find_route(requests, exchange, &sample.is_template);
 	if (is_printed(requests->settings, operation))
 		print_request(&requests->printer, exchange, sample.route);
@@ -101,6 +105,17 @@ static void take(void *context, const struct operation *operation)
 		print_pause(&requests->printer, (const struct pause *)operation);
 }
 
+static int finish(void *context)
+{
+	u64 count = ((struct requests *)context)->without_arrival;
+
+	if (count)
+		log_warn(
+			"the arrival of %llu request%s was not seen, so any wait before the server read %s is missing from the latency",
+			count, plural(count), count == 1 ? "it" : "them");
+	return 0;
+}
+
 static int report(void *context, const struct period *period)
 {
 	struct requests *requests = context;
@@ -121,7 +136,9 @@ static void free_requests(void *context)
 
 int requests_add(struct session *session, const struct settings *settings, struct sink *sink)
 {
-	static const struct consumer_type type = { .report = report, .free = free_requests };
+	static const struct consumer_type type = { .finish = finish,
+						   .report = report,
+						   .free = free_requests };
 	struct requests *requests = consumer_new(session, &type, sizeof(*requests));
 
 	if (!requests)

@@ -33,6 +33,14 @@ struct exchange *exchange_new(enum http_role role, struct slice method, struct s
 	return exchange;
 }
 
+void exchange_set_start(struct exchange *exchange, u64 since, u64 returned)
+{
+	struct operation *operation = &exchange->operation;
+
+	operation->start = since && returned ? min(since, returned) : since ?: returned;
+	operation->dequeued = since && exchange->role == HTTP_SERVER ? returned : 0;
+}
+
 /* Gives @buf, a copy of another's struct, bytes of its own. */
 static bool detach(struct buf *buf)
 {

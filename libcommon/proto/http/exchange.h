@@ -83,6 +83,12 @@ static inline void exchange_free(struct exchange *exchange)
 void exchange_set_request(struct exchange *exchange, struct slice method, struct slice url);
 
 /*
+ * Sets the start from the call that passed the request's first byte. @since and @returned are as in
+ * struct piece; either may be 0.
+ */
+void exchange_set_start(struct exchange *exchange, u64 since, u64 returned);
+
+/*
  * Keeps the header if @name is among @wanted, which must be the same on every call. A second
  * value goes after the first, with @joint between them.
  */

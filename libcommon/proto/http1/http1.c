@@ -32,6 +32,7 @@ struct http1 {
 	struct exchange *newest;
 	struct exchange *upgraded; /* its response will come in HTTP/2 */
 	u64 unread;		   /* of the last piece */
+	u64 batch_time;		   /* when the call with @newest's first byte returned */
 	unsigned int depth;
 	unsigned int tries;
 	enum sync sync;
@@ -139,8 +140,8 @@ static bool is_credible(const struct http1 *conn, struct slice method)
 {
 	if (conn->sync == SURE)
 		return true;
-	if (conn->oldest && (conn->join == JOIN_ANYWHERE ||
-			     conn->oldest->operation.start != conn->messages[HTTP_REQUEST].start))
+	if (conn->oldest &&
+	    (conn->join == JOIN_ANYWHERE || conn->batch_time != conn->messages[HTTP_REQUEST].start))
 		return false;
 	return is_common_method(method);
 }
@@ -148,6 +149,7 @@ static bool is_credible(const struct http1 *conn, struct slice method)
 static bool enqueue(struct http1 *conn, const struct message_part *line, const struct piece *piece)
 {
 	enum http_role role = conn->requests == DIR_IN ? HTTP_SERVER : HTTP_CLIENT;
+	const struct message *request = &conn->messages[HTTP_REQUEST];
 	struct exchange *exchange;
 
 	if (conn->depth == PIPELINE_MAX || !is_credible(conn, line->method))
@@ -156,7 +158,8 @@ static bool enqueue(struct http1 *conn, const struct message_part *line, const s
 	if (!exchange)
 		return false;
 	exchange->protocol = line->protocol;
-	exchange->operation.start = conn->messages[HTTP_REQUEST].start;
+	exchange_set_start(exchange, request->since, request->start);
+	conn->batch_time = request->start;
 	exchange->operation.origin = piece->origin;
 	*(conn->newest ? &conn->newest->next : &conn->oldest) = exchange;
 	conn->newest = exchange;

@@ -268,8 +268,10 @@ static enum message_event on_line(struct message *message, struct slice line,
 
 static void consume(struct message *message, struct piece *piece, u64 len)
 {
-	if (!message->bytes)
+	if (!message->bytes) {
+		message->since = piece->since;
 		message->start = piece->origin.time;
+	}
 	message->last = piece->origin.time;
 	message->bytes += len;
 	piece_advance(piece, len);

@@ -27,8 +27,9 @@ struct message {
 	enum message_state state;
 	struct buf line;       /* the part of a line that earlier pieces held */
 	struct buf field_name; /* of the last field, if it matters: a line may go on with it */
-	u64 start;	       /* the time of the first byte */
-	u64 last;	       /* and of the latest */
+	u64 since;	       /* that of the piece with the first byte */
+	u64 start;	       /* when the call with the first byte returned */
+	u64 last;	       /* and that with the latest */
 	u64 bytes;
 	u64 remaining; /* of the body or chunk; in the head, the Content-Length */
 	bool is_first; /* on its connection, so a PROXY protocol header may precede it */

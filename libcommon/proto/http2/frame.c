@@ -142,8 +142,10 @@ static bool take_header(struct frame_reader *reader, struct piece *piece)
 
 	if (!piece->data)
 		return false;
-	if (!reader->header_len && !reader->continued)
+	if (!reader->header_len && !reader->continued) {
 		reader->frame.origin = piece->origin;
+		reader->frame.since = piece->since;
+	}
 	memcpy(reader->header + reader->header_len, piece->data, len);
 	reader->header_len += len;
 	piece_advance(piece, len);

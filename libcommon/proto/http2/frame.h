@@ -12,6 +12,7 @@
 struct frame {
 	struct frame_header header;
 	struct origin origin; /* of its first byte */
+	u64 since;	      /* that of the piece with its first byte */
 	u64 bytes;	      /* all that it took on the wire */
 	u32 subject;	      /* the stream that a PUSH_PROMISE or GOAWAY names */
 	struct buf block;     /* of header fields */

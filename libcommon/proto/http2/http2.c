@@ -140,7 +140,8 @@ static void fill_request(struct head *head)
 			     slice_of(is_tunnel ? &head->authority : &head->path));
 	exchange->operation.origin = head->frame->origin;
 	/* If the response came first, the time is only that of the sending thread's return. */
-	exchange->operation.start = exchange->bytes[HTTP_RESPONSE] ? 0 : head->frame->origin.time;
+	exchange_set_start(exchange, head->frame->since,
+			   exchange->bytes[HTTP_RESPONSE] ? 0 : head->frame->origin.time);
 	head->stream->requested = true;
 	if (head->authority.len)
 		keep_field(head, (struct slice){ "host", 4 }, slice_of(&head->authority));
