@@ -48,10 +48,14 @@ static struct value find_route(struct requests *requests, const struct exchange 
 	return value_bytes(exchange->route.data, exchange->route.len, false);
 }
 
-static bool is_error(const struct exchange *exchange)
+/* Why the request failed, or NULL. That we lost track of it is no failure. */
+static const char *failure_of(const struct exchange *exchange)
 {
-	return exchange->status >= 500 || exchange->operation.outcome == OUTCOME_ABORTED ||
-	       (exchange->has_grpc_status && exchange->grpc_status);
+	if (exchange->operation.outcome == OUTCOME_ABORTED)
+		return "aborted";
+	if (exchange->status >= 500)
+		return "5xx";
+	return exchange->has_grpc_status && exchange->grpc_status ? "grpc" : NULL;
 }
 
 static void on_end(struct requests *requests, const struct exchange *exchange)
@@ -60,7 +64,8 @@ static void on_end(struct requests *requests, const struct exchange *exchange)
 	struct route_sample sample = {
 		.role = exchange->role,
 		.method = value_method(exchange),
-		.is_error = is_error(exchange),
+		.failure = failure_of(exchange),
+		.queue = operation_queued(operation),
 		.latency = operation->outcome == OUTCOME_COMPLETE ?
 				   operation_elapsed(operation, operation->end) :
 				   value_unknown(),

@@ -6,6 +6,7 @@
 #include "report/metrics.h"
 #include "report/output.h"
 #include "report/totals.h"
+#include "util/clock.h"
 
 static const struct metric metric_gc = { "gc", "ns" };
 
@@ -36,6 +37,10 @@ static void move_counts(struct series *from, struct series *to)
 		totals.lost += part->requests;
 	sum->requests += part->requests;
 	sum->errors += part->errors;
+	sum->queue += part->queue;
+	sum->latency_with_queue += part->latency_with_queue;
+	sum->open += part->open;
+	sum->oldest = max(sum->oldest, part->oldest);
 	sum->latency_with_gc += part->latency_with_gc;
 	clear_series(from);
 }
@@ -74,37 +79,92 @@ static void tally_add(struct series *series, const struct route_sample *sample)
 	struct route_tally *tally = tally_of(series);
 
 	tally->requests++;
-	tally->errors += sample->is_error;
+	tally->errors += !!sample->failure;
 	if (sample->latency.kind != VALUE_DURATION)
 		return;
+	if (sample->queue.kind == VALUE_DURATION) {
+		tally->queue += sample->queue.number;
+		tally->latency_with_queue += sample->latency.number;
+	}
 	if (hist_add(&series->hist, sample->latency.number))
 		totals.lost++;
 	else if (sample->gc.kind == VALUE_DURATION && !hist_add(&tally->gc, sample->gc.number))
 		tally->latency_with_gc += sample->latency.number;
 }
 
-void route_hists_add(struct route_hists *hists, const struct route_sample *sample)
+/* Adds to a counter that has @label as well as those of @key. */
+static void count_by(enum family family, struct value label, const struct value *key, double amount)
+{
+	metrics_count(family,
+		      (struct value[]){ label, key[KEY_ROLE], key[KEY_METHOD], key[KEY_ROUTE] },
+		      1 + KEY_COUNT, amount);
+}
+
+static void add_to_metrics(const struct value *key, const struct route_sample *sample)
+{
+	if (sample->failure)
+		count_by(FAMILY_REQUESTS_FAILED, value_named("reason", value_text(sample->failure)),
+			 key, 1);
+	if (sample->latency.kind != VALUE_DURATION)
+		return;
+	metrics_add(FAMILY_REQUESTS, key, KEY_COUNT, sample->latency.number);
+	if (sample->queue.kind == VALUE_DURATION)
+		count_by(FAMILY_REQUEST_PARTS, value_named("part", value_text("queue")), key,
+			 (double)sample->queue.number / NS_PER_SEC);
+}
+
+/* Counts @hits on the sample's route, and fills in @key, which lasts until the next fold(). */
+static struct series *find_series(struct route_hists *hists, const struct route_sample *sample,
+				  u64 hits, struct value key[KEY_COUNT])
 {
 	struct value route = sample->route;
-	unsigned int folds = hists->trees[sample->role].folds;
-	const struct value key[KEY_COUNT] = {
-		value_named("role", value_text(http_role_name(sample->role))),
-		value_named("method", sample->method),
-		value_named("route",
-			    sample->is_template ? route : fold(hists, sample->role, route, 1)),
-	};
 	struct series *series;
 
+	key[KEY_ROLE] = value_named("role", value_text(http_role_name(sample->role)));
+	key[KEY_METHOD] = value_named("method", sample->method);
+	key[KEY_ROUTE] = value_named(
+		"route", sample->is_template ? route : fold(hists, sample->role, route, hits));
 	hists->set.extra_size = sizeof(struct route_tally);
 	series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
-	if (sample->latency.kind == VALUE_DURATION)
-		metrics_add(FAMILY_REQUESTS, key, KEY_COUNT, sample->latency.number);
 	if (sample->is_template && series && !value_is(&series->key[KEY_ROUTE], SERIES_OTHER))
 		map_ensure(&hists->templates, route.text, route.len, 0);
+	return series;
+}
+
+void route_hists_add(struct route_hists *hists, const struct route_sample *sample)
+{
+	unsigned int folds = hists->trees[sample->role].folds;
+	struct value key[KEY_COUNT];
+	struct series *series = find_series(hists, sample, 1, key);
+
+	add_to_metrics(key, sample);
 	if (series)
 		tally_add(series, sample);
 	else
 		totals.lost++;
+	refold(hists, sample->role, folds);
+}
+
+void route_hists_add_open(struct route_hists *hists, const struct route_sample *sample, u64 age)
+{
+	unsigned int folds = hists->trees[sample->role].folds;
+	struct value key[KEY_COUNT];
+	struct series *series = find_series(hists, sample, 0, key);
+
+	if (series) {
+		tally_of(series)->open++;
+		tally_of(series)->oldest = max(tally_of(series)->oldest, age);
+	}
+	refold(hists, sample->role, folds);
+}
+
+void route_hists_gauge_open(struct route_hists *hists, const struct route_sample *sample)
+{
+	unsigned int folds = hists->trees[sample->role].folds;
+	struct value key[KEY_COUNT];
+
+	find_series(hists, sample, 0, key);
+	metrics_count(FAMILY_REQUESTS_OPEN, key, KEY_COUNT, 1);
 	refold(hists, sample->role, folds);
 }
 

@@ -18,8 +18,9 @@ struct route_sample {
 	struct value method;
 	struct value route;
 	bool is_template;
-	bool is_error;
+	const char *failure;  /* the reason, or NULL */
 	struct value latency; /* unknown unless it was complete */
+	struct value queue;
 	struct value gc;
 };
 
@@ -27,7 +28,11 @@ struct route_sample {
 struct route_tally {
 	u64 requests, errors;
 	struct hist gc;
-	u64 latency_with_gc; /* of the requests in @gc */
+	u64 latency_with_gc;	/* of the requests in @gc */
+	u64 queue;		/* the time that complete requests lay unread */
+	u64 latency_with_queue; /* of the requests for which that is known */
+	u64 open;
+	u64 oldest; /* the greatest age among the open ones; 0 if none is known */
 };
 
 /* All zeroes is an empty one. */
@@ -45,6 +50,12 @@ static inline struct route_tally *tally_of(const struct series *series)
 
 /* When its route makes a segment fold, the series of its earlier values are merged. */
 void route_hists_add(struct route_hists *hists, const struct route_sample *sample);
+
+/* Counts a request that is open, for the next report. @age is 0 if it is unknown. */
+void route_hists_add_open(struct route_hists *hists, const struct route_sample *sample, u64 age);
+
+/* Counts one in the gauge of --metrics, which the caller has zeroed. */
+void route_hists_gauge_open(struct route_hists *hists, const struct route_sample *sample);
 
 /* The share of the route's latency that was spent in pauses. */
 double route_tally_gc_percent(const struct route_tally *tally);
