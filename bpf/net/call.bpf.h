@@ -90,7 +90,7 @@ static __always_inline struct call_shape shape_of_call(long number)
 #define USER_CS_64 0x33
 
 struct pt_regs___call {
-	unsigned long di, si, dx, r10, ax, orig_ax, cs;
+	unsigned long di, si, dx, r10, ax, orig_ax, cs, r14;
 } __attribute__((preserve_access_index));
 
 static __always_inline long call_number(const struct pt_regs___call *regs)
@@ -103,6 +103,8 @@ static __always_inline bool call_is_running(const struct pt_regs___call *regs)
 {
 	return (long)regs->ax == -ENOSYS;
 }
+
+#define GOROUTINE(regs) ((regs)->r14)
 
 #define CALL_ARGS(regs)                                         \
 	{                                                       \
@@ -125,6 +127,8 @@ static __always_inline bool call_is_running(const struct pt_regs___call *regs)
 {
 	return regs->regs[0] == regs->orig_x0;
 }
+
+#define GOROUTINE(r) ((r)->regs[ARM64_X28])
 
 #define CALL_ARGS(r)                                                   \
 	{                                                              \

@@ -85,6 +85,8 @@ static __always_inline void flush(struct stream_record *record)
 		record_send(record, sizeof(*record) + copied);
 	record->offsets[record->direction & 1] += record->copied + record->skipped;
 	record->copied = record->skipped = 0;
+	if (record->direction == DIR_OUT)
+		record->since = 0;
 }
 
 static __always_inline __u64 bytes_to_skip(const struct cursor *cursor)

@@ -10,13 +10,20 @@
 
 #define SNIFF_BYTES FRAME_HEADER_SIZE
 
-/* A method in capitals and a space, as far as @len bytes tell. A PROXY line passes too. */
+/*
+ * A method in capitals and a space, as far as @len bytes tell; empty lines may come first
+ * (RFC 9112, 2.2). A PROXY line passes too.
+ */
 static __always_inline bool is_http1(const __u8 *text, __u32 len)
 {
+	__u32 letters = 0;
+
 	for (__u32 i = 0; i < SNIFF_BYTES && i < len; i++) {
 		if (text[i] == ' ')
-			return i >= 3;
-		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
+			return letters >= 3;
+		if ((text[i] >= 'A' && text[i] <= 'Z') || text[i] == '-')
+			letters++;
+		else if (letters || (text[i] != '\r' && text[i] != '\n'))
 			return false;
 	}
 	return true;
@@ -38,4 +45,19 @@ static __always_inline bool begins_known_protocol(const __u8 *text, __u32 len)
 static __always_inline bool begins_tls_record(const __u8 *text)
 {
 	return (text[0] == 0x16 || text[0] == 0x17) && text[1] == 3;
+}
+
+/* A ClientHello or a ServerHello, as may follow a PROXY header or a CONNECT. */
+static __always_inline bool begins_tls_hello(const __u8 *text, __u32 len)
+{
+	return text[0] == 0x16 && text[1] == 3 && text[2] <= 3 &&
+	       (len == 5 || (len > 6 && (text[5] == 1 || text[5] == 2) && !text[6]));
+}
+
+/* The long header of QUIC version 1 or 2 (RFC 9000, 17.2; RFC 9369). */
+static __always_inline bool begins_quic_packet(const __u8 *text)
+{
+	__u32 version = (__u32)text[1] << 24 | text[2] << 16 | text[3] << 8 | text[4];
+
+	return text[0] & 0x80 && (version == 1 || version == 0x6b3343cf);
 }

@@ -14,11 +14,16 @@
 #define AF_INET 2
 #define AF_INET6 10
 #define SOCK_STREAM 1
+#define SOCK_DGRAM 2
 #define PROTOCOL_TCP 6
+#define PROTOCOL_MPTCP 262
 #define RCV_SHUTDOWN 1
 #define SEND_SHUTDOWN 2
+#define TCP_ESTABLISHED 1
+#define TCP_SYN_RECV 3
 #define TCP_FIN_WAIT1 4
 #define TCP_LAST_ACK 9
+#define TCP_LISTEN 10
 #define FILE_TYPE_MASK 0170000
 #define FILE_TYPE_SOCKET 0140000
 
@@ -56,11 +61,28 @@ struct in6_addr___net {
 };
 
 struct sock_common {
-	__u32 skc_daddr;
-	__u16 skc_dport;
+	__u32 skc_daddr, skc_rcv_saddr;
+	__u16 skc_dport, skc_num;
 	__u16 skc_family;
-	struct in6_addr___net skc_v6_daddr;
+	__u8 skc_state;
+	struct in6_addr___net skc_v6_daddr, skc_v6_rcv_saddr;
 };
+
+struct sk_buff {
+	struct sk_buff *next;
+	struct sock *sk;
+	char cb[48];
+	unsigned int len;
+};
+
+struct sk_buff_head {
+	struct sk_buff *next, *prev;
+	__u32 qlen;
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
 
 struct sock {
 	struct sock_common __sk_common;
@@ -68,15 +90,43 @@ struct sock {
 	__u16 sk_protocol;
 	__u8 sk_shutdown;
 	struct socket *sk_socket;
+	struct sk_buff_head sk_receive_queue;
+	__u32 sk_ack_backlog, sk_max_ack_backlog;
+	atomic_t sk_drops;
+};
+
+struct request_sock {
+	struct request_sock *dl_next;
+	struct sock *sk;
+};
+
+struct request_sock_queue {
+	struct request_sock *rskq_accept_head;
+};
+
+struct tcp_ulp_ops {
+	char name[16];
 };
 
 struct inet_connection_sock {
+	struct request_sock_queue icsk_accept_queue;
 	const struct tcp_ulp_ops *icsk_ulp_ops;
+	struct {
+		__u32 lrcvtime;
+	} icsk_ack;
 };
 
 struct tcp_sock {
-	__u32 copied_seq, rcv_nxt, write_seq, snd_una;
-	__u64 bytes_received, bytes_acked;
+	__u32 copied_seq, rcv_nxt, write_seq, snd_una, snd_nxt;
+	__u32 snd_wl1; /* where the peer's latest segment began */
+	__u32 data_segs_in, data_segs_out, lsndtime, srtt_us;
+	__u32 chrono_start, chrono_stat[3];
+	__u64 bytes_received, bytes_acked, first_tx_mstamp;
+};
+
+struct mptcp_sock {
+	__u64 bytes_received, bytes_consumed;
+	__u32 token;
 };
 
 struct unix_address {
@@ -90,18 +140,55 @@ struct unix_sock {
 
 #pragma clang attribute pop
 
+/* A tracepoint's own argument can be read directly, which is much cheaper than a helper call. */
+#define FIELD(is_trusted, pointer, field) \
+	((is_trusted) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+const volatile __u64 jiffy_ns;
+
+/* NULL if it is no socket. */
+static __always_inline struct sock *sock_of_file(struct file___net *file)
+{
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	if ((BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) != FILE_TYPE_SOCKET)
+		return NULL;
+	return BPF_CORE_READ(socket, sk);
+}
+
 static __always_inline struct sock *sock_of_fd(__u32 fd)
 {
 	struct task_struct___net *task = (void *)bpf_get_current_task_btf();
 	struct file___net *file;
-	struct socket *socket;
 
-	if (bpf_probe_read_kernel(&file, sizeof(void *),
-				  BPF_CORE_READ(task, files, fdt, fd) + fd) ||
-	    (BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) != FILE_TYPE_SOCKET)
-		return NULL;
-	socket = BPF_CORE_READ(file, private_data);
-	return BPF_CORE_READ(socket, sk);
+	bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(task, files, fdt, fd) + fd);
+	return sock_of_file(file);
+}
+
+/* How many of the kernel's ticks ago TCP noted @time. */
+static __always_inline __u32 jiffies_since(__u32 time)
+{
+	__s32 age = bpf_jiffies64() - time;
+
+	return age > 0 ? age : 0;
+}
+
+static __always_inline bool sock_has_kernel_tls(struct sock *sk)
+{
+	const struct tcp_ulp_ops *ulp =
+		BPF_CORE_READ((struct inet_connection_sock *)sk, icsk_ulp_ops);
+	char name[4];
+
+	return BPF_CORE_READ(sk, sk_protocol) == PROTOCOL_TCP && ulp &&
+	       !bpf_core_read(name, sizeof(name), &ulp->name) && name[0] == 't' && name[1] == 'l';
+}
+
+/* A number for the listener that accepted the socket, or that it is. Rarely, two share one. */
+static __always_inline __u16 sock_service(struct sock *sk)
+{
+	if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
+		return (__u64)BPF_CORE_READ((struct unix_sock *)sk, addr) * GOLDEN >> 48;
+	return BPF_CORE_READ(sk, __sk_common.skc_num);
 }
 
 static __always_inline bool sock_has_shut(struct sock *sk, __u8 half)
@@ -176,6 +263,8 @@ static __always_inline void read_peer(struct sock *sk, struct peer_address *addr
 		read_unix_name(sk, address);
 	else if (address->family == AF_INET)
 		bpf_core_read(address->address, 4, &common->skc_daddr);
+	else if (address->family != AF_INET6)
+		address->port = 0;
 	else if (bpf_core_field_exists(common->skc_v6_daddr))
 		bpf_core_read(address->address, 16, &common->skc_v6_daddr);
 }

@@ -3,14 +3,18 @@
  * Copies what the traced processes read and write on stream sockets.
  *
  * A socket is WATCHED until its bytes change direction and begin like a known protocol. From there
- * it is FOLLOWED, until it closes or user space advises that it be DROPPED. All framing is left to
- * user space. The hooks run after the operation, when the bytes are in the call's buffers.
+ * it is FOLLOWED, until it closes or user space advises that it be DROPPED. One that carries TLS is
+ * ENCRYPTED: only the sizes and times of its bytes are sent. All framing is left to user space. The
+ * hooks run after the operation, when the bytes are in the call's buffers.
  */
 #include "bpf/net/copy.bpf.h"
 #include "bpf/net/sniff.bpf.h"
-#include "bpf/net/table.bpf.h"
+#include "bpf/net/survey.bpf.h"
 
 #include <bpf/bpf_tracing.h>
+
+#define YOUNG_BYTES 4096 /* within which TLS may still begin on a stream that is not WATCHED */
+#define QUIC_INITIAL_MIN 1200
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -19,40 +23,40 @@ struct {
 	__type(value, struct workspace);
 } workspaces SEC(".maps");
 
-/* The TLS producer's program for the same tracepoint: a tail call costs less than a second link. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} after_receive SEC(".maps"), after_send SEC(".maps");
+const volatile bool copies_clear_text, has_arrival_tracepoint;
 
 struct socket_blind_spots blind_spots;
-
-static __always_inline void begin_record(struct stream_record *record, const struct stream *stream,
-					 enum stream_event event, __u8 direction)
-{
-	*record = (struct stream_record){
-		.offsets = { stream->offsets[DIR_IN], stream->offsets[DIR_OUT] },
-		.id = stream->inode,
-		.written = stream->offsets[DIR_OUT],
-		.direction = direction,
-	};
-	record->head.origin.time = bpf_ktime_get_ns();
-	record->head.consumer = env.consumer;
-	record->head.kind = event;
-}
+bool has_spliced;
 
 static __noinline int send_end(const struct stream *stream, enum stream_event event, __u8 direction)
 {
 	struct stream_record record;
 
-	if ((stream->stage == WATCHED && event != STREAM_ENCRYPTED) || !is_live())
+	if (!is_announced(stream) || !is_live())
 		return 0;
-	begin_record(&record, stream, event, direction);
-	if (event == STREAM_ENCRYPTED)
-		record.head.origin.pid = current_pid();
+	begin_record(&record, stream, event, direction, bpf_ktime_get_ns());
 	return record_send(&record, sizeof(record));
+}
+
+static __always_inline void begin_data(struct stream_record *record, struct stream *stream,
+				       const struct call *call)
+{
+	begin_record(record, stream, STREAM_DATA, call->direction, call->now);
+	name_current(&record->head.origin);
+	if (call->direction == DIR_IN)
+		take_arrival(stream, call, &record->since);
+	else
+		record->since = call_began(stream, call);
+}
+
+static __always_inline void count_call(struct stream *stream, const struct call *call)
+{
+	stream->offsets[call->direction & 1] += call->result;
+	stream->latest = call->direction;
+	if (call->direction == DIR_IN)
+		stream->busy_jiffies = call->busy_jiffies;
+	else
+		stream->sent_at = call->now;
 }
 
 static __always_inline void open_cursor(struct cursor *cursor, const struct call *call)
@@ -71,15 +75,24 @@ static __always_inline void open_cursor(struct cursor *cursor, const struct call
 		cursor->next_iovec = message.iov;
 }
 
-__verified_once int send_data(struct workspace *work, const struct stream *stream,
+/* Also keeps the stamps in step for a stream that user space does not know. */
+__verified_once int send_data(struct workspace *work, struct stream *stream,
 			      const struct call *call)
 {
 	struct workspace *context = work;
 
 	if (!work || !stream || !call)
 		return 0;
-	begin_record(&work->record, stream, STREAM_DATA, call->direction);
-	name_current(&work->record.head.origin);
+	begin_data(&work->record, stream, call);
+	if (!is_announced(stream))
+		return 0;
+	if (stream->stage == ENCRYPTED) {
+		work->record.goroutine = GOROUTINE(
+			(struct pt_regs___call *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+		work->record.skipped = call->result;
+		flush(&work->record);
+		return 0;
+	}
 	if (call->direction == DIR_IN)
 		work->record.written += unseen(stream, call, DIR_OUT, 0);
 	open_cursor(&work->cursor, call);
@@ -91,37 +104,66 @@ __verified_once int send_data(struct workspace *work, const struct stream *strea
 	return 0;
 }
 
-__verified_once int sniff(struct cursor *cursor, struct stream *stream, const struct call *call)
+struct first_bytes {
+	__u8 text[SNIFF_BYTES];
+};
+
+/* Returns how many of the call's first bytes it could read. */
+__verified_once int peek(struct cursor *cursor, const struct call *call, struct first_bytes *first)
 {
-	__u8 text[SNIFF_BYTES] = {};
 	__u64 len;
 
-	if (!cursor || !stream || !call)
-		return false;
+	if (!cursor || !call || !first)
+		return 0;
 	open_cursor(cursor, call);
-	if (!refill(cursor))
-		return false;
 	/* The first iovec may be an empty one. */
-	if (!cursor->segment.len && !refill(cursor))
-		return false;
+	if (!refill(cursor) || (!cursor->segment.len && !refill(cursor)))
+		return 0;
 	len = cursor->segment.len < SNIFF_BYTES ? cursor->segment.len : SNIFF_BYTES;
-	if (bpf_probe_read_user(text, len, (void *)cursor->segment.base))
-		return false;
-	if (begins_tls_record(text) && !stream->is_tls)
-		stream->is_tls = send_end(stream, STREAM_ENCRYPTED, call->direction);
-	return begins_known_protocol(text, len);
+	return bpf_probe_read_user(first->text, len, (void *)cursor->segment.base) ? 0 : len;
+}
+
+/* Returns the stage that the stream should be in from this call on. */
+__verified_once int sniff(struct cursor *cursor, const struct stream *stream,
+			  const struct call *call)
+{
+	struct first_bytes first = {};
+	enum stage stage = WATCHED;
+	__u32 len;
+
+	if (!stream || !call)
+		return WATCHED;
+	len = peek(cursor, call, &first);
+	if (stream->stage != WATCHED)
+		return begins_tls_hello(first.text, len) ? ENCRYPTED : stream->stage;
+	if (!len)
+		return WATCHED;
+	if (begins_tls_record(first.text) || (!stream->has_seq && sock_has_kernel_tls(call->sk)))
+		stage = ENCRYPTED;
+	else if (begins_known_protocol(first.text, len))
+		stage = FOLLOWED;
+	/* The first bytes that we see may be from the middle of a message. */
+	if (call->direction == DIR_IN && (stage != WATCHED || stream->latest != NO_DIRECTION))
+		services[sock_service(call->sk)] |= stage == WATCHED ? SPEAKS_OTHER : SPEAKS_KNOWN;
+	return stage == FOLLOWED && !copies_clear_text ? WATCHED : stage;
 }
 
 __verified_once int announce(struct workspace *work, const struct stream *stream,
-			     const struct call *call)
+			     const struct call *call, enum stage stage)
 {
 	if (!work || !stream || !call)
 		return false;
-	begin_record(&work->record, stream, STREAM_OPEN, call->direction);
-	if (stream->has_seq && tcp_is_new(call->sk, call->direction, call->result))
+	begin_record(&work->record, stream,
+		     stage == ENCRYPTED ? STREAM_OPEN_ENCRYPTED : STREAM_OPEN, call->direction,
+		     call->now);
+	name_current(&work->record.head.origin);
+	if (stream->stage != WATCHED ||
+	    (stream->has_seq && tcp_is_new(call->sk, call->direction, call->result)))
 		work->record.join = JOIN_AT_START;
 	else if (stream->latest != NO_DIRECTION)
 		work->record.join = JOIN_AT_TURN;
+	else if (!stream->has_seq)
+		work->record.join = JOIN_FIRST_SEEN;
 	work->record.copied = sizeof(struct peer_address);
 	read_peer(call->sk, (void *)work->data);
 	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
@@ -135,6 +177,14 @@ static __always_inline void close_stream(struct stream *stream, const struct soc
 	bpf_map_delete_elem(&streams, &key);
 }
 
+static __always_inline bool is_worth_sniffing(const struct stream *stream, const struct call *call)
+{
+	if (stream->stage == WATCHED)
+		return stream->latest != call->direction;
+	return stream->stage != ENCRYPTED &&
+	       stream->offsets[DIR_IN] + stream->offsets[DIR_OUT] < YOUNG_BYTES;
+}
+
 static __always_inline void on_bytes(struct stream *stream, const struct call *call)
 {
 	__u32 slot = call->slot;
@@ -145,15 +195,21 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 		return;
 	if (call->buffer_kind == BUFFER_UNKNOWN)
 		blind_spots.unknown_call = true;
-	if (stream->stage == WATCHED && stream->latest != direction &&
-	    sniff(&work->cursor, stream, call) && announce(work, stream, call))
-		stream->stage = FOLLOWED;
-	if (stream->stage == FOLLOWED) {
-		stream->offsets[direction] += unseen(stream, call, direction, call->result);
-		send_data(work, stream, call);
+	if (call->is_splice)
+		has_spliced = true;
+	if (call->is_splice && stream->stage == WATCHED && stream->latest == NO_DIRECTION &&
+	    stream->has_seq && tcp_is_new(call->sk, DIR_OUT, call->result))
+		blind_spots.spliced_head = true;
+	if (is_worth_sniffing(stream, call)) {
+		enum stage stage = sniff(&work->cursor, stream, call);
+
+		if (stage != stream->stage && announce(work, stream, call, stage))
+			stream->stage = stage;
 	}
-	stream->offsets[direction] += call->result;
-	stream->latest = direction;
+	stream->offsets[direction] += unseen(stream, call, direction, call->result);
+	if (is_announced(stream) || call->family == AF_UNIX)
+		send_data(work, stream, call);
+	count_call(stream, call);
 }
 
 static __always_inline void on_no_bytes(struct stream *stream, const struct call *call)
@@ -186,9 +242,9 @@ __verified_once int on_call(struct call *call)
 	}
 	if (!stream)
 		return 0;
-	if (is_advised_to_drop(call->inode))
+	if (stream->stage == FOLLOWED && is_advised_to_drop(call->inode))
 		stream->stage = DROPPED;
-	if (stream->stage == DROPPED)
+	if (stream->stage == DROPPED && !is_worth_sniffing(stream, call))
 		return 0;
 	if (call->flags & MSG_TRUNC && call->buffer_kind != BUFFER_UNKNOWN)
 		call->buffer_kind = BUFFER_NONE;
@@ -230,51 +286,83 @@ static __always_inline bool send_fast(const struct call *call)
 		return false;
 	work = bpf_map_lookup_elem(&workspaces, &slot);
 	if (!work || !len || !is_at_most(&len, PIECE_BYTES) ||
-	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len))
+	    !copy_at_once(work->data, call->buffer_kind, call->buffer, len) ||
+	    begins_tls_record((__u8 *)work->data))
 		return false;
-	begin_record(&work->record, stream, STREAM_DATA, call->direction);
-	name_current(&work->record.head.origin);
+	begin_data(&work->record, stream, call);
 	work->record.copied = len;
 	if (call->direction == DIR_OUT)
 		work->record.written += len;
 	record_send(&work->record, sizeof(work->record) + len);
-	stream->offsets[call->direction] += len;
+	count_call(stream, call);
 	return true;
 }
 
-static __always_inline bool is_of_interest(const struct call *call, __u16 family, __u16 type)
+/* HTTP/3 cannot be read, but the user is told of it. */
+__verified_once int look_for_quic(const struct call *call)
 {
-	return type == SOCK_STREAM &&
-	       (family == AF_INET || family == AF_INET6 || family == AF_UNIX) &&
-	       !(call->flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE));
+	struct first_bytes first = {};
+	struct cursor cursor;
+
+	if (call && call->result >= QUIC_INITIAL_MIN && call->family != AF_UNIX &&
+	    !blind_spots.quic && peek(&cursor, call, &first) && begins_quic_packet(first.text))
+		blind_spots.quic = true;
+	return 0;
+}
+
+/* Fills in what the socket says. Returns whether the call moved the bytes of a stream. */
+static __always_inline bool describe_socket(struct call *call, struct sock *sk,
+					    const bool is_trusted)
+{
+	__u16 type = FIELD(is_trusted, sk, sk_type);
+	struct tcp_sock *tcp;
+
+	call->sk = sk;
+	call->family = FIELD(is_trusted, sk, __sk_common.skc_family);
+	call->protocol = FIELD(is_trusted, sk, sk_protocol);
+	if (type == SOCK_DGRAM)
+		look_for_quic(call);
+	if (type != SOCK_STREAM || call->flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE))
+		return false;
+	call->now = bpf_ktime_get_ns();
+	tcp = is_trusted ? bpf_skc_to_tcp_sock(sk) : (void *)sk;
+	if (!tcp || call->protocol != PROTOCOL_TCP)
+		return true;
+	call->seqs[DIR_IN] = FIELD(is_trusted, tcp, copied_seq);
+	call->seqs[DIR_OUT] = FIELD(is_trusted, tcp, write_seq);
+	call->was_accepted = FIELD(is_trusted, sk, sk_max_ack_backlog);
+	/* Only a client's requests begin with a send. */
+	if (call->was_accepted)
+		return true;
+	call->busy_jiffies = FIELD(is_trusted, tcp, chrono_stat[0]) +
+			     FIELD(is_trusted, tcp, chrono_stat[1]) +
+			     FIELD(is_trusted, tcp, chrono_stat[2]);
+	if (FIELD(is_trusted, tcp, snd_nxt) == call->seqs[DIR_OUT])
+		call->flight_began = FIELD(is_trusted, tcp, first_tx_mstamp) * 1000;
+	return true;
 }
 
 static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result, int flags)
 {
-	struct call call = { .sk = sk, .direction = direction, .result = result, .flags = flags };
 	struct pt_regs___call *regs;
-	struct tcp_sock *tcp;
+	struct call call;
 
-	if (result == -EAGAIN)
+	if (result == -EAGAIN || !is_traced(current_pid()))
 		return 0;
-	if (!is_traced(current_pid()))
-		return 0;
-	if (!is_of_interest(&call, sk->__sk_common.skc_family, sk->sk_type))
-		return 0;
-	tcp = bpf_skc_to_tcp_sock(sk);
-	if (tcp) {
-		call.seqs[DIR_IN] = tcp->copied_seq;
-		call.seqs[DIR_OUT] = tcp->write_seq;
-	}
+	call = (struct call){ .direction = direction, .result = result, .flags = flags };
 	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	if (call_is_running(regs))
+	if (call_is_running(regs)) {
 		call.buffer_kind = shape_of_call(call_number(regs)).buffer;
+		call.is_splice = call_number(regs) == __NR_splice;
+	}
+	call.buffer = call_arg(regs, 1);
+	if (!describe_socket(&call, sk, true))
+		return 0;
 	/* Each message of a batch comes here with the same registers, so we cannot tell which. */
 	if (call.buffer_kind == BUFFER_MMSGHDR) {
 		call.buffer_kind = BUFFER_NONE;
 		blind_spots.batch_call = true;
 	}
-	call.buffer = call_arg(regs, 1);
 	call.slot = direction == DIR_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
 	if (send_fast(&call))
 		return 0;
@@ -286,7 +374,6 @@ SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 {
 	on_socket_io(sk, DIR_IN, result, flags);
-	bpf_tail_call(ctx, &after_receive, 0);
 	return 0;
 }
 
@@ -294,7 +381,6 @@ SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int result)
 {
 	on_socket_io(sk, DIR_OUT, result, 0);
-	bpf_tail_call(ctx, &after_send, 0);
 	return 0;
 }
 
@@ -317,8 +403,7 @@ static __always_inline void count_batch_in_bytes(struct call *call)
 	bpf_loop(messages, add_message_len, call, 0);
 }
 
-/* Stands in for the two socket tracepoints before Linux 6.3, at a cost to every system call on the
- * machine. */
+/* Stands in for the socket tracepoints before Linux 6.3, at a cost to every system call. */
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 {
@@ -333,32 +418,95 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	sk = sock_of_fd(call_arg(regs, shape.fd_arg));
 	if (!sk)
 		return 0;
-	call.sk = sk;
-	call.seqs[DIR_IN] = tcp_seq(sk, DIR_IN);
-	call.seqs[DIR_OUT] = tcp_seq(sk, DIR_OUT);
 	call.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	call.flags = shape.flags_arg ? call_arg(regs, shape.flags_arg) : 0;
 	call.buffer_kind = shape.buffer;
 	call.buffer = call_arg(regs, 1);
-	if (!is_of_interest(&call, BPF_CORE_READ(sk, __sk_common.skc_family),
-			    BPF_CORE_READ(sk, sk_type)))
+	call.is_splice = call_number(regs) == __NR_splice;
+	if (!describe_socket(&call, sk, false))
 		return 0;
 	if (shape.buffer == BUFFER_MMSGHDR && result > 0)
 		count_batch_in_bytes(&call);
 	return on_call(&call);
 }
 
-/* These two run in any context, so they go by the socket and not by the process. */
+/* Bytes that are spliced out of a socket pass no other hook. Attached only for programs that
+ * splice. */
+SEC("tp_btf/tcp_rcv_space_adjust")
+int BPF_PROG(on_tcp_read, struct sock *sk)
+{
+	struct pt_regs___call *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	struct call call = { .sk = sk };
+	struct stream_record record;
+	struct stream *stream;
+
+	if (call_number(regs) != __NR_splice || !is_traced(current_pid()))
+		return 0;
+	stream = find_stream(sk);
+	if (!stream || !is_announced(stream))
+		return 0;
+	call.seqs[DIR_IN] = tcp_seq(sk, DIR_IN);
+	begin_record(&record, stream, STREAM_DATA, DIR_IN, bpf_ktime_get_ns());
+	name_current(&record.head.origin);
+	record.skipped = unseen(stream, &call, DIR_IN, 0);
+	stream->offsets[DIR_IN] += record.skipped;
+	if (record.skipped)
+		record_send(&record, sizeof(record));
+	return 0;
+}
+
+/* The rest run in any context, so they go by the socket and not by the process. */
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(on_arrival, struct sock *sk)
+{
+	struct tcp_sock *tcp;
+
+	if (sk->sk_type != SOCK_STREAM || sk->__sk_common.skc_state == TCP_LISTEN)
+		return 0;
+	if (sk->__sk_common.skc_family == AF_UNIX)
+		stamp_unix(sk);
+	else if (sk->sk_protocol == PROTOCOL_MPTCP && has_mptcp_counts())
+		stamp_mptcp(sk);
+	else if (may_be_server(sk) && (tcp = bpf_skc_to_tcp_sock(sk)))
+		stamp(&(struct arrival){ (__u64)sk, sk, tcp->copied_seq, tcp->snd_wl1, tcp->rcv_nxt,
+					 true });
+	return 0;
+}
+
+/* Stands in for that before Linux 6.3, for TCP only. It runs before the segment is queued. */
+SEC("tp_btf/tcp_probe")
+int BPF_PROG(on_segment, struct sock *sk, struct sk_buff *segment)
+{
+	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+	__u32 seqs[2]; /* the first fields of struct tcp_skb_cb */
+
+	if (tcp && may_be_server(sk) && !bpf_core_read(seqs, sizeof(seqs), &segment->cb) &&
+	    seqs[0] == tcp->rcv_nxt && seqs[1] != seqs[0])
+		stamp(&(struct arrival){ (__u64)sk, sk, tcp->copied_seq, seqs[0], seqs[1] });
+	return 0;
+}
+
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
 {
 	struct stream *stream;
 
+	/* tcp_probe misses data that completes the handshake. If there is none, its stamp replaces
+	 * this. */
+	if (!has_arrival_tracepoint && old_state == TCP_SYN_RECV && new_state == TCP_ESTABLISHED) {
+		__u32 start = BPF_CORE_READ((struct tcp_sock *)sk, rcv_nxt);
+
+		stamp(&(struct arrival){ (__u64)sk, sk, start, start, start + STAMP_LEN_MAX });
+	}
 	if (new_state != TCP_FIN_WAIT1 && new_state != TCP_LAST_ACK)
 		return 0;
 	stream = find_stream(sk);
-	if (stream)
-		send_end(stream, STREAM_EOF, DIR_OUT);
+	if (!stream)
+		return 0;
+	send_end(stream, STREAM_EOF, DIR_OUT);
+	/* The peer has not finished, so this is close(): the process has stopped waiting for it. */
+	if (new_state == TCP_FIN_WAIT1 && sock_has_shut((struct sock *)sk, RCV_SHUTDOWN))
+		send_end(stream, STREAM_ERROR, DIR_IN);
 	return 0;
 }
 

@@ -21,18 +21,21 @@ enum direction {
 /* Where in the conversation the first bytes that we see are. */
 enum join {
 	JOIN_ANYWHERE,
-	JOIN_AT_TURN,  /* just after bytes that went the other way */
-	JOIN_AT_START, /* nothing went before them */
+	JOIN_AT_TURN,	 /* just after bytes that went the other way */
+	JOIN_AT_START,	 /* nothing went before them */
+	JOIN_FIRST_SEEN, /* only in records: nothing went before them during the run */
 };
 
 enum stream_event {
-	STREAM_OPEN,  /* with @join; if @copied is not 0, the data is a struct peer_address */
-	STREAM_PEER,  /* the data is a struct peer_address */
-	STREAM_DATA,  /* @copied bytes, and then @skipped more that were not copied */
-	STREAM_EOF,   /* of one direction */
-	STREAM_ERROR, /* likewise */
+	STREAM_OPEN, /* with @join; if @copied is not 0, the data is a struct peer_address */
+	STREAM_OPEN_ENCRYPTED, /* the same for a socket that carries TLS, whose bytes are not copied
+				*/
+	STREAM_PEER,	       /* the data is a struct peer_address */
+	STREAM_DATA,	       /* @copied bytes, and then @skipped more that were not copied */
+	STREAM_EOF,	       /* of one direction */
+	STREAM_ERROR,	       /* likewise */
 	STREAM_CLOSE,
-	STREAM_ENCRYPTED, /* a socket carries TLS records; sent once */
+	STREAM_ARRIVAL, /* the @skipped bytes of input from its offset on arrived at @since */
 };
 
 /* Any data follows it. */
@@ -40,7 +43,12 @@ struct stream_record {
 	struct record head; /* its kind is an enum stream_event */
 	__u64 offsets[2]; /* how many bytes came before, so a lost record leaves a gap of known size
 			   */
-	__u64 entered;	  /* when the call began, if this record has all its bytes; or 0 */
+	/*
+	 * For input, when all of these bytes arrived. For output, in the first record of a call,
+	 * when that call began. 0 if unknown.
+	 */
+	__u64 since;
+	__u64 goroutine; /* the register that holds it in Go; not set for clear text on a socket */
 	__u32 id;
 	__u32 skipped;
 	/*
@@ -73,6 +81,8 @@ struct advice {
 /* Kinds of traffic that were noticed, but that cannot be read. */
 struct socket_blind_spots {
 	__u8 unknown_call;
-	__u8 batch_call; /* sendmmsg or recvmmsg */
-	__u8 io_uring;	 /* for sockets or not: the exit of a call does not tell */
+	__u8 batch_call;   /* sendmmsg or recvmmsg */
+	__u8 spliced_head; /* a message began in bytes that never were in the process */
+	__u8 quic;
+	__u8 io_uring; /* for sockets or not: the exit of a call does not tell */
 };

@@ -10,17 +10,19 @@
 enum stage {
 	WATCHED,
 	FOLLOWED,
+	ENCRYPTED,
 	DROPPED
 };
 
 struct stream {
 	__u64 offsets[2];
+	__u64 sent_at;	    /* the time of its latest output */
 	__u32 first_seq[2]; /* TCP's numbers for offset 0 */
 	__u32 inode;	    /* tells this socket from an earlier one at the same address */
+	__u32 busy_jiffies; /* see call_began() */
 	__u8 stage;
 	__u8 latest; /* direction */
 	bool has_seq;
-	bool is_tls;
 };
 
 /* A program never runs twice at once on a CPU, but one may interrupt another. */
@@ -36,11 +38,25 @@ struct call {
 	enum buffer_kind buffer_kind;
 	enum workspace_slot slot;
 	__u32 seqs[2]; /* tcp_seq(), if it is TCP */
+	__u64 now;
+	__u64 flight_began; /* when TCP began to send what is in flight, if all has been sent */
+	__u32 busy_jiffies; /* how long TCP has had data to send, in all its finished spells */
 	__u32 inode;
 	__u32 flags;
 	int result;
+	__u16 family, protocol;
 	__u8 direction;
+	bool was_accepted; /* known for TCP only */
+	bool is_splice;
 };
+
+/* What has been seen to arrive at each listener, by sock_service(). */
+enum {
+	SPEAKS_KNOWN = 1,
+	SPEAKS_OTHER = 2,
+};
+
+__u8 services[1 << 16];
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -105,4 +121,22 @@ __verified_once int unseen(const struct stream *stream, const struct call *call,
 		return 0;
 	ahead = tcp_position(call->sk, direction) - expected;
 	return ahead > 0 ? ahead : 0;
+}
+
+static __always_inline void begin_record(struct stream_record *record, const struct stream *stream,
+					 enum stream_event event, __u8 direction, __u64 now)
+{
+	*record = (struct stream_record){
+		.head = { .origin.time = now, .consumer = env.consumer, .kind = event },
+		.offsets = { stream->offsets[DIR_IN], stream->offsets[DIR_OUT] },
+		.id = stream->inode,
+		.written = stream->offsets[DIR_OUT],
+		.direction = direction,
+	};
+}
+
+/* Whether user space knows it. */
+static __always_inline bool is_announced(const struct stream *stream)
+{
+	return stream->stage == FOLLOWED || stream->stage == ENCRYPTED;
 }

@@ -51,7 +51,7 @@ struct go_stack {
 
 struct copy {
 	struct stream_record *record;
-	__u64 from, left, skip, entered;
+	__u64 from, left, skip;
 	__u32 writes;
 };
 
@@ -224,13 +224,13 @@ static long copy_step(__u32 step, struct copy *copy)
 	copy->left -= len;
 	record->copied = copied;
 	record->skipped = len - copied;
-	record->entered = copied && !copy->left ? copy->entered : 0;
 	if (record->direction == DIR_OUT && copy->writes)
 		record->written = copy->writes - !!copy->left;
 	barrier_var(copied);
 	if (copied <= PIECE_BYTES)
 		record_send(record, sizeof(*record) + copied);
 	record->offsets[record->direction & 1] += len;
+	record->since = 0;
 	return !copy->left;
 }
 
@@ -248,7 +248,7 @@ __verified_once int send_data(const struct session *session, const struct call *
 			    advised_skip(session->id, call->direction,
 					 session->offsets[call->direction & 1]);
 	begin_record(copy.record, session, STREAM_DATA, call->direction);
-	copy.entered = call->entered;
+	copy.record->since = call->direction == DIR_OUT ? call->entered : 0;
 	copy.writes = session->writes;
 	bpf_loop(STEPS_MAX, copy_step, &copy, 0);
 	scratch_put(scratch);

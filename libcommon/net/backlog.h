@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "net/channel.h"
+#include "net/socket.h"
 #include "report/operation.h"
 #include "util/map.h"
 
@@ -17,6 +17,10 @@ struct listen_queue {
 	u32 waiting; /* connections that have not been accepted */
 	u32 limit;
 	u64 dropped; /* packets that it has refused since the run began, as when it is full */
+
+	/* Private. */
+	u32 drops_before;
+	u64 survey;
 };
 
 /* A connection with a request that no parser has seen. */
@@ -33,3 +37,5 @@ struct backlog {
 	struct map queues;   /* of struct listen_queue */
 	struct map requests; /* of struct waiting_request */
 };
+
+const struct backlog *backlog_new(struct session *session, struct sockets *sockets);

@@ -7,11 +7,15 @@
 
 #define SOCKET_SOURCE "socket"
 
-struct sockets *sockets_new(struct session *session, struct stream_reader reader);
-
 /*
- * Has @program, which is loaded for the socket tracepoint of @direction, run after our own. That
- * costs less than a link of its own.
+ * Sockets that carry TLS go to @encrypted, and the others to @clear. If that has no protocols, no
+ * bytes are copied at all.
  */
-int sockets_chain(struct sockets *sockets, enum direction direction,
-		  const struct bpf_program *program);
+struct sockets *sockets_new(struct session *session, struct stream_reader clear,
+			    struct stream_reader encrypted);
+
+/* Whether a parser has an operation under way on the socket with that inode. */
+bool sockets_is_busy(const struct sockets *sockets, u32 inode);
+
+/* The programs, for the survey in net/backlog.c. Only once they are loaded. */
+struct socket_bpf *sockets_programs(const struct sockets *sockets);

@@ -13,6 +13,7 @@
 
 #define HELD_MAX (256 << 10)
 #define SKIP_MAX (1U << 30) /* advice holds 32 bits of an offset */
+#define ARRIVALS_MAX 4096
 #define SWEEP_PERIOD (500 * NS_PER_MS)
 
 bool stream_is_busy(const struct stream *stream)
@@ -34,6 +35,7 @@ static u64 release(void *context __maybe_unused, void *entry)
 
 	free_parser(stream);
 	buf_free(&stream->held);
+	vec_free(&stream->arrivals);
 	return was_busy;
 }
 
@@ -41,17 +43,16 @@ void streams_init(struct streams *streams, struct stream_reader reader, struct c
 {
 	*streams = (struct streams){ { sizeof(struct stream), STREAMS_MAX, release },
 				     reader,
-				     channel };
+				     .channel = channel };
 }
 
 /*
  * The first bytes of a stream that was joined late may be from the middle of a message. Until they
  * have made sense, a protocol that comes earlier in the list may still claim it.
  */
-static void choose_parser(const struct stream_reader *reader, struct stream *stream,
-			  const struct piece *piece)
+static void choose_parser(struct stream *stream, const struct piece *piece)
 {
-	const struct protocol *const *protocol = reader->protocols;
+	const struct protocol *const *protocol = stream->reader->protocols;
 
 	if (stream->parser &&
 	    (stream->join == JOIN_AT_START || stream->is_recognised || stream_is_busy(stream)))
@@ -62,16 +63,16 @@ static void choose_parser(const struct stream_reader *reader, struct stream *str
 		return;
 	free_parser(stream);
 	stream->protocol = *protocol;
-	stream->parser = stream->protocol->open(reader->listener, stream, stream->join);
+	stream->parser = stream->protocol->open(stream->reader->listener, stream, stream->join);
 	totals.lost += !stream->parser;
 }
 
-static void feed(struct streams *streams, struct stream *stream, struct piece piece)
+static void feed(struct stream *stream, struct piece piece)
 {
 	stream->offsets[piece.direction] += piece.len;
 	if (stream->is_spent || !piece.len)
 		return;
-	choose_parser(&streams->reader, stream, &piece);
+	choose_parser(stream, &piece);
 	if (!stream->parser || !protocol_feed(&stream->protocol, &stream->parser, piece))
 		stream->is_spent = true;
 	if (stream->is_spent)
@@ -79,13 +80,13 @@ static void feed(struct streams *streams, struct stream *stream, struct piece pi
 }
 
 /* Feeds a gap, at an unknown time, for any bytes before @record that no record brought. */
-static void catch_up(struct streams *streams, struct stream *stream,
-		     const struct stream_record *record, enum direction direction)
+static void catch_up(struct stream *stream, const struct stream_record *record,
+		     enum direction direction)
 {
 	s64 missed = (s64)(record->offsets[direction] - stream->offsets[direction]);
 
 	if (missed > 0)
-		feed(streams, stream, (struct piece){ .direction = direction, .len = missed });
+		feed(stream, (struct piece){ .direction = direction, .len = missed });
 }
 
 /* Tells the kernel which bytes the parser does not need. */
@@ -101,17 +102,59 @@ static void advise(struct streams *streams, const struct stream *stream, enum di
 		advice->skip_until[direction] = (u64)stream->id << 32 | until;
 }
 
+/* The kernel sends them nearly in order, and may send one twice. */
+static void add_arrival(struct stream *stream, const struct stream_record *record)
+{
+	const struct arrival arrival = { record->offsets[DIR_IN],
+					 record->offsets[DIR_IN] + record->skipped, record->since };
+	size_t at = stream->arrivals.len;
+
+	if (at == ARRIVALS_MAX || vec_push(&stream->arrivals, arrival))
+		return;
+	for (; at && (s64)(stream->arrivals.items[at - 1].offset - arrival.offset) > 0; at--)
+		stream->arrivals.items[at] = stream->arrivals.items[at - 1];
+	stream->arrivals.items[at] = arrival;
+}
+
+/* Feeds input that arrived at several times as one piece for each. */
+static void feed_by_arrival(struct stream *stream, struct piece rest)
+{
+	size_t done = 0;
+
+	while (rest.len && done < stream->arrivals.len) {
+		const struct arrival *next = &stream->arrivals.items[done];
+		s64 before = (s64)(next->offset - stream->offsets[DIR_IN]);
+		s64 left = (s64)(next->end - stream->offsets[DIR_IN]);
+		struct piece piece = rest;
+
+		if (left <= 0) {
+			done++;
+			continue;
+		}
+		piece.len = min(rest.len, (u64)(before > 0 ? before : left));
+		piece.since = before > 0 ? rest.since : next->time;
+		feed(stream, piece);
+		piece_advance(&rest, piece.len);
+	}
+	feed(stream, rest);
+	stream->arrivals.len -= done;
+	memmove(stream->arrivals.items, stream->arrivals.items + done,
+		stream->arrivals.len * sizeof(struct arrival));
+}
+
 static void feed_data(struct streams *streams, struct stream *stream,
 		      const struct stream_record *record, u64 time)
 {
-	struct piece piece = { record->direction, (const char *)(record + 1), record->copied,
-			       record->head.origin };
+	bool has_arrivals = record->direction == DIR_IN && stream->arrivals.len;
+	struct piece piece = { record->direction, (const char *)(record + 1),
+			       record->copied,	  record->head.origin,
+			       record->since,	  record->goroutine };
 
 	piece.origin.time = time;
-	feed(streams, stream, piece);
+	(has_arrivals ? feed_by_arrival : feed)(stream, piece);
 	piece.data = NULL;
 	piece.len = record->skipped;
-	feed(streams, stream, piece);
+	(has_arrivals ? feed_by_arrival : feed)(stream, piece);
 	advise(streams, stream, record->direction);
 }
 
@@ -138,8 +181,8 @@ static void deliver(struct streams *streams, struct stream *stream,
 {
 	u64 time = record->head.origin.time;
 
-	catch_up(streams, stream, record, record->direction);
-	catch_up(streams, stream, record, !record->direction);
+	catch_up(stream, record, record->direction);
+	catch_up(stream, record, !record->direction);
 	if (record->head.kind == STREAM_DATA)
 		feed_data(streams, stream, record, time);
 	/* TCP reports the end of its output by itself. A unix socket's close is noticed only later.
@@ -202,12 +245,15 @@ static void take_output(struct streams *streams, struct stream *stream,
 	 * missed. */
 	if (first_held && record->head.kind == STREAM_DATA &&
 	    record->offsets[DIR_OUT] == stream->offsets[DIR_OUT]) {
-		/* Its own time is that of the thread's late return. */
-		feed_data(streams, stream, record, record->entered);
-		if ((s32)(first_held->written - record->written) <= 0)
+		bool is_last = (s32)(first_held->written - record->written) <= 0;
+
+		/* Its own time is that of the thread's late return; a small write ends as it
+		 * begins. */
+		feed_data(streams, stream, record, is_last && !record->skipped ? record->since : 0);
+		if (is_last)
 			deliver_held(streams, stream);
 	} else {
-		catch_up(streams, stream, record, DIR_OUT);
+		catch_up(stream, record, DIR_OUT);
 		deliver_held(streams, stream);
 		deliver(streams, stream, record);
 	}
@@ -215,21 +261,27 @@ static void take_output(struct streams *streams, struct stream *stream,
 		stream->written = record->written;
 }
 
-/* A stream that had to be evicted begins again at its next data. */
+/* A stream that had to be evicted begins again at its next data, if that can be read. */
 static struct stream *find_or_add(struct streams *streams, const struct stream_record *record)
 {
 	struct stream *stream = pairs_find(&streams->table, &record->id, sizeof(record->id), 0);
+	bool is_encrypted = record->head.kind == STREAM_OPEN_ENCRYPTED;
+	bool opens = is_encrypted || record->head.kind == STREAM_OPEN;
 
-	if (stream && record->head.kind == STREAM_OPEN)
+	if (stream && opens)
 		pairs_remove(&streams->table, stream, NULL);
-	else if (stream || record->head.kind > STREAM_DATA)
+	else if (stream || !(opens || (record->head.kind == STREAM_DATA && record->copied)))
 		return stream;
 	stream = pairs_add(&streams->table, &record->id, sizeof(record->id), 0, 0);
 	if (stream)
-		*stream = (struct stream){ streams->channel, .id = record->id, .join = record->join,
-					   .offsets = { record->offsets[DIR_IN],
-							record->offsets[DIR_OUT] },
-					   .written = record->written };
+		*stream = (struct stream){
+			streams->channel,
+			.id = record->id,
+			.join = record->join,
+			.reader = is_encrypted ? &streams->encrypted : &streams->reader,
+			.offsets = { record->offsets[DIR_IN], record->offsets[DIR_OUT] },
+			.written = record->written
+		};
 	return stream;
 }
 
@@ -246,7 +298,10 @@ void streams_take(struct streams *streams, const struct stream_record *record)
 	if (record->head.kind < STREAM_DATA) {
 		if (record->copied)
 			channel_set_address(&stream->channel, peer);
-		stream->is_unix = !stream->channel.tls && peer->family == AF_UNIX;
+		stream->is_unix =
+			!stream->channel.tls && peer->family != AF_INET && peer->family != AF_INET6;
+	} else if (record->head.kind == STREAM_ARRIVAL) {
+		add_arrival(stream, record);
 	} else if (record->direction == DIR_OUT) {
 		take_output(streams, stream, record);
 	} else if (!is_early(stream, record) || !hold(stream, record)) {
@@ -257,10 +312,10 @@ void streams_take(struct streams *streams, const struct stream_record *record)
 		pairs_remove(&streams->table, stream, NULL);
 }
 
-void stream_close(struct streams *streams, struct stream *stream, bool ends_output)
+void stream_close(struct streams *streams, struct stream *stream, bool ends_output, u64 time)
 {
 	deliver_held(streams, stream);
-	end_both(stream, ends_output, 0);
+	end_both(stream, ends_output, time);
 	pairs_remove(&streams->table, stream, NULL);
 }
 

@@ -9,12 +9,18 @@
 #include "net/protocol.h"
 #include "trace/pairs.h"
 #include "util/buf.h"
+#include "util/vec.h"
 
 /* Who reads the streams. */
 struct stream_reader {
 	/* Ends with NULL. The first that claims a stream gets it, and the last takes any. */
 	const struct protocol *const *protocols;
 	void *listener; /* for their open(), whose owner is the struct stream */
+};
+
+/* The input from @offset to @end reached the socket at @time. */
+struct arrival {
+	u64 offset, end, time;
 };
 
 struct stream {
@@ -26,6 +32,7 @@ struct stream {
 
 	u32 id;
 	pid_t pid;
+	const struct stream_reader *reader;
 	const struct protocol *protocol;
 	void *parser; /* NULL before the first bytes, and once it is spent */
 	enum join join;
@@ -33,9 +40,10 @@ struct stream {
 	u32 written;	 /* see struct stream_record */
 	struct buf held; /* records that came early */
 	u64 held_at;
-	u64 active_at;	/* of its latest record */
-	u64 ended_at;	/* when a direction last ended */
-	u64 missing_at; /* when a unix socket was found to be closed */
+	VEC(struct arrival) arrivals; /* of input that is still to come, in order */
+	u64 active_at;		      /* of its latest record */
+	u64 ended_at;		      /* when a direction last ended */
+	u64 missing_at;		      /* when a unix socket was found to be closed */
 	bool is_unix;
 	bool is_closed;
 };
@@ -44,8 +52,9 @@ struct stream {
 struct streams {
 	struct pairs table; /* of struct stream, by id */
 	struct stream_reader reader;
-	struct channel channel; /* that each begins with */
-	struct advice *advice;	/* the producer sets this to its programs' table */
+	struct stream_reader encrypted; /* for sockets that carry TLS; its pieces are all gaps */
+	struct channel channel;		/* that each begins with */
+	struct advice *advice;		/* the producer sets this to its programs' table */
 	u64 swept_at;
 };
 
@@ -61,7 +70,12 @@ void streams_finish(struct streams *streams);
 bool stream_is_busy(const struct stream *stream);
 
 /*
- * Frees a stream that was found closed at an unknown time, and aborts what was under way on it.
- * With @ends_output, the close is the proper end of a message that has no length.
+ * Frees a stream that was found to have closed at @time, which may be 0, and aborts what was under
+ * way on it. With @ends_output, the close is the proper end of a message that has no length.
  */
-void stream_close(struct streams *streams, struct stream *stream, bool ends_output);
+void stream_close(struct streams *streams, struct stream *stream, bool ends_output, u64 time);
+
+static inline struct stream *streams_find(const struct streams *streams, u32 id)
+{
+	return map_find(&streams->table.map, &id, sizeof(id));
+}

@@ -6,5 +6,6 @@
 
 #define TLS_SOURCE "tls"
 
-/* @sockets is NULL if the run does not read them. */
-void tls_add(struct session *session, struct sockets *sockets, struct stream_reader reader);
+/* Returns the reader for the sockets that carry TLS. Without @reader's protocols, it only warns of
+ * those. */
+struct stream_reader tls_new(struct session *session, struct stream_reader reader);

@@ -321,7 +321,11 @@ static int settle_command(struct loop *loop, const struct command *command)
 
 int loop_run(struct loop *loop, struct command *command)
 {
-	int err = watch_rings(loop) ?: metrics_write() ?: perfetto_open(), finish_err, flush_err;
+	int err = watch_rings(loop)			      ?:
+			  consumers_run(loop->session, start) ?:
+			  metrics_write()		      ?:
+								perfetto_open(),
+	    finish_err, flush_err;
 
 	if (err)
 		return err;

@@ -29,6 +29,9 @@ struct consumer_type {
 	/* The process has exited or left the selection, and its records have been delivered. */
 	void (*forget)(void *context, struct process *process);
 
+	/* All is armed, and the run is about to begin. */
+	int (*start)(void *context);
+
 	/* About every 25 ms. All records from before @horizon have been delivered. */
 	int (*tick)(void *context, u64 horizon);
 

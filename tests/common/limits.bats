@@ -37,7 +37,7 @@ expressions() {
 		A URL|HTTP_URL_MAX
 		Names in --header|HEADERS_MAX
 		A header's value|HTTP_VALUE_MAX
-		Connections, plain and TLS each|CONNECTIONS_MAX
+		Connections, plain and TLS each|STREAMS_MAX
 		Buffers, or 8 KiB pieces, of one read or write|STEPS_MAX
 		Changes of direction without valid HTTP/1|TRIES_MAX
 		Reads and writes without valid HTTP/2|MISSES_MAX

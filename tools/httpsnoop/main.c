@@ -91,7 +91,6 @@ static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
 	struct httpsnoop *httpsnoop = tool->context;
-	struct sockets *sockets = NULL;
 	struct merge *merge;
 	struct sink next;
 	int err = settle_options() ?: requests_add(session, &settings, &next);
@@ -108,10 +107,12 @@ static int configure(struct tool *tool, struct session *session,
 		return fail_memory();
 	if (uses(SOURCE_PROBES))
 		probes_add(session, &settings, merge, source == SOURCE_PROBES);
-	if (uses(SOURCE_SOCKET))
-		sockets = sockets_new(session, merge_reader(merge));
-	if (uses(SOURCE_TLS))
-		tls_add(session, sockets, merge_reader(merge));
+	if (source != SOURCE_PROBES) {
+		const struct stream_reader http = merge_reader(merge), none = {};
+
+		sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
+			    tls_new(session, uses(SOURCE_TLS) ? http : none));
+	}
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
 	return 0;

@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * When the bytes of a call began to wait: for input, when they reached the socket.
+ *
+ * A connection has no process until it is accepted, so arrivals cannot be filtered by process. Each
+ * one on any server's socket leaves a *stamp*: a time and a range of positions, never any data. The
+ * stamps are in a small set-associative cache, because that needs no helper call, no allocation and
+ * no hook for a socket's end. A stamp that has been displaced gives an unknown time, not a wrong
+ * one.
+ *
+ * Under TCP and MPTCP a position is a sequence number. On a unix socket it is the distance from the
+ * next unread byte, which each read shortens.
+ */
+#pragma once
+
+#include "bpf/net/table.bpf.h"
+
+#define STAMP_SETS 16384
+#define STAMP_WAYS 4
+#define STAMP_LEN_MAX 0xffff /* what comes later in a segment has no stamp */
+#define SAME_ARRIVAL_NS 50000
+#define EPHEMERAL_PORTS_FROM 32768
+#define SURE_JIFFIES 10 /* a wait that TCP's coarse clock can measure */
+
+/* The first arrival that is still unread or was read last, and the latest. */
+struct stamps {
+	__u32 tag;
+	__u32 position[2];
+	__u16 len[2];
+	__u64 time[2];
+};
+
+struct stamp_set {
+	struct stamps ways[STAMP_WAYS];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, STAMP_SETS);
+	__type(key, __u32);
+	__type(value, struct stamp_set);
+} stamp_sets SEC(".maps");
+
+/* With @may_add, takes the place of the entry in the set that has been idle for longest. */
+static __always_inline struct stamps *find_stamps(__u64 key, const bool may_add)
+{
+	__u64 hash = key * GOLDEN;
+	__u32 index = (hash >> 48) % STAMP_SETS, tag = hash >> 16;
+	struct stamp_set *set = bpf_map_lookup_elem(&stamp_sets, &index);
+	struct stamps *oldest;
+
+	if (!set)
+		return NULL;
+	for (int i = 0; i < STAMP_WAYS; i++) {
+		if (set->ways[i].tag == tag)
+			return &set->ways[i];
+	}
+	if (!may_add)
+		return NULL;
+	oldest = set->ways;
+	for (int i = 1; i < STAMP_WAYS; i++) {
+		if (set->ways[i].time[1] < oldest->time[1])
+			oldest = &set->ways[i];
+	}
+	*oldest = (struct stamps){ tag };
+	return oldest;
+}
+
+/* Sends a stamp that begins @distance bytes after the stream's next byte of input. */
+__verified_once int send_stamp(const struct stream *stream, __s32 distance, __u32 len, __u64 time)
+{
+	struct stream_record record;
+
+	if (!stream || !is_announced(stream) || !is_live())
+		return 0;
+	begin_record(&record, stream, STREAM_ARRIVAL, DIR_IN, time);
+	record.offsets[DIR_IN] += distance;
+	record.skipped = len;
+	record.since = time;
+	return record_send(&record, sizeof(record));
+}
+
+struct arrival {
+	__u64 key;
+	const struct sock *sk;
+	__u32 unread_from; /* the position of the next byte to be read */
+	__u32 start, end;
+	bool follows_last; /* its start is the end of the last arrival, if that is still unread */
+};
+
+/* With three arrivals unread, the one in the middle goes to user space, if that knows the socket.
+ */
+__verified_once int stamp(const struct arrival *arrival)
+{
+	struct stamps *stamps = arrival ? find_stamps(arrival->key, true) : NULL;
+	__u64 now = bpf_ktime_get_ns();
+	__u32 start, last_end, len;
+	bool last_is_unread;
+
+	if (!stamps)
+		return 0;
+	last_end = stamps->position[1] + stamps->len[1];
+	start = arrival->start;
+	if (arrival->follows_last && stamps->len[1] < STAMP_LEN_MAX && stamps->time[1] &&
+	    last_end - arrival->unread_from <= arrival->end - arrival->unread_from)
+		start = last_end;
+	len = arrival->end - start;
+	if (!len || len > arrival->end - arrival->unread_from)
+		return 0;
+	last_is_unread = stamps->time[1] &&
+			 stamps->position[1] - arrival->unread_from < start - arrival->unread_from;
+	if (last_is_unread && start == last_end && now - stamps->time[1] < SAME_ARRIVAL_NS &&
+	    stamps->len[1] + len < STAMP_LEN_MAX) {
+		stamps->len[1] += len;
+		return 0;
+	}
+	if (last_is_unread && stamps->time[0] && stamps->position[1] != arrival->unread_from &&
+	    stamps->position[0] + stamps->len[0] - arrival->unread_from - 1 <
+		    start - arrival->unread_from) {
+		send_stamp(find_stream(arrival->sk), stamps->position[1] - arrival->unread_from,
+			   stamps->len[1], stamps->time[1]);
+	} else {
+		stamps->position[0] = stamps->position[1];
+		stamps->len[0] = start - stamps->position[1] < stamps->len[1] ?
+					 start - stamps->position[1] :
+					 stamps->len[1];
+		stamps->time[0] = stamps->time[1];
+	}
+	stamps->position[1] = start;
+	stamps->len[1] = len < STAMP_LEN_MAX ? len : STAMP_LEN_MAX;
+	stamps->time[1] = now;
+	return 0;
+}
+
+/* A socket inherits the limit of its listener's queue, so one without was not accepted. */
+static __always_inline bool may_be_server(const struct sock *sk)
+{
+	return sk->sk_max_ack_backlog || sk->__sk_common.skc_num < EPHEMERAL_PORTS_FROM;
+}
+
+/* MPTCP counts from 0, so the address alone would mistake an earlier socket's stamps for its own.
+ */
+static __always_inline __u64 mptcp_key(const struct sock *sk)
+{
+	return (__u64)sk + ((__u64)BPF_CORE_READ((struct mptcp_sock *)sk, token) << 8);
+}
+
+static __always_inline bool has_mptcp_counts(void)
+{
+	return bpf_core_field_exists(struct mptcp_sock, bytes_consumed);
+}
+
+static __always_inline void stamp_mptcp(const struct sock *sk)
+{
+	struct mptcp_sock *mptcp = (void *)sk;
+	struct arrival arrival = { mptcp_key(sk), sk, .follows_last = true };
+
+	arrival.start = arrival.unread_from = BPF_CORE_READ(mptcp, bytes_consumed);
+	arrival.end = BPF_CORE_READ(mptcp, bytes_received);
+	stamp(&arrival);
+}
+
+/* The key under which a unix socket has the time at which its current send began. */
+#define SEND_KEY(sk) ((__u64)(sk) + 1)
+
+/* Each send to a unix socket queues buffers of its own, and this runs in the sender for each. */
+static __always_inline void stamp_unix(const struct sock *sk)
+{
+	struct arrival arrival = { (__u64)sk, sk };
+	struct stamps *stamps;
+
+	if (is_traced(current_pid())) {
+		stamps = find_stamps(SEND_KEY(BPF_CORE_READ((struct unix_sock *)sk, peer)), true);
+		if (stamps && !stamps->time[1])
+			stamps->time[1] = bpf_ktime_get_ns();
+	}
+	stamps = find_stamps(arrival.key, true);
+	if (!stamps || !sk->sk_receive_queue.qlen)
+		return;
+	if (sk->sk_receive_queue.qlen == 1)
+		stamps->time[0] = stamps->time[1] = 0;
+	else if (stamps->time[1] && stamps->len[1] < STAMP_LEN_MAX)
+		arrival.start = stamps->position[1] + stamps->len[1];
+	else
+		return;
+	arrival.end = arrival.start + BPF_CORE_READ(sk, sk_receive_queue.prev, len);
+	if ((__s32)arrival.start >= 0)
+		stamp(&arrival);
+}
+
+/* The time of the stamp that covers all @len bytes from @position on, or 0. */
+static __always_inline __u64 stamped_time(const struct stamps *stamps, __u32 position, __u32 len)
+{
+	for (int i = 1; i >= 0; i--) {
+		if ((__u64)(__u32)(position - stamps->position[i]) + len <= stamps->len[i])
+			return stamps->time[i];
+	}
+	return 0;
+}
+
+/*
+ * For bytes without a stamp, as from before the run. TCP notes the tick of its latest data, which
+ * will do if those are the bytes and they have waited long.
+ */
+static __always_inline __u64 tcp_coarse_arrival(struct sock *sk, __u32 position, __u64 now)
+{
+	__u32 age =
+		jiffies_since(BPF_CORE_READ((struct inet_connection_sock *)sk, icsk_ack.lrcvtime));
+	struct tcp_sock *tcp = (void *)sk;
+
+	if (age < SURE_JIFFIES)
+		return 0;
+	if (BPF_CORE_READ(tcp, data_segs_in) != 1 &&
+	    (__s32)(position - BPF_CORE_READ(tcp, snd_wl1)) < 0)
+		return 0;
+	return now - age * jiffy_ns;
+}
+
+/*
+ * Sets @since to when the bytes of a read arrived. If they did not all arrive together, it stays 0
+ * and their stamps are sent. Each read of a unix socket must pass here once.
+ */
+__verified_once int take_arrival(const struct stream *stream, const struct call *call, __u64 *since)
+{
+	struct stamps *stamps;
+	__u32 len, position;
+	__u64 key;
+
+	if (!stream || !call || !since)
+		return 0;
+	key = (__u64)call->sk;
+	len = call->result;
+	position = call->family == AF_UNIX ? 0 : expected_seq(stream, DIR_IN, 0);
+	if (call->protocol == PROTOCOL_MPTCP && has_mptcp_counts()) {
+		struct mptcp_sock *mptcp = (void *)key;
+
+		key = mptcp_key(call->sk);
+		position = BPF_CORE_READ(mptcp, bytes_consumed) - len;
+	} else if (call->family != AF_UNIX && !stream->has_seq) {
+		return 0;
+	}
+	stamps = find_stamps(key, false);
+	*since = stamps ? stamped_time(stamps, position, len) : 0;
+	for (int i = 0; stamps && !*since && i < 2; i++) {
+		__s32 distance = stamps->position[i] - position;
+
+		if (stamps->time[i] && distance < (__s32)len && distance + stamps->len[i] > 0)
+			send_stamp(stream, distance, stamps->len[i], stamps->time[i]);
+	}
+	if (!*since && call->was_accepted)
+		*since = tcp_coarse_arrival(call->sk, position, call->now);
+	if (stamps && call->family == AF_UNIX) {
+		stamps->position[0] -= len;
+		stamps->position[1] -= len;
+	}
+	return 0;
+}
+
+/*
+ * When a send began, since its hook runs only at its end. A send that blocked shows in how much
+ * longer TCP has been busy since the last read. Each send to a unix socket must pass here once.
+ */
+static __always_inline __u64 call_began(const struct stream *stream, const struct call *call)
+{
+	__u64 began = call->flight_began > stream->sent_at ? call->flight_began : 0;
+	struct tcp_sock *tcp = (void *)call->sk;
+	__u32 busy = call->busy_jiffies - stream->busy_jiffies;
+
+	if (call->family == AF_UNIX) {
+		struct stamps *stamps = find_stamps(SEND_KEY(call->sk), false);
+
+		began = stamps ? stamps->time[1] : 0;
+		if (stamps)
+			stamps->time[1] = 0;
+		return began;
+	}
+	if (!stream->has_seq || call->was_accepted || call->result <= PIECE_BYTES ||
+	    stream->latest == DIR_OUT)
+		return began;
+	if (BPF_CORE_READ(tcp, snd_una) != call->seqs[DIR_OUT])
+		busy += jiffies_since(BPF_CORE_READ(tcp, chrono_start));
+	return busy > 1 ? call->now - (busy - 1) * jiffy_ns : began;
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Walks the open files of one process, for what no read or write shows: the queues of its
+ * listeners, and connections on which a request waits.
+ */
+#pragma once
+
+#include "bpf/net/arrival.bpf.h"
+#include "bpf/net/survey.h"
+
+#define REQUEST_BYTES_MIN 18 /* "GET / HTTP/1.0" and two line ends */
+#define REPLY_NS 200000000   /* how soon a client's HTTP/2 layer answers a frame by itself */
+
+struct bpf_iter__task_file {
+	struct task_struct *task;
+	struct file___net *file;
+} __attribute__((preserve_access_index));
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, FINDINGS_MAX);
+	__type(key, __u64); /* the address of the struct sock */
+	__type(value, struct finding);
+} findings SEC(".maps");
+
+/* The tool sets these two. */
+__u32 survey_number, surveyed_pid;
+
+char surveyed_name[COMM_SIZE];
+
+static __always_inline int add_finding(__u64 key, struct finding *finding)
+{
+	finding->survey = survey_number;
+	finding->origin.pid = surveyed_pid;
+	__builtin_memcpy(finding->origin.comm, surveyed_name, COMM_SIZE);
+	return bpf_map_update_elem(&findings, &key, finding, BPF_ANY);
+}
+
+/* One or two of HTTP/2's acknowledgements, window updates and pings, or a TLS alert. */
+static __always_inline bool is_control_size(__u32 len)
+{
+	const __u64 clear =
+		1ULL << 9 | 1ULL << 13 | 1ULL << 17 | 1ULL << 22 | 1ULL << 26 | 1ULL << 30;
+	const __u64 encrypted = clear | 1ULL << 2;
+
+	/* TLS 1.3 adds 22 bytes to a record, and TLS 1.2 adds 29. */
+	return len < 64 && (clear | encrypted << 22 | encrypted << 29) >> len & 1;
+}
+
+static __always_inline bool may_be_request(struct tcp_sock *tcp, __u32 len)
+{
+	return !BPF_CORE_READ(tcp, data_segs_out) ||
+	       (len >= REQUEST_BYTES_MIN && !is_control_size(len));
+}
+
+/* Whether the last data on the connection came from the client, and was more than a formality. */
+static __always_inline bool tcp_is_unanswered(struct sock *sk)
+{
+	struct tcp_sock *tcp = (void *)sk;
+	__u32 received = BPF_CORE_READ((struct inet_connection_sock *)sk, icsk_ack.lrcvtime);
+	__s32 gap = received - BPF_CORE_READ(tcp, lsndtime);
+	__u32 last_len = BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, snd_wl1);
+
+	if (!BPF_CORE_READ(tcp, data_segs_in) || !BPF_CORE_READ(tcp, data_segs_out))
+		return BPF_CORE_READ(tcp, data_segs_in);
+	if (gap < 0 || BPF_CORE_READ(tcp, snd_una) != BPF_CORE_READ(tcp, write_seq))
+		return false;
+	/* After a bare ACK or a FIN, the size of the last data is not known. */
+	return last_len > 1 ? may_be_request(tcp, last_len) : gap * jiffy_ns > REPLY_NS;
+}
+
+static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding)
+{
+	struct tcp_sock *tcp = (void *)sk;
+	__u32 end = BPF_CORE_READ(tcp, rcv_nxt) - sock_has_shut(sk, RCV_SHUTDOWN);
+	__u32 age =
+		jiffies_since(BPF_CORE_READ((struct inet_connection_sock *)sk, icsk_ack.lrcvtime));
+	__s32 unread = end - BPF_CORE_READ(tcp, copied_seq);
+
+	finding->position = BPF_CORE_READ(tcp, write_seq);
+	finding->since = bpf_ktime_get_ns() - age * jiffy_ns;
+	if (unread > 0) {
+		struct stamps *stamps = find_stamps((__u64)sk, false);
+
+		if (stamps)
+			finding->since = stamped_time(stamps, end - unread, 1) ?: finding->since;
+		return may_be_request(tcp, unread);
+	}
+	finding->kind = FOUND_UNANSWERED;
+	return !find_stream(sk) && !sock_has_shut(sk, SEND_SHUTDOWN) && tcp_is_unanswered(sk);
+}
+
+static __always_inline bool examine_unix(struct sock *sk, struct finding *finding)
+{
+	struct stamps *stamps = find_stamps((__u64)sk, false);
+
+	finding->since = stamps ? stamped_time(stamps, 0, 1) : 0;
+	finding->position = finding->since;
+	return BPF_CORE_READ(sk, sk_receive_queue.qlen);
+}
+
+__verified_once int survey_connection(__u64 key)
+{
+	struct finding finding = { .kind = FOUND_UNREAD };
+	struct sock *sk = (struct sock *)key;
+	bool is_unix = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
+
+	if (services[sock_service(sk)] == SPEAKS_OTHER ||
+	    !(is_unix ? examine_unix(sk, &finding) : examine_tcp(sk, &finding)))
+		return 0;
+	finding.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
+	read_peer(sk, &finding.address);
+	return add_finding(key, &finding);
+}
+
+/* The queues change while they are walked, so these stop at anything unexpected. */
+static long next_tcp_connection(__u32 step, __u64 *next)
+{
+	struct request_sock *request = (void *)*next;
+
+	if (!request)
+		return 1;
+	survey_connection((__u64)BPF_CORE_READ(request, sk));
+	*next = (__u64)BPF_CORE_READ(request, dl_next);
+	return 0;
+}
+
+static long next_unix_connection(__u32 step, __u64 *next)
+{
+	struct sk_buff *buffer = (void *)*next;
+
+	if (!buffer)
+		return 1;
+	survey_connection((__u64)BPF_CORE_READ(buffer, sk));
+	*next = (__u64)BPF_CORE_READ(buffer, next);
+	return 0;
+}
+
+static __always_inline void read_own_address(struct sock *sk, struct peer_address *address)
+{
+	struct sock_common *common = &sk->__sk_common;
+
+	read_peer(sk, address);
+	address->port = __builtin_bswap16(BPF_CORE_READ(common, skc_num));
+	if (address->family == AF_INET)
+		bpf_core_read(address->address, 4, &common->skc_rcv_saddr);
+	else if (address->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_rcv_saddr))
+		bpf_core_read(address->address, 16, &common->skc_v6_rcv_saddr);
+}
+
+__verified_once int survey_listener(__u64 key, int is_unix)
+{
+	struct finding finding = { .kind = FOUND_LISTENER };
+	const struct finding *known = bpf_map_lookup_elem(&findings, &key);
+	struct sock *sk = (struct sock *)key;
+	__u64 next;
+
+	/* Forked workers share their listener. */
+	if (known && known->survey == survey_number)
+		return 0;
+	finding.waiting = is_unix ? BPF_CORE_READ(sk, sk_receive_queue.qlen) :
+				    BPF_CORE_READ(sk, sk_ack_backlog);
+	finding.limit = BPF_CORE_READ(sk, sk_max_ack_backlog);
+	finding.drops = BPF_CORE_READ(sk, sk_drops.counter);
+	read_own_address(sk, &finding.address);
+	add_finding(key, &finding);
+	if (is_unix) {
+		next = (__u64)BPF_CORE_READ(sk, sk_receive_queue.next);
+		return bpf_loop(finding.waiting, next_unix_connection, &next, 0);
+	}
+	next = (__u64)BPF_CORE_READ((struct inet_connection_sock *)sk,
+				    icsk_accept_queue.rskq_accept_head);
+	return bpf_loop(finding.waiting, next_tcp_connection, &next, 0);
+}
+
+SEC("iter/task_file")
+int survey(struct bpf_iter__task_file *ctx)
+{
+	struct file___net *file = ctx->file;
+	const char *task = (void *)ctx->task;
+	struct sock *sk = file && task ? sock_of_file(file) : NULL;
+	bool is_unix = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
+
+	if (!sk || BPF_CORE_READ(sk, sk_type) != SOCK_STREAM ||
+	    (!is_unix && BPF_CORE_READ(sk, sk_protocol) != PROTOCOL_TCP))
+		return 0;
+	bpf_probe_read_kernel(surveyed_name, COMM_SIZE, task + env.tasks.comm_at);
+	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN)
+		survey_listener((__u64)sk, is_unix);
+	/* An accepted socket inherits its listener's name, or its limit. */
+	else if (is_unix ? !!BPF_CORE_READ((struct unix_sock *)sk, addr) :
+			   !!BPF_CORE_READ(sk, sk_max_ack_backlog))
+		survey_connection((__u64)sk);
+	return 0;
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/* The user-space half of bpf/net/survey.bpf.h. */
+#include "net/backlog.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#include "bpf/net/survey.h"
+#include "trace/batch.h"
+#include "trace/process.h"
+#include "util/clock.h"
+
+#include "socket.skel.h"
+
+#define SURVEY_PERIOD (500 * NS_PER_MS)
+
+struct surveyor {
+	struct backlog backlog;
+	struct session *session;
+	struct sockets *sockets;
+	u32 number; /* of the latest survey */
+	u64 surveyed_at;
+};
+
+static const struct operation_type waiting_type = { "waiting", sizeof(struct waiting_request) };
+
+static int take_listener(struct surveyor *surveyor, const u64 *key, const struct finding *finding)
+{
+	struct listen_queue *queue =
+		map_ensure(&surveyor->backlog.queues, key, sizeof(*key), sizeof(*queue));
+	struct channel channel = {};
+
+	if (!queue)
+		return fail_memory();
+	channel_set_address(&channel, &finding->address);
+	/* One that was there before the run may have dropped packets then. */
+	if (!streq(queue->address, channel.peer) ||
+	    finding->drops < queue->drops_before + queue->dropped)
+		queue->drops_before = surveyor->number == 1 ? finding->drops : 0;
+	memcpy(queue->address, channel.peer, sizeof(queue->address));
+	queue->pid = (pid_t)finding->origin.pid;
+	queue->waiting = finding->waiting;
+	queue->limit = finding->limit;
+	queue->dropped = finding->drops - queue->drops_before;
+	queue->survey = surveyor->number;
+	return 0;
+}
+
+static int take_request(struct surveyor *surveyor, const u64 *key, const struct finding *finding)
+{
+	const u64 input[] = { *key, finding->position };
+	struct waiting_request *request;
+
+	/* Unread input behind a request that is open already is its body, as a rule. */
+	if (sockets_is_busy(surveyor->sockets, finding->inode))
+		return 0;
+	request = map_ensure(&surveyor->backlog.requests, input, sizeof(input), sizeof(*request));
+	if (!request)
+		return fail_memory();
+	if (!request->survey) {
+		request->operation =
+			(struct operation){ &waiting_type, finding->origin, finding->since,
+					    .outcome = OUTCOME_OPEN, .overlaps = true };
+		request->channel = (struct channel){ SOCKET_SOURCE, .hides_tls = true };
+		channel_set_address(&request->channel, &finding->address);
+	}
+	request->survey = surveyor->number;
+	return 0;
+}
+
+static int take_finding(const void *key, const void *value, void *context)
+{
+	const struct finding *finding = value;
+	struct surveyor *surveyor = context;
+
+	if (finding->survey != surveyor->number)
+		return BATCH_REMOVE;
+	return (finding->kind == FOUND_LISTENER ? take_listener : take_request)(surveyor, key,
+										finding);
+}
+
+/* Reading an iterator runs its program. Ours writes no output, so one read() is usually all. */
+static void survey_process(const struct socket_bpf *bpf, pid_t pid)
+{
+	union bpf_iter_link_info target = { .task.pid = pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &target,
+		    .iter_info_len = sizeof(target));
+	int link = bpf_link_create(bpf_program__fd(bpf->progs.survey), 0, BPF_TRACE_ITER, &options);
+	int iterator = link < 0 ? link : bpf_iter_create(link);
+	char byte;
+
+	if (iterator < 0)
+		log_warn_once(
+			"cannot look for requests that wait at the sockets of process %d: %s; raise ulimit -n",
+			pid, strerror(-iterator));
+	while (iterator >= 0 && read(iterator, &byte, 1) < 0 && errno == EAGAIN)
+		continue;
+	if (iterator >= 0)
+		close(iterator);
+	if (link >= 0)
+		close(link);
+}
+
+static int survey(void *context)
+{
+	struct surveyor *surveyor = context;
+	struct socket_bpf *bpf = sockets_programs(surveyor->sockets);
+	long result;
+
+	bpf->bss->survey_number = ++surveyor->number;
+	map_for_each(struct process, process, &surveyor->session->processes) {
+		if (process->is_chosen && !process->gone_at) {
+			bpf->bss->surveyed_pid = process->pid;
+			survey_process(bpf, process->pid);
+		}
+	}
+	result = batch_walk(bpf->maps.findings, take_finding, surveyor);
+	map_for_each(struct listen_queue, queue, &surveyor->backlog.queues) {
+		if (queue->survey != surveyor->number)
+			map_remove(&surveyor->backlog.queues, queue);
+	}
+	map_for_each(struct waiting_request, request, &surveyor->backlog.requests) {
+		if (request->survey != surveyor->number)
+			map_remove(&surveyor->backlog.requests, request);
+	}
+	return (int)min(result, 0);
+}
+
+static int tick(void *context, u64 horizon __maybe_unused)
+{
+	struct surveyor *surveyor = context;
+
+	if (clock_now() - surveyor->surveyed_at < SURVEY_PERIOD)
+		return 0;
+	surveyor->surveyed_at = clock_now();
+	return survey(surveyor);
+}
+
+static void free_backlog(void *context)
+{
+	struct backlog *backlog = context;
+
+	map_free(&backlog->queues);
+	map_free(&backlog->requests);
+}
+
+const struct backlog *backlog_new(struct session *session, struct sockets *sockets)
+{
+	static const struct consumer_type type = {
+		.start = survey, .tick = tick, .finish = survey, .free = free_backlog
+	};
+	struct surveyor *surveyor = consumer_new(session, &type, sizeof(*surveyor));
+
+	if (surveyor)
+		*surveyor = (struct surveyor){ .session = session, .sockets = sockets };
+	return surveyor ? &surveyor->backlog : NULL;
+}
