@@ -41,11 +41,3 @@ void delay_release_until(struct delay *delay, u64 time)
 	if (!waiting)
 		map_free(&delay->waiting);
 }
-
-void delay_release_process(struct delay *delay, pid_t pid)
-{
-	map_for_each(struct waiting, waiting, &delay->waiting) {
-		if (waiting->operation->origin.pid == (u32)pid)
-			release(delay, waiting);
-	}
-}

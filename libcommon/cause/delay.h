@@ -17,5 +17,3 @@ void delay_add(struct delay *delay, const struct operation *operation);
 
 /* Releases those at the front whose events happened by @time. With ~0, that is all of them. */
 void delay_release_until(struct delay *delay, u64 time);
-
-void delay_release_process(struct delay *delay, pid_t pid);

@@ -33,6 +33,7 @@ void totals_print(u64 duration)
 		value_named("evicted", value_uint(totals.evicted)),
 		value_named("truncated", value_uint(totals.truncated)),
 		value_named("late", value_uint(totals.late)),
+		value_named("open", totals.open ? value_uint(totals.open) : (struct value){}),
 	};
 
 	if (!output.json) {

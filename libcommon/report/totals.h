@@ -12,6 +12,8 @@ struct totals {
 	u64 truncated; /* cut at a limit */
 	u64 late;      /* processes that ran before their probes were armed */
 	u64 unprinted; /* among the events, but abandoned at exit; reported as lost */
+	u64 open;      /* requests that are under way; shown only if there are any */
+	bool had_open; /* so the run was not silent, even if it has no events */
 };
 
 extern struct totals totals;

@@ -214,7 +214,7 @@ static int report_when_due(struct loop *loop, u64 now)
 
 static void explain_if_silent(struct loop *loop)
 {
-	if (!loop->has_explained && !totals.events && !totals.lost)
+	if (!loop->has_explained && !totals.events && !totals.lost && !totals.had_open)
 		explain_silence(loop->tool, loop->tracker);
 	loop->has_explained = true;
 }
@@ -297,6 +297,7 @@ static int finish(struct loop *loop)
 	tracker_disarm(loop->tracker);
 	closer_hand_over();
 	take_last_records(loop);
+	loop->session->is_finishing = true;
 	err = consumers_run(loop->session, finish) ?: report(loop, end, true);
 	session_update_totals(loop->session);
 	err = err ?: metrics_write();

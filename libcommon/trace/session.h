@@ -31,6 +31,7 @@ struct session {
 	VEC(struct consumer *) consumers; /* a record names its consumer by the index here */
 	const void *stack_taker;	  /* the context of the consumer of stack samples, if any */
 	bool is_short_of_memory;	  /* a producer or a consumer could not be added */
+	bool is_finishing;		  /* the last record has been delivered */
 
 	struct map files;     /* struct binary *, by struct file_id */
 	struct map sites;     /* struct site, by id */

@@ -140,6 +140,8 @@ concurrent_streams() {
 	stop_after 4
 	assert_requests '.method, .url, .status' \
 		'[["POST", null, 200], ["POST", null, 200], ["POST", "/b", 200], ["POST", "/b", 200]]'
+	assert_json 'of("request") | all(.joined_late)'
+	assert_equal "$(grep -c 'some URLs are unknown.*reconnect' <<<"$stderr")" 1
 	assert_nothing_lost
 }
 

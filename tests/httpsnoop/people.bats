@@ -76,7 +76,7 @@ setup() {
 	await_line tool.out route-z
 	stop_tool
 	refute_output --partial $'\e'
-	assert_line --regexp '^ +RATE ERRORS +P50 +P95 +P99 +MAX ROLE +METHOD ROUTE$'
+	assert_line --regexp '^ +RATE ERRORS OPEN +OLDEST +P50 +P95 +P99 +MAX QUEUE% ROLE +METHOD ROUTE$'
 	run sed -E $'/^Tracing/d; s/\e\\[([1-5]A|J)|\r//g; s/µ/u/g' "$BATS_TEST_TMPDIR/tty.out"
 	refute_line --regexp $'\e|.{71}'
 }

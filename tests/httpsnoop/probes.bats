@@ -27,21 +27,21 @@ trace() {
 	assert_nothing_lost
 }
 
-@test "equal ids in two processes do not mix, and a start with no end is counted" {
+@test "equal ids in two processes do not mix, and a start with no end is open" {
 	start_ready other "$FIXTURES/http/tide"
 	trace tide -p "${PID[other]}" --hist
 	ask other 'cancel 7'
 	ask_target 'overlap 11'
 	stop_tool
 	assert_json 'of("histogram") | map([.key.route, .count])' '[["/route1", 11], ["/user/:id", 11]]'
-	assert_json 'summary.unpaired' 7
+	assert_json '[(of("open_request") | tally(.url)), summary.open, summary.unpaired]' '[{"/cancelled": 7}, 7, 0]'
 }
 
 @test "cancelled requests are evicted" {
 	trace tide --buffer-size 16M
 	ask_target 'cancel 33000'
 	stop_tool
-	assert_json 'summary | [.evicted, .unpaired, .lost]' '[232, 32768, 0]'
+	assert_json 'summary | [.evicted, .open, .unpaired, .lost]' '[232, 32768, 0, 0]'
 }
 
 served_once_from() {

@@ -220,7 +220,7 @@ TEST(joining_late_invents_nothing)
 	      .whole = true);
 	check({ "<" GET("/fake") "more", ">" GET("/a"), "<" OK }, "GET /a 200\n", .late = true);
 	check({ ">" GET("/fake") GET("/fake"), "<" OK, ">" GET("/a") GET("/b"), "<" OK OK },
-	      "GET /a 200\nGET /b 200\n", .late = true);
+	      "GET /a 0 lost\nGET /b 0 lost\n", .late = true);
 	check({ ">ET /a HTTP/1.1\r\n\r\n", "<" OK, ">" GET("/b"), "<" OK }, "GET /b 200\n",
 	      .late = true);
 	check({ "<" GET("/fake"), ">#eof", "<#eof" }, "", .late = true);
@@ -231,7 +231,7 @@ TEST(a_response_seen_before_its_request_shifts_no_others)
 {
 	check({ ">" GET("/a"), "<" OK, "<" OK, ">" GET("/b"), ">" GET("/c"),
 		"<" REPLY(500, "Content-Length: 0"), ">" GET("/d"), "<" OK },
-	      "GET /a 200\nGET /d 200\n");
+	      "GET /a 200\nGET /d 0 lost\n");
 }
 
 TEST(another_protocol_is_given_up)

@@ -71,6 +71,9 @@ static int settle_options(void)
 		return fail_usage("--connections shows those that a server accepts; leave out -c");
 	if (!settings.top) {
 		settings.hist |= loop_settings.interval != 0;
+		if (output.max_events && !settings_print_rows(&settings))
+			return fail_usage(
+				"--max-events counts printed requests; add --slower TIME, or use --duration");
 		return 0;
 	}
 	if (settings.hist || settings.starts || settings.connections || settings.headers.len ||
@@ -92,12 +95,13 @@ static int configure(struct tool *tool, struct session *session,
 {
 	struct httpsnoop *httpsnoop = tool->context;
 	struct merge *merge;
-	struct sink next;
-	int err = settle_options() ?: requests_add(session, &settings, &next);
+	struct sink last, next;
+	int err = settle_options() ?: requests_add(session, &settings, &last);
 
 	if (err)
 		return err;
 	httpsnoop->session = session;
+	next = last;
 	if (settings.gc) {
 		httpsnoop->timeline = timeline_new(session, next);
 		next = (struct sink){ timeline_take, httpsnoop->timeline };
@@ -115,6 +119,7 @@ static int configure(struct tool *tool, struct session *session,
 	}
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
+	requests_watch(last, merge, NULL);
 	return 0;
 }
 

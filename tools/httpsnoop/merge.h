@@ -1,23 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Merges the requests that are parsed from bytes with those that programs announce at probes, so
- * that each is reported once. From a process's first hit in a role, its probes *cover* that role,
- * and the requests in its bytes are duplicates.
+ * that each is reported once, and keeps the list of those that are open.
  */
 #pragma once
 
 #include "net/stream.h"
+#include "proto/http/listener.h"
 #include "settings.h"
 #include "trace/producer.h"
 
 /* The tag of a probe's site is its role, or this if each hit says its own. */
 #define TAG_EITHER_ROLE (HTTP_CLIENT + 1)
 
+/* @next gets each request that has ended, and with -l each that starts, as an open one. */
 struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next);
 
 /* For the producers of bytes: the HTTP parsers, with this stage as their listener. */
 struct stream_reader merge_reader(struct merge *merge);
 
-/* For the producer @probes, which sends each request when it starts, if it can, and when it ends.
- */
-struct sink merge_probes(struct merge *merge, const struct producer *probes);
+/* For the producer @probes, which calls it as a parser does, with NULL as the owner. */
+struct listener *merge_probes(struct merge *merge, const struct producer *probes);
+
+/* @was_shown is the visitor's to set, and lasts as long as the request. */
+typedef void open_visitor_t(void *context, const struct exchange *exchange, bool *was_shown);
+
+/* Visits each open request. After the run, those are the ones that were open at its end. */
+void merge_each_open(struct merge *merge, open_visitor_t *visit, void *context);

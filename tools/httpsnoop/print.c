@@ -7,6 +7,10 @@
 #include "proto/http/redact.h"
 #include "report/output.h"
 #include "report/perfetto.h"
+#include "util/escape.h"
+
+#define PEER_WIDTH 21
+#define STATUS_SIZE 24
 
 #define LAYOUT_WITH(gc) "TIME,PID,ROLE,PEER,STATUS,LATENCY," gc "METHOD,URL"
 #define LAYOUT LAYOUT_WITH("")
@@ -24,10 +28,11 @@ static const struct column columns[] = {
 	{ "ttfb_ns", "TTFB", 10 },
 	{ "request_bytes", "REQ_BYTES", 9 },
 	{ "response_bytes", "RESP_BYTES", 10 },
-	{ "peer", "PEER", -21 },
+	{ "peer", "PEER", -PEER_WIDTH },
 	{ "protocol", "PROTOCOL", -8 },
 	{ "tls", "TLS", -5 },
 	{ "source", "SOURCE", -6 },
+	{ "joined_late", "JOINED_LATE", -11 },
 	{ "headers", "HEADERS", -7 },
 	{ "gc_ns", "GC", 10 },
 };
@@ -52,13 +57,21 @@ static struct value value_unless_zero(u64 number)
 	return number ? value_uint(number) : value_unknown();
 }
 
-/* A failed gRPC call has the status 200, so text shows both, as in "200/14". */
-static struct value value_status(const struct exchange *exchange, char both[24])
+/* Text adds what a status alone would hide, as in "200/aborted", or "200/14" for gRPC. */
+static struct value value_status(const struct exchange *exchange, enum outcome outcome,
+				 char text[STATUS_SIZE])
 {
-	if (output.json || !exchange->status || !exchange->has_grpc_status)
+	if (output.json)
 		return value_unless_zero(exchange->status);
-	snprintf(both, 24, "%u/%u", exchange->status, exchange->grpc_status);
-	return value_text(both);
+	if (!exchange->status)
+		return value_text(outcome == OUTCOME_COMPLETE ? NULL : outcome_name(outcome));
+	if (outcome != OUTCOME_COMPLETE)
+		snprintf(text, STATUS_SIZE, "%u/%s", exchange->status, outcome_name(outcome));
+	else if (exchange->has_grpc_status)
+		snprintf(text, STATUS_SIZE, "%u/%u", exchange->status, exchange->grpc_status);
+	else
+		return value_uint(exchange->status);
+	return value_text(text);
 }
 
 /* Text that may hold a query. With --redact, it lasts until @room is used again. */
@@ -91,6 +104,20 @@ static struct value value_peer(const struct channel *channel)
 	return value_unless_empty(channel->peer, strlen(channel->peer), false);
 }
 
+/* In text, a unix socket's path is shortened to its end, to fit the column. */
+static struct value value_peer_cell(struct printer *printer, const struct channel *channel)
+{
+	const char *end = channel->peer + strlen(channel->peer), *tail = end;
+
+	if (output.json || !starts_with(channel->peer, "unix:") ||
+	    utf8_width(channel->peer, end - channel->peer) <= PEER_WIDTH)
+		return value_peer(channel);
+	while (utf8_width(tail, end - tail) < PEER_WIDTH - strlen("unix:") - 1)
+		tail--;
+	snprintf(printer->peer, sizeof(printer->peer), "unix:…%s", tail);
+	return value_text(printer->peer);
+}
+
 /* The request's header of each name, or else the response's. */
 static struct value value_headers(struct printer *printer, const struct exchange *exchange,
 				  struct value *items)
@@ -113,9 +140,9 @@ static struct value value_headers(struct printer *printer, const struct exchange
 void print_request(struct printer *printer, const struct exchange *exchange, struct value route)
 {
 	const struct origin origin = operation_event(&exchange->operation);
-	const struct channel *channel = &exchange->channel;
+	const struct channel *channel = exchange->channel;
 	struct value headers[HEADERS_MAX];
-	char status[24];
+	char status[STATUS_SIZE];
 	bool got_nothing = exchange->operation.outcome == OUTCOME_ABORTED &&
 			   exchange->bytes[HTTP_REQUEST] && !exchange->bytes[HTTP_RESPONSE];
 	const struct value values[ARRAY_SIZE(columns)] = {
@@ -123,7 +150,7 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 		value_method(exchange),
 		value_url(printer, exchange),
 		route,
-		value_status(exchange, status),
+		value_status(exchange, exchange->operation.outcome, status),
 		exchange->has_grpc_status ? value_uint(exchange->grpc_status) : value_unknown(),
 		value_text(outcome_name(exchange->operation.outcome)),
 		operation_elapsed(&exchange->operation, exchange->operation.end),
@@ -131,10 +158,11 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 		operation_elapsed(&exchange->operation, exchange->first_byte),
 		value_unless_zero(exchange->bytes[HTTP_REQUEST]),
 		got_nothing ? value_uint(0) : value_unless_zero(exchange->bytes[HTTP_RESPONSE]),
-		value_peer(channel),
+		value_peer_cell(printer, channel),
 		value_text(exchange->protocol),
 		channel->hides_tls ? value_unknown() : value_bool(channel->tls),
 		value_text(channel->source),
+		value_bool(exchange->joined_late),
 		value_headers(printer, exchange, headers),
 		exchange->operation.paused,
 	};
@@ -142,12 +170,11 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 	row_event(&printer->row, &origin, values, NULL);
 }
 
-/* In JSON an event has its own @type. In text it takes those of a request's columns that @values
- * name. */
-static void print_event(struct printer *printer, struct row_type type,
-			const struct operation *operation, const struct value *values, size_t count)
+/* In JSON an event has its own @type. In text, @values fill the request's columns of their names.
+ */
+static void print_event(struct printer *printer, struct row_type type, struct origin origin,
+			const struct value *values, size_t count)
 {
-	const struct origin origin = operation_event(operation);
 	struct value cells[ARRAY_SIZE(columns)] = {};
 
 	if (output.json) {
@@ -173,14 +200,45 @@ void print_start(struct printer *printer, const struct exchange *exchange, struc
 		value_named("method", value_method(exchange)),
 		value_named("url", value_url(printer, exchange)),
 		value_named("route", route),
-		value_named("peer", value_peer(&exchange->channel)),
+		value_named("peer", value_peer_cell(printer, exchange->channel)),
 		value_named("protocol", value_text(exchange->protocol)),
-		value_named("source", value_text(exchange->channel.source)),
+		value_named("source", value_text(exchange->channel->source)),
 		value_named("status", value_text("->")),
 	};
 
 	print_event(printer, (struct row_type)ROW_TYPE("request_start", fields, NULL),
-		    &exchange->operation, values, ARRAY_SIZE(values));
+		    operation_event(&exchange->operation), values, ARRAY_SIZE(values));
+}
+
+void print_open(struct printer *printer, const struct exchange *exchange, struct value route,
+		u64 now)
+{
+	static const struct column fields[] = { { "role" },	{ "method" }, { "url" },
+						{ "route" },	{ "peer" },   { "age_ns" },
+						{ "queue_ns" }, { "status" }, { "protocol" },
+						{ "source" },	{ "headers" } };
+	const struct operation *operation = &exchange->operation;
+	struct origin origin = operation->origin;
+	struct value headers[HEADERS_MAX];
+	char status[STATUS_SIZE];
+	const struct value values[] = {
+		value_named("role", value_text(http_role_name(exchange->role))),
+		value_named("method", value_method(exchange)),
+		value_named("url", value_url(printer, exchange)),
+		value_named("route", route),
+		value_named("peer", value_peer_cell(printer, exchange->channel)),
+		value_named("latency_ns", operation_elapsed(operation, now)),
+		value_named("queue_ns", operation_queued(operation)),
+		value_named("status", value_status(exchange, OUTCOME_OPEN, status)),
+		value_named("protocol", value_text(exchange->protocol)),
+		value_named("source", value_text(exchange->channel->source)),
+		value_named("headers", value_headers(printer, exchange, headers)),
+		value_named("outcome", value_text(outcome_name(OUTCOME_OPEN))),
+	};
+
+	origin.time = now;
+	print_event(printer, (struct row_type)ROW_TYPE("open_request", fields, NULL), origin,
+		    values, ARRAY_SIZE(values));
 }
 
 void print_connection(struct printer *printer, const struct connection *connection)
@@ -193,14 +251,14 @@ void print_connection(struct printer *printer, const struct connection *connecti
 	const struct value values[] = {
 		value_named("status", value_text(is_end ? "end" : "accept")),
 		value_named("role", value_text(http_role_name(HTTP_SERVER))),
-		value_named("peer", value_peer(&connection->channel)),
+		value_named("peer", value_peer_cell(printer, &connection->channel)),
 		value_named("latency_ns", is_end ? operation_elapsed(operation, operation->end) :
 						   (struct value){}),
 		value_named("source", value_text(connection->channel.source)),
 	};
 
-	print_event(printer, (struct row_type)ROW_TYPE("connection", fields, NULL), operation,
-		    values, ARRAY_SIZE(values));
+	print_event(printer, (struct row_type)ROW_TYPE("connection", fields, NULL),
+		    operation_event(operation), values, ARRAY_SIZE(values));
 }
 
 void print_pause(struct printer *printer, const struct pause *pause)
@@ -217,7 +275,8 @@ void print_pause(struct printer *printer, const struct pause *pause)
 	if (output.json)
 		pause_print(pause, NULL);
 	else
-		print_event(printer, printer->row, &pause->operation, values, ARRAY_SIZE(values));
+		print_event(printer, printer->row, operation_event(&pause->operation), values,
+			    ARRAY_SIZE(values));
 }
 
 void print_slice(struct printer *printer, const struct exchange *exchange, struct value route)
@@ -226,7 +285,7 @@ void print_slice(struct printer *printer, const struct exchange *exchange, struc
 		value_named("role", value_text(http_role_name(exchange->role))),
 		value_named("url", value_url(printer, exchange)),
 		value_named("status", value_unless_zero(exchange->status)),
-		value_named("peer", value_peer(&exchange->channel)),
+		value_named("peer", value_peer(exchange->channel)),
 	};
 
 	perfetto_add(&exchange->operation, (struct value[]){ value_method(exchange), route },

@@ -13,6 +13,7 @@ struct printer {
 	const struct settings *settings;
 	struct row_type row;		      /* of a request; in text, of every event */
 	struct buf redacted[HEADERS_MAX + 1]; /* each header, and then the URL */
+	char peer[PEER_SIZE + sizeof("…")];   /* shortened for its column */
 };
 
 int printer_init(struct printer *printer, const struct settings *settings);
@@ -20,6 +21,8 @@ void printer_free(struct printer *printer);
 
 void print_request(struct printer *printer, const struct exchange *exchange, struct value route);
 void print_start(struct printer *printer, const struct exchange *exchange, struct value route);
+void print_open(struct printer *printer, const struct exchange *exchange, struct value route,
+		u64 now);
 void print_connection(struct printer *printer, const struct connection *connection);
 void print_pause(struct printer *printer, const struct pause *pause);
 

@@ -28,20 +28,12 @@ struct decoded_hit {
 struct probes {
 	struct producer producer;
 	const struct settings *settings;
-	struct sink next;
+	struct listener *listener;
 	bool is_alone;
 	struct pairs queues; /* by make_key() */
 	size_t open_count;   /* of requests in all queues */
 	struct buf key;
 };
-
-static bool is_wanted(const struct settings *settings, const struct http_provider *provider,
-		      enum probe_action action)
-{
-	if (provider->pairing == PAIR_NEVER)
-		return action == PROBE_END || settings->starts;
-	return settings_want(settings, provider->role);
-}
 
 static int pick_site(struct probes *probes, const struct usdt *usdt)
 {
@@ -50,11 +42,13 @@ static int pick_site(struct probes *probes, const struct usdt *usdt)
 	struct pick pick = { .program = HITS_PROGRAM, .usdt = usdt, .data = provider };
 	struct site_args args;
 
-	if (!provider || !is_wanted(probes->settings, provider, action))
+	if (!provider)
 		return 0;
 	pick.spec = (struct site_spec){ .role = action, .tag = provider->role };
-	if (provider->pairing == PAIR_NEVER)
+	if (provider->pairing == PAIR_OPTIONAL)
 		pick.spec.tag = TAG_EITHER_ROLE;
+	else if (!settings_want(probes->settings, provider->role))
+		return 0;
 	site_args_of_usdt(&args, usdt);
 	for (enum http_field field = 0; field < FIELD_COUNT; field++) {
 		struct arg arg;
@@ -124,14 +118,14 @@ static u64 free_queue(void *context, void *entry)
 {
 	struct probes *probes = context;
 	struct queue *queue = entry;
-	u64 count = 0;
+	u64 unpaired = 0;
 
-	for (struct exchange *exchange; (exchange = queue->oldest); count++) {
+	for (struct exchange *exchange; (exchange = queue->oldest); probes->open_count--) {
 		queue->oldest = exchange->next;
+		unpaired += !listener_drop(probes->listener, NULL, exchange);
 		exchange_free(exchange);
 	}
-	probes->open_count -= count;
-	return count;
+	return unpaired;
 }
 
 /* The queue goes with its last request. */
@@ -149,7 +143,9 @@ static struct exchange *take_oldest(struct probes *probes, struct queue *queue)
 /* After a dropped record, the order of a queue no longer says which request an end belongs to. */
 static u64 drops_that_matter(const struct decoded_hit *seen)
 {
-	return seen->provider->pairing == PAIR_UNIQUE ? 0 : seen->hit->lost_before;
+	enum pairing pairing = seen->provider->pairing;
+
+	return pairing == PAIR_UNIQUE || pairing == PAIR_OPTIONAL ? 0 : seen->hit->lost_before;
 }
 
 static struct channel channel_of(const struct decoded_hit *seen)
@@ -165,26 +161,38 @@ static struct channel channel_of(const struct decoded_hit *seen)
 	return channel;
 }
 
-static void report(const struct probes *probes, const struct decoded_hit *seen,
-		   struct exchange *exchange, enum outcome outcome)
+static enum http_role role_of(const struct decoded_hit *seen)
 {
-	exchange->operation.outcome = outcome;
-	exchange->channel = channel_of(seen);
-	sink_send(&probes->next, &exchange->operation);
+	return seen->provider->pairing == PAIR_OPTIONAL ? number_of(seen, FIELD_ROLE, HTTP_CLIENT) :
+							  seen->provider->role;
+}
+
+/* Reports @exchange, and frees it. */
+static void end_exchange(const struct probes *probes, const struct decoded_hit *seen,
+			 struct exchange *exchange, enum outcome outcome)
+{
+	const struct channel channel = channel_of(seen);
+	struct exchange ended = *exchange;
+
+	ended.operation.outcome = outcome;
+	ended.channel = &channel;
+	probes->listener->ended(probes->listener, NULL, &ended);
+	exchange_free(exchange);
 }
 
 /* One that starts at this hit, or NULL. */
-static struct exchange *exchange_of(const struct decoded_hit *seen, enum http_role role)
+static struct exchange *exchange_of(const struct decoded_hit *seen)
 {
 	const struct origin *origin = &seen->hit->record.origin;
 	struct exchange *exchange =
-		exchange_new(role, text_of(seen, FIELD_METHOD), text_of(seen, FIELD_URL));
+		exchange_new(role_of(seen), text_of(seen, FIELD_METHOD), text_of(seen, FIELD_URL));
 
 	totals.lost += !exchange;
 	if (!exchange)
 		return NULL;
 	exchange->operation.origin = *origin;
 	exchange->operation.start = origin->time;
+	exchange->is_credible = true;
 	exchange->method_cut |= seen->fields[FIELD_METHOD].cut;
 	exchange->url_cut |= seen->fields[FIELD_URL].cut;
 	return exchange;
@@ -192,8 +200,14 @@ static struct exchange *exchange_of(const struct decoded_hit *seen, enum http_ro
 
 static void on_start(struct probes *probes, const struct decoded_hit *seen, struct queue *queue)
 {
-	struct exchange *exchange = exchange_of(seen, seen->provider->role);
+	const struct channel channel = channel_of(seen);
+	struct exchange *exchange = exchange_of(seen);
 
+	if (exchange && !exchange_keep_channel(exchange, &channel)) {
+		totals.lost++;
+		exchange_free(exchange);
+		return;
+	}
 	if (exchange && !queue)
 		queue = pairs_add(&probes->queues, probes->key.data, probes->key.len,
 				  (pid_t)exchange->operation.origin.pid, drops_that_matter(seen));
@@ -201,7 +215,9 @@ static void on_start(struct probes *probes, const struct decoded_hit *seen, stru
 		exchange_free(exchange);
 		return;
 	}
-	report(probes, seen, exchange, OUTCOME_OPEN);
+	listener_open(probes->listener, NULL, exchange);
+	if (probes->listener->begun)
+		probes->listener->begun(probes->listener, NULL, exchange);
 	queue->overlapped = queue->oldest;
 	*(queue->oldest ? &queue->newest->next : &queue->oldest) = exchange;
 	queue->newest = exchange;
@@ -223,19 +239,14 @@ static void on_end(struct probes *probes, const struct decoded_hit *seen, struct
 	} else {
 		exchange->status = number_of(seen, FIELD_STATUS, 999);
 	}
-	report(probes, seen, exchange, OUTCOME_COMPLETE);
-	exchange_free(exchange);
+	end_exchange(probes, seen, exchange, OUTCOME_COMPLETE);
 }
 
 static void on_reset(struct probes *probes, const struct decoded_hit *seen, struct queue *queue)
 {
 	for (bool is_last = false; !is_last;) {
-		struct exchange *exchange;
-
 		is_last = queue->oldest == queue->newest;
-		exchange = take_oldest(probes, queue);
-		report(probes, seen, exchange, OUTCOME_ABORTED);
-		exchange_free(exchange);
+		end_exchange(probes, seen, take_oldest(probes, queue), OUTCOME_ABORTED);
 	}
 }
 
@@ -253,23 +264,22 @@ static void read_whole_end(const struct decoded_hit *seen, struct exchange *exch
 	buf_add(&exchange->route, route.data, route.len);
 }
 
-/* A hit that needs no other. */
-static void on_whole(struct probes *probes, const struct decoded_hit *seen,
-		     enum probe_action action)
+/* An end that repeats all that its start said. @queue is NULL if that start was not seen. */
+static void on_whole_end(struct probes *probes, const struct decoded_hit *seen, struct queue *queue)
 {
-	enum http_role role = number_of(seen, FIELD_ROLE, HTTP_CLIENT);
-	struct exchange *exchange =
-		settings_want(probes->settings, role) ? exchange_of(seen, role) : NULL;
-	enum outcome outcome = OUTCOME_OPEN;
+	struct exchange *exchange = exchange_of(seen);
 
 	if (!exchange)
 		return;
-	if (action != PROBE_START) {
-		read_whole_end(seen, exchange);
-		outcome = number_of(seen, FIELD_STATUS, ~0ULL) ? OUTCOME_COMPLETE : OUTCOME_ABORTED;
+	if (queue) {
+		struct exchange *started = take_oldest(probes, queue);
+
+		exchange->note = started->note;
+		exchange_free(started);
 	}
-	report(probes, seen, exchange, outcome);
-	exchange_free(exchange);
+	read_whole_end(seen, exchange);
+	end_exchange(probes, seen, exchange,
+		     number_of(seen, FIELD_STATUS, ~0ULL) ? OUTCOME_COMPLETE : OUTCOME_ABORTED);
 }
 
 /* A client sends one request at a time on a real descriptor, so an open one there has failed. */
@@ -286,10 +296,8 @@ static void on_record(void *context, const struct record *record, size_t size,
 	struct queue *queue;
 
 	hit_read(record, size, seen.fields, FIELD_COUNT);
-	if (seen.provider->pairing == PAIR_NEVER) {
-		on_whole(probes, &seen, site->role);
+	if (!settings_want(probes->settings, role_of(&seen)))
 		return;
-	}
 	make_key(&probes->key, &seen);
 	queue = pairs_find(&probes->queues, probes->key.data, probes->key.len,
 			   drops_that_matter(&seen));
@@ -299,6 +307,8 @@ static void on_record(void *context, const struct record *record, size_t size,
 	}
 	if (site->role == PROBE_START)
 		on_start(probes, &seen, queue);
+	else if (seen.provider->pairing == PAIR_OPTIONAL)
+		on_whole_end(probes, &seen, queue);
 	else if (queue)
 		(site->role == PROBE_END ? on_end : on_reset)(probes, &seen, queue);
 	else
@@ -310,7 +320,8 @@ static void forget(void *context, struct process *process)
 	struct probes *probes = context;
 
 	if (process_has_site(process, &probes->producer, HTTP_SERVER) ||
-	    process_has_site(process, &probes->producer, HTTP_CLIENT))
+	    process_has_site(process, &probes->producer, HTTP_CLIENT) ||
+	    process_has_site(process, &probes->producer, TAG_EITHER_ROLE))
 		pairs_forget(&probes->queues, process->pid);
 }
 

@@ -10,10 +10,10 @@ static const struct http_provider providers[] = {
 	{
 		.name = "probekit",
 		.probes = { "http__begin", "http__end" },
-		.fields = { "method", "url", "status", [FIELD_ROLE] = "role", "duration_ns",
+		.fields = { "method", "url", "status", "id", [FIELD_ROLE] = "role", "duration_ns",
 			    "route", "peer", "request_bytes", "response_bytes" },
-		.key = KEY(ROLE),
-		.pairing = PAIR_NEVER,
+		.key = KEY(ID) | KEY(ROLE),
+		.pairing = PAIR_OPTIONAL,
 	},
 	{
 		.name = "tide",

@@ -33,7 +33,7 @@ enum pairing {
 	PAIR_UNIQUE,   /* it hardly happens, so a missed hit disturbs no other request */
 	PAIR_IN_ORDER, /* they end in the order in which they started */
 	PAIR_ALONE,    /* nothing tells which of them ends */
-	PAIR_NEVER,    /* the end says everything, the role included, so none is ever open */
+	PAIR_OPTIONAL, /* the end says everything, the role included, so it needs no start */
 };
 
 struct http_provider {

@@ -1,19 +1,32 @@
 // SPDX-License-Identifier: MIT
-/* Decides what becomes of each operation: a row, a slice of --timeline, a count, or nothing. */
+/*
+ * Decides what becomes of each operation: a row, a slice of --timeline, a count, or nothing. Open
+ * requests cause no events, so they are looked at periodically.
+ */
 #include "requests.h"
 
 #include "print.h"
+#include "queues.h"
 #include "report/format.h"
+#include "report/metrics.h"
 #include "report/output.h"
 #include "report/totals.h"
 #include "top.h"
+#include "util/clock.h"
+
+#define SWEEP_PERIOD (100 * NS_PER_MS)
+#define GAUGE_PERIOD (500 * NS_PER_MS)
 
 struct requests {
 	const struct settings *settings;
 	struct printer printer;
 	struct top top;
 	struct route_hists hists;
+	struct queues queues;
+	struct merge *merge;
+	const struct backlog *backlog;
 	struct buf route;
+	u64 started_at, swept_at, gauged_at;
 	u64 without_arrival; /* served requests whose latency lacks the time in the queue */
 };
 
@@ -58,23 +71,32 @@ static const char *failure_of(const struct exchange *exchange)
 	return exchange->has_grpc_status && exchange->grpc_status ? "grpc" : NULL;
 }
 
-static void on_end(struct requests *requests, const struct exchange *exchange)
+/* Its route lasts as long as find_route()'s. */
+static struct route_sample sample_of(struct requests *requests, const struct exchange *exchange)
 {
 	const struct operation *operation = &exchange->operation;
 	struct route_sample sample = {
 		.role = exchange->role,
 		.method = value_method(exchange),
 		.failure = failure_of(exchange),
-		.queue = operation_queued(operation),
 		.latency = operation->outcome == OUTCOME_COMPLETE ?
 				   operation_elapsed(operation, operation->end) :
 				   value_unknown(),
+		.queue = operation_queued(operation),
 		.gc = operation->paused,
 	};
 
+	sample.route = find_route(requests, exchange, &sample.is_template);
+	return sample;
+}
+
+static void on_end(struct requests *requests, const struct exchange *exchange)
+{
+	const struct operation *operation = &exchange->operation;
+	struct route_sample sample = sample_of(requests, exchange);
+
 	requests->without_arrival +=
 		exchange->role == HTTP_SERVER && operation->start && !operation->dequeued;
-	sample.route = find_route(requests, exchange, &sample.is_template);
 	if (is_printed(requests->settings, operation))
 		print_request(&requests->printer, exchange, sample.route);
 	if (output.timeline)
@@ -83,19 +105,121 @@ static void on_end(struct requests *requests, const struct exchange *exchange)
 		route_hists_add(&requests->hists, &sample);
 }
 
+/* Before the filters, since an unknown URL matches no --path. */
+static void explain_unknown_url(const struct exchange *exchange)
+{
+	if (!exchange->url.len && exchange->joined_late)
+		log_warn_once(
+			"some URLs are unknown, because HTTP/2 sends each in full only once on a connection, and that was missed; restart the client or have it reconnect while tracing");
+}
+
 static void on_exchange(struct requests *requests, const struct exchange *exchange)
 {
 	const struct filter *filter = &requests->settings->filter;
-	bool is_open = exchange->operation.outcome == OUTCOME_OPEN;
+	bool is_start = exchange->operation.outcome == OUTCOME_OPEN;
 
-	totals.events += !is_open;
+	totals.events += !is_start;
+	explain_unknown_url(exchange);
 	if (!filter_takes_request(filter, exchange))
 		return;
-	if (is_open)
-		print_start(&requests->printer, exchange,
-			    find_route(requests, exchange, &(bool){ false }));
+	if (is_start)
+		print_start(&requests->printer, exchange, sample_of(requests, exchange).route);
 	else if (filter_takes_status(filter, exchange->status))
 		on_end(requests, exchange);
+}
+
+/* One look at all open requests, and what to do with those that pass the filters. */
+struct sweep {
+	struct requests *requests;
+	u64 now;
+	bool prints_overdue, prints_all, sets_gauge, fills_table;
+};
+
+/* One of unknown age has been open since the run began, at least. */
+static bool is_overdue(const struct sweep *sweep, const struct exchange *exchange)
+{
+	u64 start = exchange->operation.start ?: sweep->requests->started_at;
+	u64 limit = output.slower == SLOWER_UNSET ? OVERDUE : max(output.slower, OVERDUE);
+
+	return sweep->now > start && sweep->now - start >= limit;
+}
+
+static void on_open(void *context, const struct exchange *exchange, bool *was_shown)
+{
+	const struct sweep *sweep = context;
+	struct requests *requests = sweep->requests;
+	const struct filter *filter = &requests->settings->filter;
+	bool prints = sweep->prints_all || (sweep->prints_overdue && !*was_shown &&
+					    is_overdue(sweep, exchange) && output_has_room());
+	struct route_sample sample;
+
+	totals.open++;
+	totals.had_open = true;
+	explain_unknown_url(exchange);
+	if (!prints && !sweep->sets_gauge && !sweep->fills_table)
+		return;
+	*was_shown |= prints;
+	if (!filter_takes_request(filter, exchange) ||
+	    !filter_takes_status(filter, exchange->status))
+		return;
+	sample = sample_of(requests, exchange);
+	if (prints)
+		print_open(&requests->printer, exchange, sample.route, sweep->now);
+	if (sweep->sets_gauge)
+		route_hists_gauge_open(&requests->hists, &sample);
+	if (sweep->fills_table)
+		route_hists_add_open(&requests->hists, &sample,
+				     operation_elapsed(&exchange->operation, sweep->now).number);
+}
+
+static void sweep_backlog(struct sweep *sweep, const struct backlog *backlog)
+{
+	map_for_each(struct waiting_request, waiting, &backlog->requests) {
+		const struct exchange exchange = { waiting->operation, &waiting->channel,
+						   .role = HTTP_SERVER };
+
+		on_open(sweep, &exchange, &waiting->is_reported);
+	}
+}
+
+static void sweep_open(struct sweep sweep)
+{
+	struct requests *requests = sweep.requests;
+
+	totals.open = 0;
+	if (sweep.sets_gauge)
+		metrics_zero(FAMILY_REQUESTS_OPEN);
+	merge_each_open(requests->merge, on_open, &sweep);
+	if (requests->backlog)
+		sweep_backlog(&sweep, requests->backlog);
+	if (totals.open && totals.lost)
+		log_warn_once(
+			"records were lost, so a request that is shown as open may have ended");
+}
+
+/* --top has columns for them, and --metrics alone has its gauge. */
+static bool prints_open(const struct settings *settings)
+{
+	return !settings->top && (settings->hist || settings_print_rows(settings));
+}
+
+static int tick(void *context, u64 horizon)
+{
+	struct requests *requests = context;
+	bool sets_gauge = output.metrics && horizon >= requests->gauged_at + GAUGE_PERIOD;
+
+	requests->started_at = requests->started_at ?: horizon;
+	if (horizon < requests->swept_at + SWEEP_PERIOD)
+		return 0;
+	requests->swept_at = horizon;
+	if (sets_gauge)
+		requests->gauged_at = horizon;
+	sweep_open((struct sweep){ requests, horizon,
+				   .prints_overdue = prints_open(requests->settings),
+				   .sets_gauge = sets_gauge });
+	if (!requests->settings->top)
+		queues_report_drops(&requests->queues, horizon, false);
+	return 0;
 }
 
 static void take(void *context, const struct operation *operation)
@@ -124,10 +248,30 @@ static int finish(void *context)
 static int report(void *context, const struct period *period)
 {
 	struct requests *requests = context;
+	const struct settings *settings = requests->settings;
 
-	if (requests->settings->top)
-		return top_report(&requests->top, &requests->hists, period);
+	/* After --max-events, the records that would end most open requests were never read. */
+	if (rows_are_complete())
+		totals.open = 0;
+	else if (settings->top || period->is_last)
+		sweep_open((struct sweep){ requests, period->end,
+					   .prints_all = prints_open(settings),
+					   .sets_gauge = period->is_last && output.metrics,
+					   .fills_table = settings->top });
+	if (settings->top)
+		return top_report(&requests->top, &requests->hists, &requests->queues, period);
+	if (period->is_last)
+		queues_report_drops(&requests->queues, period->end, true);
 	return route_hists_report(&requests->hists, period);
+}
+
+void requests_watch(struct sink sink, struct merge *merge, const struct backlog *backlog)
+{
+	struct requests *requests = sink.context;
+
+	requests->merge = merge;
+	requests->backlog = backlog;
+	requests->queues.backlog = backlog;
 }
 
 static void free_requests(void *context)
@@ -135,15 +279,16 @@ static void free_requests(void *context)
 	struct requests *requests = context;
 
 	route_hists_free(&requests->hists);
+	queues_free(&requests->queues);
 	buf_free(&requests->route);
 	printer_free(&requests->printer);
 }
 
 int requests_add(struct session *session, const struct settings *settings, struct sink *sink)
 {
-	static const struct consumer_type type = { .finish = finish,
-						   .report = report,
-						   .free = free_requests };
+	static const struct consumer_type type = {
+		.tick = tick, .finish = finish, .report = report, .free = free_requests
+	};
 	struct requests *requests = consumer_new(session, &type, sizeof(*requests));
 
 	if (!requests)

@@ -9,8 +9,9 @@
 #include "report/totals.h"
 #include "util/clock.h"
 
-#define FIGURES "RATE,ERRORS,P50,P95,P99,MAX"
-#define NAMES "ROLE,METHOD,ROUTE"
+#define LAYOUT(percentiles, gc) \
+	"RATE,ERRORS,OPEN,OLDEST," percentiles ",QUEUE%," gc "ROLE,METHOD,ROUTE"
+#define WIDE_MIN 100  /* in a narrower terminal, P95 and MAX leave their room to the route */
 #define FRAME_LINES 3 /* the title, the header, and the count of routes that do not fit */
 
 static const struct column columns[] = {
@@ -20,22 +21,36 @@ static const struct column columns[] = {
 	{ "method", "METHOD", -6 },
 	{ "route", "ROUTE", -20 },
 	{ "count", "COUNT", 7 },
-	{ "rate", "RATE", 7 },
+	{ "rate", "RATE", 6 },
 	{ "errors", "ERRORS", 6 },
+	{ "open", "OPEN", 4 },
+	{ "oldest_ns", "OLDEST", 7 },
 	{ "p50", "P50", 7 },
 	{ "p95", "P95", 7 },
 	{ "p99", "P99", 7 },
 	{ "max", "MAX", 7 },
+	{ "queue_ns" },
+	{ "queue_percent", "QUEUE%", 6 },
 	{ "gc_ns" },
 	{ "gc_percent", "GC%", 5 },
 };
 
+static int choose_layout(struct top *top)
+{
+	static const char *const layouts[2][2] = {
+		{ LAYOUT("P50,P95,P99,MAX", ""), LAYOUT("P50,P95,P99,MAX", "GC%,") },
+		{ LAYOUT("P50,P99", ""), LAYOUT("P50,P99", "GC%,") },
+	};
+	bool is_narrow = top->screen.size.ws_col && top->screen.size.ws_col < WIDE_MIN;
+
+	return row_set_layout(&top->row, top->columns ?: layouts[is_narrow][top->has_gc]);
+}
+
 int top_init(struct top *top, const struct settings *settings)
 {
-	*top = (struct top){ ROW_TYPE("route", columns,
-				      settings->gc ? FIGURES ",GC%," NAMES : FIGURES "," NAMES),
-			     .has_gc = settings->gc };
-	return row_set_layout(&top->row, settings->columns ?: top->row.layout);
+	*top = (struct top){ ROW_TYPE("route", columns, NULL), .has_gc = settings->gc,
+			     .columns = settings->columns };
+	return choose_layout(top);
 }
 
 static double per_second(u64 count, const struct period *period)
@@ -48,19 +63,30 @@ static struct value value_tenths(double figure)
 	return figure < 1000 ? value_float(round(figure * 10) / 10) : value_uint(llround(figure));
 }
 
-/* Text is in whichever unit is shortest, to leave room for the route; @cell holds it. */
-static struct value value_percentile(const struct hist *hist, unsigned int per_mille,
-				     struct buf *cell)
+/* Without -m, text is in whichever unit is shortest, to leave room for the route; @cell holds it.
+ */
+static struct value value_short_duration(u64 ns, struct buf *cell)
 {
-	u64 ns;
-
-	if (!hist->count)
-		return value_unknown();
-	ns = per_mille == 1000 ? hist->max : hist_percentile(hist, per_mille);
-	if (output.json)
+	if (output.json || output.milliseconds)
 		return value_duration(ns);
 	format_duration(cell, (double)ns);
 	return value_bytes(cell->data, cell->len, false);
+}
+
+static struct value value_percentile(const struct hist *hist, unsigned int per_mille,
+				     struct buf *cell)
+{
+	if (!hist->count)
+		return value_unknown();
+	return value_short_duration(
+		per_mille == 1000 ? hist->max : hist_percentile(hist, per_mille), cell);
+}
+
+static struct value value_queue_percent(const struct route_tally *tally)
+{
+	if (!tally->latency_with_queue)
+		return value_unknown();
+	return value_tenths(100 * (double)tally->queue / (double)tally->latency_with_queue);
 }
 
 static struct value value_gc(const struct top *top, const struct route_tally *tally,
@@ -69,10 +95,12 @@ static struct value value_gc(const struct top *top, const struct route_tally *ta
 	return !top->has_gc ? (struct value){} : tally->gc.count ? figure : value_unknown();
 }
 
-static void print_route(struct top *top, const struct series *series, const struct period *period)
+/* @handle is row_fit() or row_print(). */
+static void put_route(struct top *top, const struct series *series, const struct period *period,
+		      void (*handle)(struct row_type *, const struct value *))
 {
 	const struct route_tally *tally = tally_of(series);
-	struct buf cells[4] = {};
+	struct buf cells[5] = {};
 	const struct value values[ARRAY_SIZE(columns)] = {
 		value_time(period->end),
 		value_duration(period->end - period->start),
@@ -82,15 +110,19 @@ static void print_route(struct top *top, const struct series *series, const stru
 		value_uint(tally->requests),
 		value_tenths(per_second(tally->requests, period)),
 		value_uint(tally->errors),
+		value_uint(tally->open),
+		tally->oldest ? value_short_duration(tally->oldest, &cells[4]) : value_unknown(),
 		value_percentile(&series->hist, 500, &cells[0]),
 		value_percentile(&series->hist, 950, &cells[1]),
 		value_percentile(&series->hist, 990, &cells[2]),
 		value_percentile(&series->hist, 1000, &cells[3]),
+		tally->latency_with_queue ? value_duration(tally->queue) : value_unknown(),
+		value_queue_percent(tally),
 		value_gc(top, tally, value_duration((u64)tally->gc.sum)),
 		value_gc(top, tally, value_tenths(route_tally_gc_percent(tally))),
 	};
 
-	row_print(&top->row, values);
+	handle(&top->row, values);
 	array_for_each(cell, cells)
 		buf_free(cell);
 }
@@ -98,50 +130,68 @@ static void print_route(struct top *top, const struct series *series, const stru
 static void print_title(const struct route_hists *hists, const struct period *period)
 {
 	struct buf *out = output_buf();
-	u64 requests = 0, errors = 0;
+	u64 requests = 0, errors = 0, open = 0;
 
 	map_for_each(struct series, series, &hists->set.map) {
 		requests += tally_of(series)->requests;
 		errors += tally_of(series)->errors;
+		open += tally_of(series)->open;
 	}
 	buf_puts(out, screen_is_live() ? "" : "\n");
 	format_time_of_day(out, period->end);
 	buf_printf(out, "  %llu request%s, %.1f/s, %llu error%s", requests, plural(requests),
 		   per_second(requests, period), errors, plural(errors));
+	if (open)
+		buf_printf(out, ", %llu open", open);
 	if (totals.lost)
 		buf_printf(out, "; %llu lost so far", totals.lost);
 	buf_putc(out, '\n');
 }
 
-static int compare_busyness(const void *a, const void *b)
+static bool has_overdue(const struct route_tally *tally)
+{
+	return tally->open && (!tally->oldest || tally->oldest >= OVERDUE);
+}
+
+/* A route that is stuck completes nothing, and must not fall off the screen for that. */
+static int compare_urgency(const void *a, const void *b)
 {
 	const struct series *first = *(void *const *)a, *second = *(void *const *)b;
+	const struct route_tally *one = tally_of(first), *other = tally_of(second);
 
-	return compare_numbers(tally_of(second)->requests, tally_of(first)->requests) ?:
+	return compare_numbers(has_overdue(other), has_overdue(one))				 ?:
+		       compare_numbers(other->requests + other->open, one->requests + one->open) ?:
 		       series_compare_keys(first, second);
 }
 
-int top_report(struct top *top, struct route_hists *hists, const struct period *period)
+int top_report(struct top *top, struct route_hists *hists, struct queues *queues,
+	       const struct period *period)
 {
 	VEC(const struct series *) routes = {};
-	size_t lines, shown;
+	size_t lines, shown, listeners = queues_count_troubled(queues);
 	int err = 0;
 
 	map_for_each(struct series, series, &hists->set.map) {
-		if (!err && tally_of(series)->requests)
+		if (!err && (tally_of(series)->requests || tally_of(series)->open))
 			err = vec_push(&routes, series);
 	}
 	/* What is left of the last interval should not wipe out the table before it. */
-	if (period->is_last && !routes.len)
+	if (period->is_last && !routes.len && !listeners)
 		return err;
-	vec_sort(&routes, compare_busyness);
+	vec_sort(&routes, compare_urgency);
 	lines = screen_begin(&top->screen);
+	listeners = min(listeners, lines / 3);
+	lines -= listeners;
 	shown = routes.len + FRAME_LINES - 1 <= lines ? routes.len :
 							lines - min(lines, (size_t)FRAME_LINES);
 	if (!output.json)
 		print_title(hists, period);
+	queues_print_troubled(queues, period->end, listeners);
+	choose_layout(top);
+	for (size_t i = 0; i < shown && !output.json; i++)
+		put_route(top, routes.items[i], period, row_fit);
 	for (size_t i = 0; i < shown; i++)
-		print_route(top, routes.items[i], period);
+		put_route(top, routes.items[i], period, row_print);
 	if (shown < routes.len)
 		buf_printf(output_buf(), "and %zu more\n", routes.len - shown);
 	screen_end(&top->screen);

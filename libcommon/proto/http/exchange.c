@@ -41,6 +41,27 @@ void exchange_set_start(struct exchange *exchange, u64 since, u64 returned)
 	operation->dequeued = since && exchange->role == HTTP_SERVER ? returned : 0;
 }
 
+bool exchange_keep_channel(struct exchange *exchange, const struct channel *channel)
+{
+	struct channel *copy = malloc(sizeof(*copy));
+
+	if (!copy)
+		return false;
+	*copy = *channel;
+	exchange->channel = copy;
+	exchange->owns_channel = true;
+	return true;
+}
+
+void exchange_forget_response(struct exchange *exchange)
+{
+	exchange->status = 0;
+	exchange->first_byte = 0;
+	exchange->bytes[HTTP_RESPONSE] = 0;
+	for (size_t i = 0; i < exchange->header_count; i++)
+		exchange->headers[i][HTTP_RESPONSE].present = false;
+}
+
 /* Gives @buf, a copy of another's struct, bytes of its own. */
 static bool detach(struct buf *buf)
 {
@@ -62,6 +83,8 @@ static bool copy_texts(struct operation *operation)
 	copy->header_count = copy->headers ? count : 0;
 	is_whole = detach(&copy->url) && copy->header_count == count;
 	is_whole &= detach(&copy->route);
+	copy->owns_channel = false;
+	is_whole &= !copy->channel || exchange_keep_channel(copy, copy->channel);
 	for (size_t i = 0; i < copy->header_count; i++) {
 		for (enum http_side side = HTTP_REQUEST; side <= HTTP_RESPONSE; side++) {
 			copy->headers[i][side] = shared[i][side];
@@ -79,6 +102,8 @@ static void free_texts(struct operation *operation)
 		buf_free(&exchange->headers[i][HTTP_REQUEST].value);
 		buf_free(&exchange->headers[i][HTTP_RESPONSE].value);
 	}
+	if (exchange->owns_channel)
+		free((void *)exchange->channel);
 	free(exchange->headers);
 	buf_free(&exchange->url);
 	buf_free(&exchange->route);

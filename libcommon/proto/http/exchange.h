@@ -28,23 +28,28 @@ struct http_header {
 
 /* A time, size or status of 0, a NULL string and an empty method or URL are unknown. */
 struct exchange {
-	struct operation operation; /* its origin is the thread that handled the request line */
-	struct channel channel;
-	struct exchange *next; /* for its owner's queue */
-	enum http_role role;
-	char method[HTTP_METHOD_MAX + 1];
+	struct operation operation;    /* its origin is the thread that handled the request line */
+	const struct channel *channel; /* parsers leave it NULL, for their listener to set */
+	struct exchange *next;	       /* for its owner's queue */
+	void *note;		       /* for its listener */
 	struct buf url;
 	struct buf route; /* the template that the program itself says matched */
 	const char *protocol;
-	unsigned int status;
-	unsigned int grpc_status; /* if @has_grpc_status */
 	u64 first_byte;
 	u64 bytes[2];			  /* by side, heads and framing included */
 	struct http_header (*headers)[2]; /* by place among the wanted names, then by side */
-	size_t header_count;
+	unsigned int header_count;
+	unsigned int status;
+	unsigned int grpc_status; /* if @has_grpc_status */
+	enum http_role role;
+	char method[HTTP_METHOD_MAX + 1];
 	bool has_grpc_status;
 	bool method_cut;
 	bool url_cut;
+	bool owns_channel;
+	bool is_credible;	/* it is a request, and not part of a body that looks like one */
+	bool may_miss_response; /* its listener says so; only a response then makes it credible */
+	bool joined_late;	/* we missed some of what its connection carried before it */
 };
 
 extern const struct operation_type exchange_type;
@@ -87,6 +92,12 @@ void exchange_set_request(struct exchange *exchange, struct slice method, struct
  * struct piece; either may be 0.
  */
 void exchange_set_start(struct exchange *exchange, u64 since, u64 returned);
+
+/* Gives it a copy of @channel. Returns false if memory runs out. */
+bool exchange_keep_channel(struct exchange *exchange, const struct channel *channel);
+
+/* Makes everything about the response unknown. */
+void exchange_forget_response(struct exchange *exchange);
 
 /*
  * Keeps the header if @name is among @wanted, which must be the same on every call. A second

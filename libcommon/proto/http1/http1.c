@@ -4,15 +4,21 @@
  *
  * After joining late or after a gap, the parser has to find a message boundary. A body can hold
  * anything, requests included, so it never searches inside bytes. It tries to read a request only
- * at a *turn*, the first bytes after some went the other way. That request is *in doubt*, and is
- * not reported, until a status line answers it.
+ * at a *turn*, the first bytes after some went the other way. That request is *in doubt* until a
+ * status line answers it. Unanswered, it is reported only if it has a Host field, as real ones do.
+ *
+ * The parser then also cannot know how many earlier requests still wait for their responses. It
+ * assumes none, unless the connection has been seen to pipeline. In that case it reports requests
+ * without their responses, until none that it knows of is waiting and there has been a quiet spell.
  */
 #include "proto/http1/http1.h"
 
 #include "proto/http1/message.h"
 #include "proto/http2/http2.h"
+#include "util/clock.h"
 
 #define PIPELINE_MAX 4096
+#define QUIET_SPELL NS_PER_SEC
 
 /* A connection that turns this often without ever making sense speaks something else. */
 #define TRIES_MAX 16
@@ -30,16 +36,22 @@ struct http1 {
 	struct message messages[2]; /* by side */
 	struct exchange *oldest;    /* the one that the next response answers */
 	struct exchange *newest;
-	struct exchange *upgraded; /* its response will come in HTTP/2 */
-	u64 unread;		   /* of the last piece */
-	u64 batch_time;		   /* when the call with @newest's first byte returned */
-	unsigned int depth;
-	unsigned int tries;
-	enum sync sync;
-	enum join join;
-	enum direction requests; /* the way that they go */
-	enum direction latest;
+	struct exchange *upgraded;  /* its response will come in HTTP/2 */
+	struct exchange *half_read; /* stands for a request line that has come only in part */
+	u64 active_at;		    /* the time of the latest piece; 0 if unknown */
+	u64 unread;		    /* of the last piece */
+	u16 depth;
+	u8 tries;
+	enum sync sync : 8;
+	enum join join : 8;
+	enum direction requests : 8; /* the way that they go */
+	enum direction latest : 8;
+	bool has_responded; /* a final response has begun since the last turn or break */
+	bool is_counting;   /* see count_missed_responses() */
 	bool fed;
+	bool joined_late; /* we have not followed every message from the start */
+	bool knows_depth; /* no request is waiting but those in the queue */
+	bool pipelines;
 	bool proven;	    /* a response has confirmed @requests */
 	bool request_open;  /* @newest's request has not ended */
 	bool requests_lost; /* those in the queue are the last that we can follow */
@@ -63,7 +75,7 @@ static bool is_common_method(struct slice method)
 	return false;
 }
 
-static void drop_oldest(struct http1 *conn)
+static void remove_oldest(struct http1 *conn)
 {
 	struct exchange *exchange = conn->oldest;
 
@@ -78,35 +90,80 @@ static void drop_oldest(struct http1 *conn)
 		exchange_free(exchange);
 }
 
+/* Whether the next response may be that of a request which we never saw. */
+static bool is_ambiguous(const struct http1 *conn)
+{
+	return conn->pipelines && !conn->knows_depth;
+}
+
+static void count_response(struct http1 *conn)
+{
+	conn->pipelines |= conn->has_responded;
+	conn->has_responded = true;
+}
+
 static void report_oldest(struct http1 *conn)
 {
-	if (conn->oldest != conn->upgraded)
-		conn->listener->ended(conn->listener, conn->owner, conn->oldest);
-	drop_oldest(conn);
+	struct exchange *exchange = conn->oldest;
+
+	if (is_ambiguous(conn)) {
+		conn->listener->unmatched++;
+		exchange_forget_response(exchange);
+		if (exchange->operation.outcome == OUTCOME_COMPLETE) {
+			exchange->operation.outcome = OUTCOME_LOST;
+			exchange->operation.end = 0;
+		}
+	}
+	if (exchange != conn->upgraded)
+		conn->listener->ended(conn->listener, conn->owner, exchange);
+	remove_oldest(conn);
+}
+
+/* Returns as listener_drop() does. */
+static bool drop_oldest(struct http1 *conn)
+{
+	bool is_accounted = listener_drop(conn->listener, conn->owner, conn->oldest);
+
+	remove_oldest(conn);
+	return is_accounted;
+}
+
+static void drop_half_read(struct http1 *conn, bool was_request)
+{
+	if (!conn->half_read)
+		return;
+	conn->half_read->is_credible = was_request;
+	listener_drop(conn->listener, conn->owner, conn->half_read);
+	exchange_free(conn->half_read);
+	conn->half_read = NULL;
 }
 
 /* Empties the queue, of exchanges that will get no further, and waits for a turn. */
 static void give_up(struct http1 *conn, enum outcome outcome, u64 time)
 {
-	while (conn->oldest && conn->sync == SURE) {
+	while (conn->oldest) {
 		if (!conn->answered) {
 			conn->oldest->operation.outcome = outcome;
 			conn->oldest->operation.end = time;
 		}
-		report_oldest(conn);
+		if (conn->oldest->is_credible)
+			report_oldest(conn);
+		else
+			conn->listener->unpaired += !drop_oldest(conn);
 	}
-	conn->listener->unpaired += conn->depth;
-	while (conn->oldest)
-		drop_oldest(conn);
+	drop_half_read(conn, false);
 	message_reset(&conn->messages[HTTP_REQUEST], HTTP_REQUEST);
 	message_reset(&conn->messages[HTTP_RESPONSE], HTTP_RESPONSE);
 	conn->requests_lost = false;
+	conn->joined_late = true;
+	conn->knows_depth = false;
 	conn->sync = SEEKING;
 }
 
 static void lose_place(struct http1 *conn)
 {
 	conn->listener->breaks += conn->proven && conn->sync == SURE && !conn->requests_lost;
+	conn->has_responded = false;
 	give_up(conn, OUTCOME_LOST, 0);
 }
 
@@ -127,45 +184,77 @@ static void lose_requests(struct http1 *conn)
 		return;
 	}
 	conn->listener->breaks++;
+	conn->pipelines |= !conn->request_open;
 	conn->request_open = false;
 	conn->requests_lost = true;
 	settle(conn);
 }
 
 /*
- * In doubt, a second request before any response suggests that we are reading a body, or that we
- * missed the response. Only a batch that came in one go after a turn is taken for pipelining.
+ * In doubt, a second request before any response suggests that we are reading a body. It is taken
+ * for pipelining only if the first is credible, or if both came in one call after a turn.
  */
-static bool is_credible(const struct http1 *conn, struct slice method)
+static bool may_be_request(const struct http1 *conn, struct slice method)
 {
 	if (conn->sync == SURE)
 		return true;
-	if (conn->oldest &&
-	    (conn->join == JOIN_ANYWHERE || conn->batch_time != conn->messages[HTTP_REQUEST].start))
+	if (conn->oldest && !conn->newest->is_credible &&
+	    (conn->join == JOIN_ANYWHERE ||
+	     conn->newest->operation.origin.time != conn->messages[HTTP_REQUEST].start))
 		return false;
 	return is_common_method(method);
 }
 
-static bool enqueue(struct http1 *conn, const struct message_part *line, const struct piece *piece)
+static struct exchange *new_exchange(const struct http1 *conn, const struct message_part *line,
+				     const struct piece *piece)
 {
 	enum http_role role = conn->requests == DIR_IN ? HTTP_SERVER : HTTP_CLIENT;
 	const struct message *request = &conn->messages[HTTP_REQUEST];
+	struct exchange *exchange = exchange_new(role, line->method, line->target);
+
+	if (!exchange)
+		return NULL;
+	exchange_set_start(exchange, request->since, request->start);
+	exchange->operation.origin = piece->origin;
+	exchange->protocol = line->protocol;
+	exchange->is_credible = conn->sync == SURE;
+	exchange->joined_late = conn->joined_late;
+	return exchange;
+}
+
+static bool enqueue(struct http1 *conn, const struct message_part *line, const struct piece *piece)
+{
 	struct exchange *exchange;
 
-	if (conn->depth == PIPELINE_MAX || !is_credible(conn, line->method))
+	drop_half_read(conn, false);
+	if (conn->depth == PIPELINE_MAX || !may_be_request(conn, line->method))
 		return false;
-	exchange = exchange_new(role, line->method, line->target);
+	exchange = new_exchange(conn, line, piece);
 	if (!exchange)
 		return false;
-	exchange->protocol = line->protocol;
-	exchange_set_start(exchange, request->since, request->start);
-	conn->batch_time = request->start;
-	exchange->operation.origin = piece->origin;
+	conn->pipelines |= conn->oldest != NULL;
 	*(conn->newest ? &conn->newest->next : &conn->oldest) = exchange;
 	conn->newest = exchange;
 	conn->depth++;
 	conn->request_open = true;
+	listener_open(conn->listener, conn->owner, exchange);
 	return true;
+}
+
+/* A client that stalls inside its request line has a request open, too. */
+static void open_half_read(struct http1 *conn, const struct piece *piece)
+{
+	struct message_part line;
+
+	if (conn->half_read || conn->sync != SURE || conn->requests_lost ||
+	    !message_peek_request(&conn->messages[HTTP_REQUEST], &line) ||
+	    !is_common_method(line.method) || !line.target.len || line.target.data[0] != '/')
+		return;
+	conn->half_read = new_exchange(conn, &line, piece);
+	if (!conn->half_read)
+		return;
+	conn->half_read->url_cut = true;
+	listener_open(conn->listener, conn->owner, conn->half_read);
 }
 
 static void keep_field(struct http1 *conn, struct exchange *exchange, enum http_side side,
@@ -195,7 +284,9 @@ static void on_request(struct http1 *conn, enum message_event event,
 		keep_field(conn, conn->newest, HTTP_REQUEST, part);
 		break;
 	case MESSAGE_HEAD:
-		if (conn->sync == SURE && conn->listener->begun)
+		conn->newest->is_credible |=
+			conn->messages[HTTP_REQUEST].has_host && !conn->newest->may_miss_response;
+		if (conn->newest->is_credible && conn->listener->begun)
 			conn->listener->begun(conn->listener, conn->owner, conn->newest);
 		break;
 	case MESSAGE_END:
@@ -222,6 +313,9 @@ static void enqueue_half_read(struct http1 *conn, const struct piece *piece)
 static void begin_response(struct http1 *conn, const struct message_part *line,
 			   const struct piece *piece)
 {
+	conn->interim = line->status < 200 && line->status != 101;
+	if (!conn->interim)
+		count_response(conn);
 	if (!conn->oldest)
 		enqueue_half_read(conn, piece);
 	if (!conn->oldest || conn->answered) {
@@ -229,13 +323,28 @@ static void begin_response(struct http1 *conn, const struct message_part *line,
 		give_up(conn, OUTCOME_LOST, 0);
 		return;
 	}
+	if (conn->sync == IN_DOUBT) {
+		for (struct exchange *each = conn->oldest; each; each = each->next)
+			each->is_credible = true;
+	}
 	conn->sync = SURE;
 	conn->proven = true;
 	if (!conn->oldest->bytes[HTTP_RESPONSE])
 		conn->oldest->first_byte = conn->messages[HTTP_RESPONSE].start;
-	conn->interim = line->status < 200 && line->status != 101;
 	if (!conn->interim)
 		conn->oldest->status = line->status;
+}
+
+static bool begins_response(const struct piece *piece)
+{
+	return piece->data && piece->len >= 7 && memcmp(piece->data, "HTTP/1.", 7) == 0;
+}
+
+static bool begins_final_response(const struct piece *piece)
+{
+	const size_t status_at = strlen("HTTP/1.1 ");
+
+	return begins_response(piece) && piece->len > status_at && piece->data[status_at] != '1';
 }
 
 static bool opens_tunnel(const struct exchange *exchange)
@@ -253,7 +362,8 @@ static bool is_bodiless(const struct http1 *conn)
 	       streq(exchange->method, "HEAD") || opens_tunnel(exchange);
 }
 
-static void end_response(struct http1 *conn)
+/* @rest is what follows the response in its piece, or NULL. */
+static void end_response(struct http1 *conn, const struct piece *rest)
 {
 	struct message *response = &conn->messages[HTTP_RESPONSE];
 	struct exchange *exchange = conn->oldest;
@@ -265,13 +375,17 @@ static void end_response(struct http1 *conn)
 	message_reset(response, HTTP_RESPONSE);
 	if (!opens_tunnel(exchange)) {
 		conn->answered = !conn->interim;
+		conn->pipelines |= conn->answered && rest && begins_final_response(rest);
 		settle(conn);
 		return;
 	}
 	report_oldest(conn);
 	/* What seemed to follow the request was already the tunnel's. */
-	while (conn->oldest)
+	while (conn->oldest) {
+		conn->oldest->is_credible = false;
 		drop_oldest(conn);
+	}
+	drop_half_read(conn, false);
 	conn->sync = FINISHED;
 }
 
@@ -291,7 +405,7 @@ static void on_response(struct http1 *conn, enum message_event event,
 			message_omit_body(&conn->messages[HTTP_RESPONSE]);
 		break;
 	case MESSAGE_END:
-		end_response(conn);
+		end_response(conn, piece);
 		break;
 	default:
 		if (conn->oldest && !conn->answered)
@@ -324,6 +438,8 @@ static void follow(struct http1 *conn, struct piece piece)
 			break;
 		(side == HTTP_REQUEST ? on_request : on_response)(conn, event, &part, &piece);
 	}
+	if (side == HTTP_REQUEST)
+		open_half_read(conn, &piece);
 	conn->unread = piece.len;
 }
 
@@ -331,7 +447,7 @@ static void try_for_request(struct http1 *conn, const struct piece *piece)
 {
 	if (!piece->data)
 		return;
-	if (piece->len >= 7 && memcmp(piece->data, "HTTP/1.", 7) == 0) {
+	if (begins_response(piece)) {
 		conn->listener->unpaired++;
 		return;
 	}
@@ -346,7 +462,49 @@ static void try_for_request(struct http1 *conn, const struct piece *piece)
 	conn->messages[HTTP_REQUEST].is_first = !conn->fed;
 	conn->requests = piece->direction;
 	conn->sync = conn->join == JOIN_AT_START ? SURE : IN_DOUBT;
+	conn->joined_late |= conn->sync != SURE;
+	conn->knows_depth |= conn->sync == SURE;
 	follow(conn, *piece);
+}
+
+/* While seeking: follows the responses to requests that we missed, only to count them. */
+static void count_missed_responses(struct http1 *conn, struct piece piece, bool turn)
+{
+	struct message *response = &conn->messages[HTTP_RESPONSE];
+
+	if (turn) {
+		message_reset(response, HTTP_RESPONSE);
+		conn->is_counting = begins_final_response(&piece);
+	}
+	while (conn->is_counting) {
+		struct message_part part;
+		enum message_event event = message_read(response, &piece, &(strings_t){}, &part);
+
+		if (event == MESSAGE_NEEDS_MORE)
+			break;
+		if (event == MESSAGE_BEGIN)
+			count_response(conn);
+		if (event == MESSAGE_END || event == MESSAGE_BROKEN)
+			message_reset(response, HTTP_RESPONSE);
+		conn->is_counting = event != MESSAGE_BROKEN;
+	}
+}
+
+/* Notes what the timing and order of the pieces say about requests that we never saw. */
+static void watch_traffic(struct http1 *conn, const struct piece *piece, bool turn)
+{
+	u64 time = piece->since ?: piece->origin.time;
+
+	if (piece->data && !conn->oldest && conn->active_at &&
+	    time >= conn->active_at + QUIET_SPELL)
+		conn->knows_depth = true;
+	conn->active_at = piece->origin.time;
+	conn->has_responded &= !turn;
+	if (conn->sync != SEEKING)
+		return;
+	/* Unless they are the next request, these bytes are skipped. */
+	conn->knows_depth &= turn && piece->data && !begins_response(piece);
+	count_missed_responses(conn, *piece, turn);
 }
 
 static bool http1_feed(void *parser, const struct piece *piece)
@@ -358,6 +516,7 @@ static bool http1_feed(void *parser, const struct piece *piece)
 
 	if (!piece->len)
 		return before != FINISHED;
+	watch_traffic(conn, piece, turn);
 	follow(conn, *piece);
 	/* Bytes that are no response to a doubtful request may be the real request. */
 	if (turn && conn->sync == SEEKING && (before == SEEKING || was_answer))
@@ -384,7 +543,7 @@ static void http1_end(void *parser, enum direction direction, bool clean, u64 ti
 	if (conn->request_open)
 		conn->newest->bytes[HTTP_REQUEST] = conn->messages[HTTP_REQUEST].bytes;
 	if (clean && response->state == MESSAGE_ENDLESS_BODY)
-		end_response(conn);
+		end_response(conn, NULL);
 	else if (conn->oldest && !conn->answered)
 		conn->oldest->bytes[HTTP_RESPONSE] += response->bytes;
 	give_up(conn, OUTCOME_ABORTED, time);
@@ -424,8 +583,13 @@ static void http1_free(void *parser)
 
 	if (conn->answered)
 		report_oldest(conn);
-	conn->sync = IN_DOUBT;
-	give_up(conn, OUTCOME_LOST, 0);
+	while (conn->oldest)
+		conn->listener->unpaired += !drop_oldest(conn);
+	drop_half_read(conn, true);
+	message_reset(&conn->messages[HTTP_REQUEST], HTTP_REQUEST);
+	message_reset(&conn->messages[HTTP_RESPONSE], HTTP_RESPONSE);
+	if (conn->upgraded)
+		listener_drop(conn->listener, conn->owner, conn->upgraded);
 	exchange_free(conn->upgraded);
 	free(conn);
 }

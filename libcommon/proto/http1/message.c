@@ -210,6 +210,7 @@ static enum message_event on_field(struct message *message, struct slice line,
 	part->name = part->folded ? (struct slice){ buf_str(kept), kept->len } : split(&line, ':');
 	part->value = trim(line);
 
+	message->has_host |= slice_is(part->name, "host");
 	frames = note_framing(message, part);
 	given = is_wanted(wanted, part->name);
 	if (!part->folded) {

@@ -33,6 +33,7 @@ struct message {
 	u64 bytes;
 	u64 remaining; /* of the body or chunk; in the head, the Content-Length */
 	bool is_first; /* on its connection, so a PROXY protocol header may precede it */
+	bool has_host;
 	bool has_length;
 	bool bad_length;
 	bool has_coding;

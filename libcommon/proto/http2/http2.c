@@ -3,8 +3,8 @@
  * Follows the streams of an HTTP/2 connection (RFC 9113).
  *
  * Pseudo-headers tell requests from responses, and so give the role; a connection can therefore be
- * joined anywhere. While the frame boundaries are only a guess, a request is reported only if a
- * response on its stream confirms it.
+ * joined anywhere. While the frame boundaries are only a guess, a request is credible only if it
+ * has the method and scheme that real ones have, or if a response on its stream confirms it.
  */
 #include "proto/http2/http2.h"
 
@@ -22,7 +22,6 @@ struct stream {
 	u32 id;
 	bool ended[2]; /* by side */
 	bool requested;
-	bool confirmed;
 };
 
 struct http2 {
@@ -38,6 +37,7 @@ struct http2 {
 	bool knows_role;
 	bool proven; /* a response has met its request */
 	bool in_doubt;
+	bool joined_late;
 };
 
 /* A header block that is being decoded. */
@@ -51,6 +51,7 @@ struct head {
 	struct buf authority;
 	unsigned int status;
 	bool is_request;
+	bool has_scheme;
 	bool placed;
 };
 
@@ -83,9 +84,9 @@ static void close_stream(struct http2 *conn, struct stream *stream, enum outcome
 		if (outcome == OUTCOME_LOST && !stream->ended[side])
 			exchange->bytes[side] = 0;
 	}
-	if (stream->requested && stream->confirmed)
+	if (stream->requested && exchange->is_credible)
 		conn->listener->ended(conn->listener, conn->owner, exchange);
-	else
+	else if (!stream->requested || !listener_drop(conn->listener, conn->owner, exchange))
 		conn->listener->unpaired++;
 	drop_stream(conn, stream);
 }
@@ -105,14 +106,16 @@ static struct stream *add_stream(struct http2 *conn, u32 id, struct exchange *ex
 		close_stream(conn, map_oldest(&conn->streams), OUTCOME_LOST, 0);
 	stream = exchange ? map_add(&conn->streams, &id, sizeof(id), sizeof(*stream)) : NULL;
 	if (!stream) {
-		conn->listener->unpaired++;
+		conn->listener->unpaired +=
+			!exchange || !listener_drop(conn->listener, conn->owner, exchange);
 		exchange_free(exchange);
 		return NULL;
 	}
 	exchange->protocol = "HTTP/2";
 	stream->exchange = exchange;
 	stream->id = id;
-	stream->confirmed = !conn->in_doubt || conn->readers[conn->requests].sync == FRAME_SURE;
+	exchange->joined_late |= conn->joined_late;
+	exchange->is_credible = !conn->in_doubt || conn->readers[conn->requests].sync == FRAME_SURE;
 	return stream;
 }
 
@@ -143,6 +146,9 @@ static void fill_request(struct head *head)
 	exchange_set_start(exchange, head->frame->since,
 			   exchange->bytes[HTTP_RESPONSE] ? 0 : head->frame->origin.time);
 	head->stream->requested = true;
+	listener_open(head->conn->listener, head->conn->owner, exchange);
+	exchange->is_credible |=
+		head->method.len && head->has_scheme && !exchange->may_miss_response;
 	if (head->authority.len)
 		keep_field(head, (struct slice){ "host", 4 }, slice_of(&head->authority));
 }
@@ -207,7 +213,7 @@ static void place(struct head *head)
 		return;
 	if (head->status >= 200)
 		head->stream->exchange->status = head->status;
-	head->stream->confirmed = true;
+	head->stream->exchange->is_credible = true;
 	conn->proven = true;
 	conn->in_doubt = false;
 }
@@ -238,6 +244,7 @@ static void on_pseudo_header(struct head *head, struct slice name, struct slice 
 		parse_code(value, &head->status);
 	else
 		head->is_request = true;
+	head->has_scheme |= slice_is(name, ":scheme");
 	if (kept && !kept->len)
 		buf_add(kept, value.data, value.len);
 }
@@ -289,7 +296,7 @@ static void end_head(struct head *head, bool is_whole, u64 time)
 	/* The rest of the block may have held more of any header. */
 	for (size_t i = 0; !is_whole && i < exchange->header_count; i++)
 		exchange->headers[i][side].cut = true;
-	if (head->is_request && head->stream->confirmed && conn->listener->begun)
+	if (head->is_request && exchange->is_credible && conn->listener->begun)
 		conn->listener->begun(conn->listener, conn->owner, exchange);
 	count_frame(conn, head->stream, side, head->frame, time);
 }
@@ -351,6 +358,7 @@ static void lose_place(struct http2 *conn, enum direction direction)
 	conn->last_id = 0;
 	conn->knows_role = conn->proven;
 	conn->in_doubt = true;
+	conn->joined_late = true;
 }
 
 static bool http2_feed(void *parser, const struct piece *piece)
@@ -399,6 +407,7 @@ static void *http2_open(void *listener, void *owner, enum join join)
 	conn->listener = listener;
 	conn->owner = owner;
 	conn->in_doubt = join != JOIN_AT_START;
+	conn->joined_late = conn->in_doubt;
 	if (join == JOIN_AT_START) {
 		conn->readers[DIR_IN].sync = FRAME_SURE;
 		conn->readers[DIR_OUT].sync = FRAME_SURE;
@@ -413,6 +422,7 @@ void *http2_open_upgraded(struct listener *listener, void *owner, struct exchang
 	struct stream *stream;
 
 	if (!conn) {
+		listener_drop(listener, owner, exchange);
 		exchange_free(exchange);
 		return NULL;
 	}
@@ -433,8 +443,13 @@ static void http2_free(void *parser)
 	struct http2 *conn = parser;
 
 	map_for_each(struct stream, stream, &conn->streams) {
-		stream->confirmed &= stream->ended[HTTP_RESPONSE];
-		close_stream(conn, stream, OUTCOME_LOST, 0);
+		if (!stream->requested || stream->ended[HTTP_RESPONSE]) {
+			close_stream(conn, stream, OUTCOME_LOST, 0);
+			continue;
+		}
+		conn->listener->unpaired +=
+			!listener_drop(conn->listener, conn->owner, stream->exchange);
+		drop_stream(conn, stream);
 	}
 	map_free(&conn->streams);
 	for (int direction = DIR_IN; direction <= DIR_OUT; direction++) {
