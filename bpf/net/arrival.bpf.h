@@ -41,29 +41,36 @@ struct {
 	__type(value, struct stamp_set);
 } stamp_sets SEC(".maps");
 
-/* With @may_add, takes the place of the entry in the set that has been idle for longest. */
-static __always_inline struct stamps *find_stamps(__u64 key, const bool may_add)
+/* Returns its place in its set, or -1. With @may_add, it displaces the entry that is longest idle.
+ */
+__verified_once int find_way(struct stamp_set *set, __u32 tag, int may_add)
 {
-	__u64 hash = key * GOLDEN;
-	__u32 index = (hash >> 48) % STAMP_SETS, tag = hash >> 16;
-	struct stamp_set *set = bpf_map_lookup_elem(&stamp_sets, &index);
-	struct stamps *oldest;
+	__u64 oldest = 0;
 
 	if (!set)
-		return NULL;
+		return -1;
 	for (int i = 0; i < STAMP_WAYS; i++) {
 		if (set->ways[i].tag == tag)
-			return &set->ways[i];
+			return i;
 	}
 	if (!may_add)
-		return NULL;
-	oldest = set->ways;
+		return -1;
 	for (int i = 1; i < STAMP_WAYS; i++) {
-		if (set->ways[i].time[1] < oldest->time[1])
-			oldest = &set->ways[i];
+		if (set->ways[i].time[1] < set->ways[oldest].time[1])
+			oldest = i;
 	}
-	*oldest = (struct stamps){ tag };
+	set->ways[oldest] = (struct stamps){ tag };
 	return oldest;
+}
+
+static __always_inline struct stamps *find_stamps(__u64 key, bool may_add)
+{
+	__u64 hash = key * GOLDEN;
+	__u32 index = (hash >> 48) % STAMP_SETS;
+	struct stamp_set *set = bpf_map_lookup_elem(&stamp_sets, &index);
+	__u64 way = find_way(set, hash >> 16, may_add);
+
+	return set && is_at_most(&way, STAMP_WAYS - 1) ? &set->ways[way] : NULL;
 }
 
 /* Sends a stamp that begins @distance bytes after the stream's next byte of input. */
@@ -198,11 +205,24 @@ static __always_inline __u64 stamped_time(const struct stamps *stamps, __u32 pos
 	return 0;
 }
 
+/* For a read whose bytes did not all arrive together: sends the stamps that cover any of them. */
+__verified_once int send_stamps(const struct stream *stream, const struct stamps *stamps,
+				__u32 position, __s32 len)
+{
+	for (int i = 0; stamps && i < 2; i++) {
+		__s32 distance = stamps->position[i] - position;
+
+		if (stamps->time[i] && distance < len && distance + stamps->len[i] > 0)
+			send_stamp(stream, distance, stamps->len[i], stamps->time[i]);
+	}
+	return 0;
+}
+
 /*
- * For bytes without a stamp, as from before the run. TCP notes the tick of its latest data, which
- * will do if those are the bytes and they have waited long.
+ * For bytes without a stamp, as from before the run: how many ticks they have waited, or 0. TCP
+ * notes the tick of its latest data, which will do if those are the bytes and the wait is long.
  */
-static __always_inline __u64 tcp_coarse_arrival(struct sock *sk, __u32 position, __u64 now)
+__verified_once int tcp_coarse_wait(__u64 sk, __u32 position)
 {
 	__u32 age =
 		jiffies_since(BPF_CORE_READ((struct inet_connection_sock *)sk, icsk_ack.lrcvtime));
@@ -210,74 +230,80 @@ static __always_inline __u64 tcp_coarse_arrival(struct sock *sk, __u32 position,
 
 	if (age < SURE_JIFFIES)
 		return 0;
-	if (BPF_CORE_READ(tcp, data_segs_in) != 1 &&
-	    (__s32)(position - BPF_CORE_READ(tcp, snd_wl1)) < 0)
-		return 0;
-	return now - age * jiffy_ns;
+	return BPF_CORE_READ(tcp, data_segs_in) == 1 ||
+			       (__s32)(position - BPF_CORE_READ(tcp, snd_wl1)) >= 0 ?
+		       age :
+		       0;
 }
 
 /*
- * Sets @since to when the bytes of a read arrived. If they did not all arrive together, it stays 0
- * and their stamps are sent. Each read of a unix socket must pass here once.
+ * Sets @since to when the bytes of a read arrived, if they all did together. Each read of a unix
+ * socket must pass here once.
  */
 __verified_once int take_arrival(const struct stream *stream, const struct call *call, __u64 *since)
 {
+	__u32 len, position = 0, wait;
 	struct stamps *stamps;
-	__u32 len, position;
 	__u64 key;
 
 	if (!stream || !call || !since)
 		return 0;
 	key = (__u64)call->sk;
 	len = call->result;
-	position = call->family == AF_UNIX ? 0 : expected_seq(stream, DIR_IN, 0);
-	if (call->protocol == PROTOCOL_MPTCP && has_mptcp_counts()) {
-		struct mptcp_sock *mptcp = (void *)key;
-
+	if (stream->has_seq) {
+		position = expected_seq(stream, DIR_IN, 0);
+	} else if (call->protocol == PROTOCOL_MPTCP && has_mptcp_counts()) {
+		position = BPF_CORE_READ((struct mptcp_sock *)key, bytes_consumed) - len;
 		key = mptcp_key(call->sk);
-		position = BPF_CORE_READ(mptcp, bytes_consumed) - len;
-	} else if (call->family != AF_UNIX && !stream->has_seq) {
+	} else if (call->family != AF_UNIX) {
 		return 0;
 	}
 	stamps = find_stamps(key, false);
-	*since = stamps ? stamped_time(stamps, position, len) : 0;
-	for (int i = 0; stamps && !*since && i < 2; i++) {
-		__s32 distance = stamps->position[i] - position;
-
-		if (stamps->time[i] && distance < (__s32)len && distance + stamps->len[i] > 0)
-			send_stamp(stream, distance, stamps->len[i], stamps->time[i]);
+	if (stamps) {
+		*since = stamped_time(stamps, position, len);
+		if (!READ_ONCE(*since))
+			send_stamps(stream, stamps, position, len);
+		if (call->family == AF_UNIX) {
+			stamps->position[0] -= len;
+			stamps->position[1] -= len;
+		}
 	}
-	if (!*since && call->was_accepted)
-		*since = tcp_coarse_arrival(call->sk, position, call->now);
-	if (stamps && call->family == AF_UNIX) {
-		stamps->position[0] -= len;
-		stamps->position[1] -= len;
-	}
+	if (!READ_ONCE(*since) && call->was_accepted && (wait = tcp_coarse_wait(key, position)))
+		*since = call->now - wait * jiffy_ns;
 	return 0;
 }
 
 /*
- * When a send began, since its hook runs only at its end. A send that blocked shows in how much
- * longer TCP has been busy since the last read. Each send to a unix socket must pass here once.
+ * Sets @since to when a send began, since its hook runs only at its end. A send that blocked shows
+ * in how much longer TCP has been busy since the last read. Each send to a unix socket must pass
+ * here once.
  */
-static __always_inline __u64 call_began(const struct stream *stream, const struct call *call)
+__verified_once int take_send_start(const struct stream *stream, const struct call *call,
+				    __u64 *since)
 {
-	__u64 began = call->flight_began > stream->sent_at ? call->flight_began : 0;
-	struct tcp_sock *tcp = (void *)call->sk;
-	__u32 busy = call->busy_jiffies - stream->busy_jiffies;
+	struct tcp_sock *tcp;
+	__u32 busy;
 
+	if (!stream || !call || !since)
+		return 0;
 	if (call->family == AF_UNIX) {
 		struct stamps *stamps = find_stamps(SEND_KEY(call->sk), false);
 
-		began = stamps ? stamps->time[1] : 0;
-		if (stamps)
+		if (stamps) {
+			*since = stamps->time[1];
 			stamps->time[1] = 0;
-		return began;
+		}
+		return 0;
 	}
-	if (!stream->has_seq || call->was_accepted || call->result <= PIECE_BYTES ||
-	    stream->latest == DIR_OUT)
-		return began;
+	if (call->flight_began > stream->sent_at)
+		*since = call->flight_began;
+	if (!stream->has_seq || call->result <= PIECE_BYTES || stream->latest == DIR_OUT)
+		return 0;
+	tcp = (void *)call->sk;
+	busy = call->busy_jiffies - stream->busy_jiffies;
 	if (BPF_CORE_READ(tcp, snd_una) != call->seqs[DIR_OUT])
 		busy += jiffies_since(BPF_CORE_READ(tcp, chrono_start));
-	return busy > 1 ? call->now - (busy - 1) * jiffy_ns : began;
+	if (busy > 1)
+		*since = call->now - (busy - 1) * jiffy_ns;
+	return 0;
 }

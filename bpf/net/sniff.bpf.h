@@ -10,34 +10,40 @@
 
 #define SNIFF_BYTES FRAME_HEADER_SIZE
 
-/*
- * A method in capitals and a space, as far as @len bytes tell; empty lines may come first
- * (RFC 9112, 2.2). A PROXY line passes too.
- */
+/* Those that could not be read are 0. */
+struct first_bytes {
+	__u8 text[SNIFF_BYTES];
+};
+
+/* A method in capitals and a space, as far as @len bytes tell. A PROXY line passes too. */
 static __always_inline bool is_http1(const __u8 *text, __u32 len)
 {
-	__u32 letters = 0;
-
 	for (__u32 i = 0; i < SNIFF_BYTES && i < len; i++) {
 		if (text[i] == ' ')
-			return letters >= 3;
-		if ((text[i] >= 'A' && text[i] <= 'Z') || text[i] == '-')
-			letters++;
-		else if (letters || (text[i] != '\r' && text[i] != '\n'))
+			return i >= 3;
+		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
 			return false;
 	}
 	return true;
 }
 
-static __always_inline bool is_binary_proxy_header(const __u8 *text)
+/* Empty lines may come before a request (RFC 9112, 2.2), and a binary PROXY header begins with two.
+ */
+static __always_inline bool is_empty_line(const __u8 *text, __u32 len)
 {
-	return text[0] == '\r' && text[1] == '\n' && text[5] == '\r' && text[7] == 'Q';
+	if (text[0] == '\r')
+		return len == 1 || text[1] == '\n';
+	return text[0] == '\n';
 }
 
-/* @text has SNIFF_BYTES, of which those past @len are 0. */
-static __always_inline bool begins_known_protocol(const __u8 *text, __u32 len)
+__verified_once int begins_known_protocol(const struct first_bytes *first, __u32 len)
 {
-	return is_binary_proxy_header(text) || is_http1(text, len) ||
+	const __u8 *text;
+
+	if (!first)
+		return false;
+	text = first->text;
+	return is_empty_line(text, len) || is_http1(text, len) ||
 	       (len == FRAME_HEADER_SIZE && frame_is_typical(text));
 }
 

@@ -45,8 +45,8 @@ static __always_inline void begin_data(struct stream_record *record, struct stre
 	name_current(&record->head.origin);
 	if (call->direction == DIR_IN)
 		take_arrival(stream, call, &record->since);
-	else
-		record->since = call_began(stream, call);
+	else if (!call->was_accepted)
+		take_send_start(stream, call, &record->since);
 }
 
 static __always_inline void count_call(struct stream *stream, const struct call *call)
@@ -104,10 +104,6 @@ __verified_once int send_data(struct workspace *work, struct stream *stream,
 	return 0;
 }
 
-struct first_bytes {
-	__u8 text[SNIFF_BYTES];
-};
-
 /* Returns how many of the call's first bytes it could read. */
 __verified_once int peek(struct cursor *cursor, const struct call *call, struct first_bytes *first)
 {
@@ -140,7 +136,7 @@ __verified_once int sniff(struct cursor *cursor, const struct stream *stream,
 		return WATCHED;
 	if (begins_tls_record(first.text) || (!stream->has_seq && sock_has_kernel_tls(call->sk)))
 		stage = ENCRYPTED;
-	else if (begins_known_protocol(first.text, len))
+	else if (begins_known_protocol(&first, len))
 		stage = FOLLOWED;
 	/* The first bytes that we see may be from the middle of a message. */
 	if (call->direction == DIR_IN && (stage != WATCHED || stream->latest != NO_DIRECTION))

@@ -19,7 +19,7 @@ struct stream {
 	__u64 sent_at;	    /* the time of its latest output */
 	__u32 first_seq[2]; /* TCP's numbers for offset 0 */
 	__u32 inode;	    /* tells this socket from an earlier one at the same address */
-	__u32 busy_jiffies; /* see call_began() */
+	__u32 busy_jiffies; /* see take_send_start() */
 	__u8 stage;
 	__u8 latest; /* direction */
 	bool has_seq;
