@@ -12,14 +12,13 @@
 
 #include "socket.skel.h"
 
-#define SURVEY_PERIOD (500 * NS_PER_MS)
+#define REPORT_STALENESS (50 * NS_PER_MS) /* the age at which a survey is too old for a report */
 
 struct surveyor {
 	struct backlog backlog;
 	struct session *session;
 	struct sockets *sockets;
 	u32 number; /* of the latest survey */
-	u64 surveyed_at;
 };
 
 static const struct operation_type waiting_type = { "waiting", sizeof(struct waiting_request) };
@@ -107,6 +106,7 @@ static int survey(void *context)
 	struct socket_bpf *bpf = sockets_programs(surveyor->sockets);
 	long result;
 
+	surveyor->backlog.surveyed_at = clock_now();
 	bpf->bss->survey_number = ++surveyor->number;
 	map_for_each(struct process, process, &surveyor->session->processes) {
 		if (process->is_chosen && !process->gone_at) {
@@ -130,9 +130,15 @@ static int tick(void *context, u64 horizon __maybe_unused)
 {
 	struct surveyor *surveyor = context;
 
-	if (clock_now() - surveyor->surveyed_at < SURVEY_PERIOD)
+	return clock_now() - surveyor->backlog.surveyed_at < SURVEY_PERIOD ? 0 : survey(surveyor);
+}
+
+static int report(void *context, const struct period *period)
+{
+	struct surveyor *surveyor = context;
+
+	if (period->is_last || period->end < surveyor->backlog.surveyed_at + REPORT_STALENESS)
 		return 0;
-	surveyor->surveyed_at = clock_now();
 	return survey(surveyor);
 }
 
@@ -146,9 +152,11 @@ static void free_backlog(void *context)
 
 const struct backlog *backlog_new(struct session *session, struct sockets *sockets)
 {
-	static const struct consumer_type type = {
-		.start = survey, .tick = tick, .finish = survey, .free = free_backlog
-	};
+	static const struct consumer_type type = { .start = survey,
+						   .tick = tick,
+						   .finish = survey,
+						   .report = report,
+						   .free = free_backlog };
 	struct surveyor *surveyor = consumer_new(session, &type, sizeof(*surveyor));
 
 	if (surveyor)

@@ -2,13 +2,17 @@
 /*
  * What waits at a server's sockets without any read or write to show it: connections in an accept
  * queue, input that has not been read, and requests that were read before the run and have not been
- * answered. The sockets of the traced processes are surveyed at the start and then twice a second.
+ * answered. The sockets of the traced processes are surveyed at the start, twice a second, and
+ * before each report.
  */
 #pragma once
 
 #include "net/socket.h"
 #include "report/operation.h"
+#include "util/clock.h"
 #include "util/map.h"
+
+#define SURVEY_PERIOD (500 * NS_PER_MS)
 
 /* A listening socket. */
 struct listen_queue {
@@ -36,6 +40,7 @@ struct waiting_request {
 struct backlog {
 	struct map queues;   /* of struct listen_queue */
 	struct map requests; /* of struct waiting_request */
+	u64 surveyed_at;
 };
 
 const struct backlog *backlog_new(struct session *session, struct sockets *sockets);

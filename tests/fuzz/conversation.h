@@ -14,7 +14,8 @@ enum {
 	IS_OUT = 1,
 	IS_GAP = 2,
 	IS_ENDLESS = 4,
-	ENDS = 8
+	ENDS = 8,
+	HAS_SINCE = 16
 };
 
 static struct route_tree routes;
@@ -36,16 +37,41 @@ static void check_exchange(struct listener *listener __maybe_unused, void *unuse
 	buf_free(&route);
 }
 
+/* Each exchange holds a note from when it opens until it is over, so a sanitizer checks the pairs.
+ */
+static void note_opened(struct listener *listener __maybe_unused, void *unused __maybe_unused,
+			struct exchange *exchange)
+{
+	assert(!exchange->note);
+	exchange->note = malloc(1);
+}
+
+static bool note_dropped(struct listener *listener, void *unused, const struct exchange *exchange)
+{
+	check_exchange(listener, unused, exchange);
+	assert(exchange->note);
+	free(exchange->note);
+	return false;
+}
+
+static void note_ended(struct listener *listener, void *unused, const struct exchange *exchange)
+{
+	note_dropped(listener, unused, exchange);
+}
+
 static void converse(const struct protocol *protocol, const uint8_t *data, size_t size)
 {
 	static const char *names[] = { "host", "x-id" };
-	struct listener listener = { check_exchange, check_exchange, { names, ARRAY_SIZE(names) } };
+	struct listener listener = {
+		check_exchange, note_ended, { names, ARRAY_SIZE(names) }, note_opened, note_dropped
+	};
 	void *parser = size ? protocol->open(&listener, NULL, data[0] % 3) : NULL;
 	bool wants_more = parser;
 
 	for (size_t at = 1; wants_more && at + 2 <= size;) {
 		u8 flags = data[at];
-		struct piece piece = { flags & IS_OUT, .len = data[at + 1], .origin.time = at };
+		struct piece piece = { flags & IS_OUT, .len = data[at + 1], .origin.time = at << 26,
+				       .since = (flags & HAS_SINCE) ? at << 25 : 0 };
 
 		at += 2;
 		if (!(flags & IS_GAP)) {

@@ -92,3 +92,41 @@ serve() {
 	assert_json '.[:-1] | tally("\(.type) \(.source)")' \
 		'{"request_start socket": 5, "request socket": 5}'
 }
+
+only_first_is_announced() {
+	trace
+	serve first 11
+	stop_after 11
+	assert_json 'of("request") | tally("\(.source) \(.route)")' \
+		'{"usdt /users/:name": 1, "socket /users/ann": 10}'
+	assert_json 'of("request") | map(.url) | unique | length' 11
+	assert_json 'of("request") | all(.queue_ns > 0 and .queue_ns < .latency_ns)'
+	assert_nothing_lost
+}
+
+@test "one announced request hides none of the others, and has its socket's arrival" {
+	only_first_is_announced
+}
+
+@test "so too if the program announces another path" {
+	ask_target rewrite
+	only_first_is_announced
+}
+
+@test "an end probe without a begin probe is matched with its socket's request too" {
+	trace
+	serve end_only 7
+	stop_after 7
+	assert_json 'of("request") | tally(.source)' '{"usdt": 7}'
+}
+
+@test "requests that have only begun are open, and aborted when their process dies" {
+	trace
+	ask_target 'hang 7'
+	await_line tool.out open_request 7
+	kill -9 "$TARGET"
+	collect_tool
+	assert_json '.[:-1] | tally("\(.type) \(.url) \(.outcome)")' \
+		'{"open_request /users/ann?q=1 null": 7, "request /users/ann?q=1 aborted": 7}'
+	assert_nothing_lost
+}

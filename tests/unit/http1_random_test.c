@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Conversations made at random, whose exchanges are therefore known, and cut at random. */
 #include "http_talk.h"
+#include "util/clock.h"
 
 #define SEEDS 3000
 #define EXCHANGES 12
@@ -273,11 +274,100 @@ TEST(damaged_bytes_leave_nothing_open)
 	}
 }
 
+#define WINDOW_REQUESTS 200
+
+/* A client that keeps several requests in flight, each of which gets a status of its own. */
+struct window {
+	struct talk talk;
+	u64 seed, now;
+	size_t asked, answered;
+	size_t seen_from; /* pieces before this one are not shown to the parser */
+	size_t lost_one;  /* this piece becomes a gap */
+	size_t pieces;
+	bool has_shown_pipelining;
+	size_t right, unknown;
+};
+
+static struct window window;
+
+static void judge(struct buf *out __maybe_unused, const struct exchange *exchange)
+{
+	struct buf url = exchange->url;
+	size_t index = strtoul(buf_str(&url) + 1, NULL, 10);
+
+	if (exchange->operation.outcome == OUTCOME_LOST) {
+		window.unknown++;
+		assert_int_equal(exchange->operation.end, 0);
+		assert_int_equal(exchange->status, 0);
+	} else if (exchange->status == 400 + index) {
+		window.right++;
+	} else {
+		assert_true(exchange->joined_late);
+		assert_false(window.has_shown_pipelining);
+	}
+}
+
+static void say_batch(enum http_side side, size_t count)
+{
+	size_t *next = side == HTTP_REQUEST ? &window.asked : &window.answered;
+	size_t piece = window.pieces++;
+	struct buf bytes = {};
+
+	for (size_t i = 0; i < count; i++, ++*next) {
+		if (side == HTTP_REQUEST)
+			buf_printf(&bytes, "GET /%zu HTTP/1.1\r\nHost: x\r\n\r\n", *next);
+		else
+			buf_printf(&bytes, "HTTP/1.1 %zu X\r\nContent-Length: 2\r\n\r\nok",
+				   400 + *next);
+	}
+	window.now += NS_PER_MS;
+	if (piece >= window.seen_from) {
+		window.has_shown_pipelining |= count > 1 && piece != window.lost_one;
+		talk_say(&window.talk, side, piece == window.lost_one ? NULL : bytes.data,
+			 bytes.len, window.now);
+	}
+	buf_free(&bytes);
+}
+
+static void play_window(size_t last)
+{
+	while (window.answered < last) {
+		size_t room = min(4 - (window.asked - window.answered), last - window.asked);
+
+		if (room)
+			say_batch(HTTP_REQUEST, 1 + next_random(&window.seed) % room);
+		say_batch(HTTP_RESPONSE,
+			  1 + next_random(&window.seed) % min(window.asked - window.answered, 2UL));
+	}
+}
+
+TEST(a_pipeline_that_was_joined_late_is_unknown_until_it_is_quiet)
+{
+	for (u64 seed = 0; seed < SEEDS; seed++) {
+		size_t right;
+
+		window = (struct window){ .seed = seed, .lost_one = ~0UL };
+		*(seed % 2 ? &window.seen_from : &window.lost_one) =
+			1 + next_random(&window.seed) % 40;
+		window.talk = (struct talk){ .role = seed / 2 % 2, .describe = judge };
+		talk_open(&window.talk, window.seen_from ? JOIN_ANYWHERE : JOIN_AT_START);
+		play_window(WINDOW_REQUESTS);
+		assert_true(window.unknown >= WINDOW_REQUESTS / 2);
+
+		right = window.right;
+		window.now += NS_PER_SEC;
+		play_window(2 * WINDOW_REQUESTS);
+		assert_int_equal(window.right - right, WINDOW_REQUESTS);
+		talk_free(&window.talk);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cuts_and_gaps_in_content_change_nothing),
 		cmocka_unit_test(losses_invent_nothing_and_pass),
+		cmocka_unit_test(a_pipeline_that_was_joined_late_is_unknown_until_it_is_quiet),
 		cmocka_unit_test(damaged_bytes_leave_nothing_open),
 	};
 

@@ -227,6 +227,19 @@ TEST(joining_late_invents_nothing)
 	check({ ">" GET("/a"), "<" OK }, "GET /a 200\n", .late = true);
 }
 
+TEST(an_unanswered_request_in_doubt_counts_if_it_has_a_host)
+{
+	check({ ">" POST("/a", "Host: x"), "<#eof" }, "POST /a 0 aborted\n", .late = true);
+}
+
+TEST(two_responses_in_a_row_show_pipelining)
+{
+	check({ "<" OK OK, ">" GET("/c"), "<" OK }, "GET /c 0 lost\n", .late = true, .whole = true);
+	check({ ">" GET("/c"), "<" OK OK }, "GET /c 0 lost\n", .late = true, .whole = true);
+	check({ "<" REPLY(200, "Content-Length: 39"), "<" OK, ">" GET("/c"), "<" OK },
+	      "GET /c 200\n", .late = true, .whole = true);
+}
+
 TEST(a_response_seen_before_its_request_shifts_no_others)
 {
 	check({ ">" GET("/a"), "<" OK, "<" OK, ">" GET("/b"), ">" GET("/c"),
@@ -333,6 +346,8 @@ int main(void)
 		cmocka_unit_test(gaps_in_content_are_bridged),
 		cmocka_unit_test(other_gaps_are_reported_and_the_next_request_found),
 		cmocka_unit_test(joining_late_invents_nothing),
+		cmocka_unit_test(an_unanswered_request_in_doubt_counts_if_it_has_a_host),
+		cmocka_unit_test(two_responses_in_a_row_show_pipelining),
 		cmocka_unit_test(a_response_seen_before_its_request_shifts_no_others),
 		cmocka_unit_test(another_protocol_is_given_up),
 		cmocka_unit_test(a_long_url_is_cut_and_marked),

@@ -94,6 +94,7 @@ static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
 	struct httpsnoop *httpsnoop = tool->context;
+	const struct backlog *backlog = NULL;
 	struct merge *merge;
 	struct sink last, next;
 	int err = settle_options() ?: requests_add(session, &settings, &last);
@@ -113,13 +114,16 @@ static int configure(struct tool *tool, struct session *session,
 		probes_add(session, &settings, merge, source == SOURCE_PROBES);
 	if (source != SOURCE_PROBES) {
 		const struct stream_reader http = merge_reader(merge), none = {};
+		struct sockets *sockets =
+			sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
+				    tls_new(session, uses(SOURCE_TLS) ? http : none));
 
-		sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
-			    tls_new(session, uses(SOURCE_TLS) ? http : none));
+		if (sockets && settings_want(&settings, HTTP_SERVER))
+			backlog = backlog_new(session, sockets);
 	}
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
-	requests_watch(last, merge, NULL);
+	requests_watch(last, merge, backlog);
 	return 0;
 }
 

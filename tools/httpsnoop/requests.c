@@ -15,7 +15,6 @@
 #include "util/clock.h"
 
 #define SWEEP_PERIOD (100 * NS_PER_MS)
-#define GAUGE_PERIOD (500 * NS_PER_MS)
 
 struct requests {
 	const struct settings *settings;
@@ -26,7 +25,8 @@ struct requests {
 	struct merge *merge;
 	const struct backlog *backlog;
 	struct buf route;
-	u64 started_at, swept_at, gauged_at;
+	u64 started_at, swept_at;
+	u64 surveyed_at;     /* the time of the last survey of the backlog that a sweep has used */
 	u64 without_arrival; /* served requests whose latency lacks the time in the queue */
 };
 
@@ -135,12 +135,16 @@ struct sweep {
 	bool prints_overdue, prints_all, sets_gauge, fills_table;
 };
 
-/* One of unknown age has been open since the run began, at least. */
 static bool is_overdue(const struct sweep *sweep, const struct exchange *exchange)
 {
-	u64 start = exchange->operation.start ?: sweep->requests->started_at;
+	const struct operation *operation = &exchange->operation;
+	/* One of unknown age has been open since the run began, at least. */
+	u64 start = operation->start ?: sweep->requests->started_at;
 	u64 limit = output.slower == SLOWER_UNSET ? OVERDUE : max(output.slower, OVERDUE);
 
+	/* One that lay unread so long was shown then, and is news only if it is stuck again. */
+	if (operation->dequeued > start + limit + SURVEY_PERIOD)
+		start = operation->dequeued;
 	return sweep->now > start && sweep->now - start >= limit;
 }
 
@@ -174,6 +178,8 @@ static void on_open(void *context, const struct exchange *exchange, bool *was_sh
 
 static void sweep_backlog(struct sweep *sweep, const struct backlog *backlog)
 {
+	/* What the survey found may have been answered since. */
+	sweep->now = min(sweep->now, backlog->surveyed_at);
 	map_for_each(struct waiting_request, waiting, &backlog->requests) {
 		const struct exchange exchange = { waiting->operation, &waiting->channel,
 						   .role = HTTP_SERVER };
@@ -206,17 +212,18 @@ static bool prints_open(const struct settings *settings)
 static int tick(void *context, u64 horizon)
 {
 	struct requests *requests = context;
-	bool sets_gauge = output.metrics && horizon >= requests->gauged_at + GAUGE_PERIOD;
+	u64 surveyed_at = requests->backlog ? requests->backlog->surveyed_at :
+					      horizon - horizon % SURVEY_PERIOD;
+	bool is_fresh = surveyed_at != requests->surveyed_at;
 
 	requests->started_at = requests->started_at ?: horizon;
-	if (horizon < requests->swept_at + SWEEP_PERIOD)
+	if (!is_fresh && horizon < requests->swept_at + SWEEP_PERIOD)
 		return 0;
 	requests->swept_at = horizon;
-	if (sets_gauge)
-		requests->gauged_at = horizon;
+	requests->surveyed_at = surveyed_at;
 	sweep_open((struct sweep){ requests, horizon,
 				   .prints_overdue = prints_open(requests->settings),
-				   .sets_gauge = sets_gauge });
+				   .sets_gauge = is_fresh && output.metrics });
 	if (!requests->settings->top)
 		queues_report_drops(&requests->queues, horizon, false);
 	return 0;
