@@ -141,7 +141,7 @@ concurrent_streams() {
 	assert_requests '.method, .url, .status' \
 		'[["POST", null, 200], ["POST", null, 200], ["POST", "/b", 200], ["POST", "/b", 200]]'
 	assert_json 'of("request") | all(.joined_late)'
-	assert_equal "$(grep -c 'some URLs are unknown.*reconnect' <<<"$stderr")" 1
+	assert_equal "$(grep -c 'some URLs or statuses are unknown.*reconnect' <<<"$stderr")" 1
 	assert_nothing_lost
 }
 

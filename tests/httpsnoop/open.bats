@@ -74,6 +74,7 @@ hang() {
 	stop_after 1
 	assert_json '.[:-1] | map([.type, .url, .outcome, .joined_late])' '[["request_start", "/never", null, null],
 		["open_request", "/never", null, null], ["request", "/never", "aborted", true]]'
+	refute_regex "$stderr" HTTP/2
 }
 
 @test "one that was stuck before the run is open, with nothing else known" {

@@ -121,7 +121,7 @@ only_first_is_announced() {
 }
 
 @test "requests that have only begun are open, and aborted when their process dies" {
-	trace
+	trace --slower 500ms
 	ask_target 'hang 7'
 	await_line tool.out open_request 7
 	kill -9 "$TARGET"

@@ -240,6 +240,12 @@ TEST(two_responses_in_a_row_show_pipelining)
 	      "GET /c 200\n", .late = true, .whole = true);
 }
 
+TEST(whole_exchanges_that_were_lost_do_not_show_pipelining)
+{
+	check({ ">" GET("/a"), ">#19", "<#78", ">" GET("/c"), "<" OK },
+	      "GET /a 0 lost\nGET /c 200\n", .breaks = 1);
+}
+
 TEST(a_response_seen_before_its_request_shifts_no_others)
 {
 	check({ ">" GET("/a"), "<" OK, "<" OK, ">" GET("/b"), ">" GET("/c"),
@@ -348,6 +354,7 @@ int main(void)
 		cmocka_unit_test(joining_late_invents_nothing),
 		cmocka_unit_test(an_unanswered_request_in_doubt_counts_if_it_has_a_host),
 		cmocka_unit_test(two_responses_in_a_row_show_pipelining),
+		cmocka_unit_test(whole_exchanges_that_were_lost_do_not_show_pipelining),
 		cmocka_unit_test(a_response_seen_before_its_request_shifts_no_others),
 		cmocka_unit_test(another_protocol_is_given_up),
 		cmocka_unit_test(a_long_url_is_cut_and_marked),

@@ -37,7 +37,10 @@ static bool is_counted(const struct settings *settings)
 
 static bool is_printed(const struct settings *settings, const struct operation *operation)
 {
-	struct value latency = operation_elapsed(operation, operation->end);
+	/* The time of an abort may be unknown, and is then taken to be now. */
+	u64 end = operation->outcome == OUTCOME_ABORTED ? operation_event(operation).time :
+							  operation->end;
+	struct value latency = operation_elapsed(operation, end);
 
 	if (output.slower == SLOWER_UNSET)
 		return !is_counted(settings);
@@ -106,11 +109,14 @@ static void on_end(struct requests *requests, const struct exchange *exchange)
 }
 
 /* Before the filters, since an unknown URL matches no --path. */
-static void explain_unknown_url(const struct exchange *exchange)
+static void explain_unknown_fields(const struct exchange *exchange)
 {
-	if (!exchange->url.len && exchange->joined_late)
+	bool lacks_status = exchange->operation.outcome == OUTCOME_COMPLETE &&
+			    exchange->operation.end && !exchange->status;
+
+	if (exchange->joined_late && (!exchange->url.len || lacks_status))
 		log_warn_once(
-			"some URLs are unknown, because HTTP/2 sends each in full only once on a connection, and that was missed; restart the client or have it reconnect while tracing");
+			"some URLs or statuses are unknown, because HTTP/2 spells out a repeated header only once for each connection, and that was missed; restart the client or have it reconnect while tracing");
 }
 
 static void on_exchange(struct requests *requests, const struct exchange *exchange)
@@ -119,7 +125,7 @@ static void on_exchange(struct requests *requests, const struct exchange *exchan
 	bool is_start = exchange->operation.outcome == OUTCOME_OPEN;
 
 	totals.events += !is_start;
-	explain_unknown_url(exchange);
+	explain_unknown_fields(exchange);
 	if (!filter_takes_request(filter, exchange))
 		return;
 	if (is_start)
@@ -159,13 +165,16 @@ static void on_open(void *context, const struct exchange *exchange, bool *was_sh
 
 	totals.open++;
 	totals.had_open = true;
-	explain_unknown_url(exchange);
+	explain_unknown_fields(exchange);
 	if (!prints && !sweep->sets_gauge && !sweep->fills_table)
 		return;
 	*was_shown |= prints;
 	if (!filter_takes_request(filter, exchange) ||
 	    !filter_takes_status(filter, exchange->status))
 		return;
+	if (totals.lost)
+		log_warn_once(
+			"records were lost, so a request that is shown as open may have ended");
 	sample = sample_of(requests, exchange);
 	if (prints)
 		print_open(&requests->printer, exchange, sample.route, sweep->now);
@@ -198,9 +207,6 @@ static void sweep_open(struct sweep sweep)
 	merge_each_open(requests->merge, on_open, &sweep);
 	if (requests->backlog)
 		sweep_backlog(&sweep, requests->backlog);
-	if (totals.open && totals.lost)
-		log_warn_once(
-			"records were lost, so a request that is shown as open may have ended");
 }
 
 /* --top has columns for them, and --metrics alone has its gauge. */

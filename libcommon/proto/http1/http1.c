@@ -184,7 +184,6 @@ static void lose_requests(struct http1 *conn)
 		return;
 	}
 	conn->listener->breaks++;
-	conn->pipelines |= !conn->request_open;
 	conn->request_open = false;
 	conn->requests_lost = true;
 	settle(conn);
