@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sends every hit to user space with its arguments. For events that are rare enough to pair there.
- */
+/* Sends every hit to user space with its arguments, for events rare enough to pair there. */
 #include "bpf/include/site.bpf.h"
 #include "bpf/stack/sample.bpf.h"
 

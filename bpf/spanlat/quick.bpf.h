@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The quick path for the two usual spans, a pair on one thread and the SDK's, when there is no
- * --by,
- * --args or -e. The general path takes some twenty hash lookups and helper calls, which add half to
- * the cost of the traps. This one uses arrays, and falls back on a collision or anything unusual.
+ * --by, --args or -e. The general path takes some twenty hash lookups and helper calls, which add
+ * half to the cost of the traps. This one uses arrays, and falls back on a collision or anything
+ * unusual.
  */
 #pragma once
 

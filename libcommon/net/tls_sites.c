@@ -97,7 +97,7 @@ static int add_hook(struct producer *producer, struct binary *binary, const stru
 	if (!err && is_moved) {
 		entry.address = function->address;
 		move_to_cheap_site(binary, &entry);
-		return site_add(producer, binary, &entry);
+		err = call_entry_add(producer, binary, function, &entry);
 	}
 	if (err != -ENOEXEC)
 		return err;

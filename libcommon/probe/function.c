@@ -9,12 +9,18 @@
 #define INSTRUCTIONS_MAX (1 << 18)
 #define STACK_CHECK_MAX 8 /* instructions */
 
+struct path {
+	u64 address;
+	bool is_past_call; /* which may never return, so that this may be another function's code */
+};
+
 struct walk {
 	struct code *code;
 	const struct binary *binary;
 	u64 start, end;
 	struct map seen; /* addresses of instructions outside the function itself */
-	VEC(u64) pending;
+	VEC(struct path) pending;
+	bool is_past_call; /* on the path that is being followed */
 	struct function_edges *edges;
 };
 
@@ -47,9 +53,13 @@ static int record_instruction(struct walk *walk, const struct instruction *instr
 	/* A PLT stub jumps through a GOT slot on x86, and through x17 on arm64. */
 	if (jumps && (instruction->slot || streq(instruction->operands, "x17")))
 		walk->edges->can_escape = true;
-	if (!jumps || !instruction->target || is_inside(walk, instruction->target))
+	if (!jumps || !instruction->target)
 		return 0;
-	return vec_push(&walk->pending, instruction->target);
+	if (instruction->target >= walk->edges->entry && !walk->is_past_call)
+		walk->edges->first_target = min(walk->edges->first_target, instruction->target);
+	if (is_inside(walk, instruction->target))
+		return 0;
+	return vec_push(&walk->pending, (struct path){ instruction->target, walk->is_past_call });
 }
 
 /* Decodes the function's body in address order, which also reaches the cases of a switch. */
@@ -67,12 +77,14 @@ static int sweep(struct walk *walk)
 }
 
 /* Cold parts and the targets of tail calls have no known size, so follow their control flow. */
-static int follow(struct walk *walk, u64 at)
+static int follow(struct walk *walk, struct path path)
 {
 	struct instruction instruction = {};
 	int err = 0;
 
-	for (; !err && instruction.kind < INSTRUCTION_JUMP; at = instruction.next) {
+	walk->is_past_call = path.is_past_call;
+	for (u64 at = path.address; !err && instruction.kind < INSTRUCTION_JUMP;
+	     at = instruction.next) {
 		if (is_inside(walk, at) || map_find(&walk->seen, &at, sizeof(at)))
 			break;
 		if (walk->seen.len == INSTRUCTIONS_MAX ||
@@ -83,6 +95,9 @@ static int follow(struct walk *walk, u64 at)
 		err = map_add(&walk->seen, &at, sizeof(at), 0) ?
 			      record_instruction(walk, &instruction) :
 			      fail_memory();
+		/* Without a size, the function's own body is followed too. */
+		walk->is_past_call |=
+			instruction.kind == INSTRUCTION_CALL && walk->end > walk->start;
 	}
 	return err;
 }
@@ -125,13 +140,13 @@ int function_find_edges(struct binary *binary, u64 address, u64 size, struct fun
 	int err = code_open(binary, &walk.code);
 	struct instruction check;
 
-	*edges = (struct function_edges){ .entry = address };
+	*edges = (struct function_edges){ .entry = address, .first_target = ~0ULL };
 	if (!err && size > 16ULL * INSTRUCTIONS_MAX)
 		err = fail(E2BIG, "a function in %s is over %d MB long; choose another",
 			   binary->path, INSTRUCTIONS_MAX >> 16);
 	if (!err && is_go(binary) && find_stack_check(walk.code, address, &check))
 		edges->entry = check.next;
-	err = err ?: size ? sweep(&walk) : vec_push(&walk.pending, address);
+	err = err ?: size ? sweep(&walk) : vec_push(&walk.pending, (struct path){ address });
 	while (!err && walk.pending.len)
 		err = follow(&walk, walk.pending.items[--walk.pending.len]);
 	code_close(walk.code);

@@ -17,10 +17,11 @@ struct function_return {
 
 /*
  * The stack pointer is the same at the entry and at the return of one call, unless it is Go and
- * the stack has moved.
+ * the stack has moved. An instruction before @first_target runs at most once in a call.
  */
 struct function_edges {
-	u64 entry; /* in Go, after the stack check, which reruns when the stack grows */
+	u64 entry;	  /* in Go, after the stack check, which reruns when the stack grows */
+	u64 first_target; /* the lowest address from @entry on that is jumped to, or ~0 */
 	VEC(struct function_return) returns;
 	bool can_escape; /* it may jump into another file, where its return is not seen */
 };

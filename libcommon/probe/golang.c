@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reads a Go program's version and its function table (pclntab). */
+/* Reads a Go program's version, and the functions and inlined calls in its table (pclntab). */
 #include "probe/golang.h"
 
 #define MAGIC_1_18 0xfffffff0
@@ -12,6 +12,12 @@
 /* Offsets in runtime.moduledata. */
 #define MODULE_TABLE_AT 0
 #define MODULE_TEXT_AT 176
+
+/* A function's record ends with two arrays of offsets. These index them. */
+#define PCDATA_INLINE_INDEX 2
+#define FUNCDATA_INLINE_TREE 3
+#define NO_FUNCDATA (~0U)
+#define INLINE_WORK_MAX (1 << 23) /* values and calls that are read in one file */
 
 /* runtime.pcHeader. The offsets count from its start. */
 struct table_header {
@@ -36,6 +42,26 @@ struct function_entry {
 struct function_record {
 	u32 start;
 	u32 name_at;
+	u32 unused[5];
+	u32 pcdata_count;
+};
+
+/* What differs between the two versions of the table. */
+struct table_layout {
+	size_t record_size;		/* of runtime._func, whose last byte counts its funcdata */
+	size_t call_size, call_name_at; /* runtime.inlinedCall */
+	size_t module_funcdata_at;	/* runtime.moduledata.gofunc */
+};
+
+static const struct table_layout layout_1_18 = { 40, 20, 12, 304 },
+				 layout_1_20 = { 44, 16, 4, 320 };
+
+/* The function table of a file. */
+struct table {
+	const char *bytes;
+	size_t size;
+	u64 address;
+	struct table_header header;
 };
 
 static bool read_header(const char *table, size_t size, struct table_header *header)
@@ -145,25 +171,163 @@ static u64 find_text(struct binary *binary, u64 table)
 	return read_pointer(binary, module.sh_addr + MODULE_TEXT_AT);
 }
 
-int go_functions_each(struct binary *binary, symbol_visitor *visit, void *data)
+static bool find_table(struct binary *binary, struct table *table)
 {
 	/* In an older PIE, an external linker merges the table into .data.rel.ro. */
 	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab",
 						".data.rel.ro" };
 	Elf_Data *bytes = NULL;
-	struct table_header header;
 	GElf_Shdr section;
 
 	for (size_t i = 0; !bytes && i < ARRAY_SIZE(sections) && is_go(binary); i++)
 		bytes = named_data(binary, sections[i], &section);
 	for (size_t at = 0; bytes && at < bytes->d_size; at += sizeof(u64)) {
-		const char *table = (const char *)bytes->d_buf + at;
-		u64 text;
-
-		if (!read_header(table, bytes->d_size - at, &header))
-			continue;
-		text = find_text(binary, section.sh_addr + at);
-		return text ? go_table_each(table, bytes->d_size - at, text, visit, data) : 0;
+		*table = (struct table){ (const char *)bytes->d_buf + at, bytes->d_size - at,
+					 section.sh_addr + at };
+		if (read_header(table->bytes, table->size, &table->header))
+			return true;
 	}
-	return 0;
+	return false;
+}
+
+int go_functions_each(struct binary *binary, symbol_visitor *visit, void *data)
+{
+	struct table table;
+	u64 text = find_table(binary, &table) ? find_text(binary, table.address) : 0;
+
+	return text ? go_table_each(table.bytes, table.size, text, visit, data) : 0;
+}
+
+/* The address of runtime.moduledata, or 0. It begins with pointers to the table and its names. */
+static u64 find_module(struct binary *binary, const struct table *table)
+{
+	const u64 start[] = { table->address, table->address + table->header.names_at };
+	GElf_Shdr section;
+	const char *found;
+	Elf_Data *data;
+
+	if (binary_section(binary, ".go.module", &section))
+		return section.sh_addr;
+	data = named_data(binary, ".noptrdata", &section);
+	found = data ? memmem(data->d_buf, data->d_size, start, sizeof(start)) : NULL;
+	return found ? section.sh_addr + (found - (const char *)data->d_buf) : 0;
+}
+
+struct inline_search {
+	struct binary *binary;
+	struct table table;
+	const struct table_layout *layout;
+	u64 funcdata; /* the address that its offsets count from */
+	size_t work;
+	symbol_visitor *visit;
+	void *data;
+};
+
+/* 0 outside the table. */
+static u32 table_word(const struct table *table, u64 at)
+{
+	u32 word = 0;
+
+	if (at <= table->size - sizeof(word))
+		memcpy(&word, table->bytes + at, sizeof(word));
+	return word;
+}
+
+static u32 read_varint(const struct table *table, u64 *at)
+{
+	u32 value = 0;
+
+	for (int shift = 0; shift < 32 && *at < table->size; shift += 7) {
+		u8 byte = table->bytes[(*at)++];
+
+		value |= (u32)(byte & 0x7f) << shift;
+		if (!(byte & 0x80))
+			break;
+	}
+	return value;
+}
+
+/*
+ * An inline tree does not record its length, so take the highest index that the code refers to.
+ * The indexes are pairs of differences, of the value (zigzag-encoded) and of the address.
+ */
+static s64 count_inlined_calls(struct inline_search *search, u32 indexes_at)
+{
+	u64 at = search->table.header.values_at + indexes_at;
+	s64 index = -1, count = 0;
+
+	for (bool is_first = true; search->work++ < INLINE_WORK_MAX; is_first = false) {
+		u32 change = read_varint(&search->table, &at);
+
+		if (!change && !is_first)
+			break;
+		index += change & 1 ? ~(s64)(change >> 1) : change >> 1;
+		count = max(count, index + 1);
+		read_varint(&search->table, &at);
+	}
+	return count;
+}
+
+/* NULL unless a whole name starts at that offset. */
+static const char *name_at(const struct table *table, u32 offset)
+{
+	u64 at = table->header.names_at + offset;
+
+	if (at >= table->header.functions_at || (offset && table->bytes[at - 1]))
+		return NULL;
+	return memchr(table->bytes + at, 0, min(table->header.functions_at - at, 4096)) ?
+		       table->bytes + at :
+		       NULL;
+}
+
+static int visit_inline_tree(struct inline_search *search, u64 record)
+{
+	const struct table_layout *layout = search->layout;
+	const struct table *table = &search->table;
+	u64 pcdata = record + layout->record_size;
+	u64 pcdata_count =
+		table_word(table, record + offsetof(struct function_record, pcdata_count));
+	u32 funcdata_count = table_word(table, pcdata - sizeof(u32)) >> 24;
+	u32 indexes = table_word(table, pcdata + PCDATA_INLINE_INDEX * sizeof(u32));
+	u32 tree = table_word(table, pcdata + (pcdata_count + FUNCDATA_INLINE_TREE) * sizeof(u32));
+	u64 call = search->funcdata + tree;
+	int result = 0;
+
+	if (pcdata_count <= PCDATA_INLINE_INDEX || funcdata_count <= FUNCDATA_INLINE_TREE ||
+	    !indexes || tree == NO_FUNCDATA)
+		return 0;
+	for (s64 left = count_inlined_calls(search, indexes);
+	     !result && left > 0 && search->work++ < INLINE_WORK_MAX;
+	     left--, call += layout->call_size) {
+		struct symbol callee = { .is_function = true };
+		u32 offset;
+
+		if (!binary_read(search->binary, call + layout->call_name_at, &offset,
+				 sizeof(offset)) ||
+		    !(callee.name = name_at(table, offset)))
+			break;
+		result = search->visit(&callee, search->data);
+	}
+	return result;
+}
+
+int go_inlined_calls_each(struct binary *binary, symbol_visitor *visit, void *data)
+{
+	struct inline_search search = { binary, .visit = visit, .data = data };
+	const struct table_header *header = &search.table.header;
+	u64 module = find_table(binary, &search.table) ? find_module(binary, &search.table) : 0;
+	int result = 0;
+
+	if (!module)
+		return 0;
+	search.layout = header->magic == MAGIC_1_18 ? &layout_1_18 : &layout_1_20;
+	search.funcdata = read_pointer(binary, module + search.layout->module_funcdata_at);
+	for (u64 i = 0; !result && i < header->function_count; i++) {
+		u64 entry = header->functions_at + i * sizeof(struct function_entry);
+		u32 record = table_word(&search.table,
+					entry + offsetof(struct function_entry, record_at));
+
+		result = visit_inline_tree(&search, header->functions_at + record);
+	}
+	return result;
 }

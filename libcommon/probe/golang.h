@@ -14,3 +14,6 @@ int go_functions_each(struct binary *binary, symbol_visitor *visit, void *data);
 
 /* The same over the @size bytes of a table whose first function is at @text. */
 int go_table_each(const void *table, size_t size, u64 text, symbol_visitor *visit, void *data);
+
+/* Visits each inlined call, with only the callee's name. */
+int go_inlined_calls_each(struct binary *binary, symbol_visitor *visit, void *data);

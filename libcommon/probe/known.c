@@ -147,6 +147,7 @@ struct remark {
 	const char *provider;
 	const char *names;
 	const char *text;
+	bool fires_by_default;
 };
 
 static const struct remark harms[] = {
@@ -167,7 +168,7 @@ static const struct remark conditions[] = {
 	{ "ruby", "method__entry method__return",
 	  "Ruby fires it only while a TracePoint is enabled" },
 	{ "postgresql", "query__start query__done",
-	  "prepared statements fire query__execute__start and query__execute__done instead" },
+	  "prepared statements fire query__execute__start and query__execute__done instead", true },
 };
 
 static bool is_listed(const struct usdt *usdt, const char *provider, const char *names)
@@ -208,21 +209,29 @@ bool known_has_arg(const char *name)
 	return false;
 }
 
-static const char *find_remark(const struct usdt *usdt, const struct remark *remarks, size_t count)
+static const struct remark *find_remark(const struct usdt *usdt, const struct remark *remarks,
+					size_t count)
 {
+	static const struct remark none = { .fires_by_default = true };
+
 	for (size_t i = 0; i < count; i++) {
 		if (is_listed(usdt, remarks[i].provider, remarks[i].names))
-			return remarks[i].text;
+			return &remarks[i];
 	}
-	return NULL;
+	return &none;
 }
 
 const char *known_harm(const struct usdt *usdt)
 {
-	return find_remark(usdt, harms, ARRAY_SIZE(harms));
+	return find_remark(usdt, harms, ARRAY_SIZE(harms))->text;
 }
 
 const char *known_condition(const struct usdt *usdt)
 {
-	return find_remark(usdt, conditions, ARRAY_SIZE(conditions));
+	return find_remark(usdt, conditions, ARRAY_SIZE(conditions))->text;
+}
+
+bool known_fires_by_default(const struct usdt *usdt)
+{
+	return find_remark(usdt, conditions, ARRAY_SIZE(conditions))->fires_by_default;
 }

@@ -22,3 +22,6 @@ const char *known_harm(const struct usdt *usdt);
 
 /* What must be true for this probe to fire at all, or NULL. */
 const char *known_condition(const struct usdt *usdt);
+
+/* False if that condition keeps it silent in a program that was started in the usual way. */
+bool known_fires_by_default(const struct usdt *usdt);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "probe/demangle.h"
 #include "probe/known.h"
 #include "util/glob.h"
 
@@ -107,12 +108,18 @@ static bool module_matches(const char *glob, const struct binary *binary)
 
 static bool pattern_matches_place(const struct pattern *pattern, const struct usdt *usdt)
 {
+	const char *function;
+
 	if (!probe_name_matches(pattern->provider, usdt->provider) &&
 	    !(pattern->provider_or_module && module_matches(pattern->provider, usdt->binary)))
 		return false;
 	if (!module_matches(pattern->module, usdt->binary))
 		return false;
-	return !pattern->function || glob_matches(pattern->function, usdt_function(usdt) ?: "");
+	if (!pattern->function)
+		return true;
+	function = usdt_function(usdt) ?: "";
+	return glob_matches(pattern->function, function) ||
+	       glob_matches(pattern->function, demangle(function, false));
 }
 
 bool pattern_matches(const struct pattern *pattern, const struct usdt *usdt)

@@ -5,6 +5,7 @@
 #include "probe/known.h"
 #include "process/selection.h"
 #include "report/row.h"
+#include "trace/arg_check.h"
 
 #define LABELS_SHOWN 4
 
@@ -134,7 +135,7 @@ int explain_dry_run(const struct tool *tool, struct session *session)
 {
 	struct row_type type = ROW_TYPE("site", columns, "SOURCE,PROBE,ADDRESS,MODULE");
 	const struct value none = value_unknown();
-	int err = read_selection(session);
+	int err = read_selection(session) ?: user_args_check(session);
 
 	if (!err && tool->check_found)
 		err = tool->check_found(tool->context);

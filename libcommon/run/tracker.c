@@ -10,6 +10,7 @@
 #include "process/procfs.h"
 #include "process/selection.h"
 #include "report/totals.h"
+#include "trace/arg_check.h"
 #include "trace/closer.h"
 #include "trace/links.h"
 #include "util/clock.h"
@@ -195,6 +196,7 @@ int tracker_start(struct tracker *tracker, pid_t command)
 	else if (!err && !command)
 		err = search_all(tracker);
 	tracker->has_started = true;
+	err = err ?: user_args_check(tracker->session);
 	if (!err)
 		suggest_exact(tracker);
 	return err;
@@ -271,6 +273,8 @@ void tracker_tick(struct tracker *tracker, u64 horizon)
 		}
 	}
 	search_when_due(tracker, now);
+	if (user_args_check(tracker->session))
+		log_warn_once("%s", log_reason());
 	map_for_each(struct binary *, file, &tracker->session->files)
 		abandon_if_overwritten(tracker, *file);
 	files_collect(tracker->session, horizon);

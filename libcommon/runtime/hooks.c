@@ -64,9 +64,10 @@ static int add_function(const struct finder *finder, const struct hook *hook,
 
 	if (hook->at_return)
 		return call_sites_add(finder->producer, finder->binary, function, NULL, &pick);
+	pick.address = function->address;
 	if (finder->reader->convention == CALL_GO)
-		return hook_add_at(finder, hook, go_stack_check(finder->binary, function->address));
-	return hook_add_at(finder, hook, function->address);
+		pick.address = go_stack_check(finder->binary, function->address);
+	return call_entry_add(finder->producer, finder->binary, function, &pick);
 }
 
 static int add_probe(const struct finder *finder, const struct hook *hook)

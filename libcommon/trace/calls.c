@@ -12,6 +12,30 @@ static int add_at(struct producer *producer, struct binary *binary, struct pick 
 	return site_add(producer, binary, &pick);
 }
 
+/* A trap at each turn of a tight loop slows it thousands of times, and restarts the timing. */
+static int check_entry(const struct binary *binary, const struct function_edges *edges, u64 address,
+		       const char *label)
+{
+	if (address < edges->first_target)
+		return 0;
+	return fail(
+		ENOEXEC,
+		"%s in %s begins with a loop, where a probe would fire at every turn; choose a function that calls it",
+		label, binary->path);
+}
+
+int call_entry_add(struct producer *producer, struct binary *binary,
+		   const struct wanted_function *function, const struct pick *entry)
+{
+	struct function_edges edges;
+
+	/* Code that cannot be decoded to its end still has an entry. */
+	function_find_edges(binary, function->address, function->size, &edges);
+	vec_free(&edges.returns);
+	return check_entry(binary, &edges, entry->address, entry->label) ?:
+		       site_add(producer, binary, entry);
+}
+
 int call_sites_add(struct producer *producer, struct binary *binary,
 		   const struct wanted_function *function, const struct pick *entry,
 		   const struct pick *exit)
@@ -19,6 +43,8 @@ int call_sites_add(struct producer *producer, struct binary *binary,
 	struct function_edges edges;
 	int err = function_find_edges(binary, function->address, function->size, &edges);
 
+	if (!err)
+		err = check_entry(binary, &edges, edges.entry, (entry ?: exit)->label);
 	if (!err && exit && !edges.returns.len)
 		err = fail(ENOEXEC, "%s in %s %s; choose %s", exit->label, binary->path,
 			   edges.can_escape ? "only jumps into another file" : "never returns",

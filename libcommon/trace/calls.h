@@ -10,8 +10,16 @@
  * may be NULL. Their addresses are filled in here. To pair the two, compare the stack pointers, or
  * in Go the goroutines: other functions can reach a return that is_shared_return.
  *
- * Returns -ENOEXEC, and adds nothing, if the function's code cannot be followed.
+ * Returns -ENOEXEC, and adds nothing, if the function's code cannot be followed, or if its first
+ * instruction is in a loop.
  */
 int call_sites_add(struct producer *producer, struct binary *binary,
 		   const struct wanted_function *function, const struct pick *entry,
 		   const struct pick *exit);
+
+/*
+ * Adds only @entry, whose address is the function's first instruction or a later one of its
+ * prologue. Returns -ENOEXEC if that is in a loop.
+ */
+int call_entry_add(struct producer *producer, struct binary *binary,
+		   const struct wanted_function *function, const struct pick *entry);

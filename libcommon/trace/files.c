@@ -155,4 +155,5 @@ void files_free(struct session *session)
 		remove_file(session, entry);
 	map_free(&session->files);
 	map_free(&session->sites);
+	map_free(&session->user_args);
 }

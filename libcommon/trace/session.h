@@ -36,6 +36,7 @@ struct session {
 	struct map files;     /* struct binary *, by struct file_id */
 	struct map sites;     /* struct site, by id */
 	struct map processes; /* struct process, by PID */
+	struct map user_args; /* see trace/arg_check.h */
 	u32 last_site_id;
 	size_t user_sites; /* how many have been picked for the user since the start */
 	size_t open_links;

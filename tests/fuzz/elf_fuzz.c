@@ -8,6 +8,7 @@
 #include "probe/function.h"
 #include "probe/golang.h"
 #include "probe/imports.h"
+#include "probe/inlined.h"
 #include "probe/known.h"
 #include "probe/symbols.h"
 
@@ -37,6 +38,7 @@ static void read_all(struct binary *binary)
 	}
 	symbols_each(binary, visit, &last);
 	symbols_each_once(binary, visit, &last);
+	inlined_calls_each(binary, visit, &(struct symbol){});
 	is_node_addon(binary);
 	go_version(binary);
 	go_stack_check(binary, last.address);

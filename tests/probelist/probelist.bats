@@ -196,3 +196,27 @@ names() {
 		--json "$(private_copy "$FIXTURES/spans")"
 	assert_json 'map(.name) | sort' '["enter", "exit"]'
 }
+
+@test "C++ and Rust functions are demangled and fit 100 columns in text, and stay symbols in JSON" {
+	cd "$BATS_TEST_TMPDIR"
+	g++ -o names -xc++ - <<-'END'
+		#include <sys/sdt.h>
+		#define LONG a_namespace_with_a_rather_long_name
+		namespace shop { void price(int) { DTRACE_PROBE(app, plain); } }
+		namespace LONG::LONG::LONG { struct item {}; void pay() { DTRACE_PROBE(app, nested); } }
+		template <class T> struct cart { static void add() { DTRACE_PROBE(app, generic); } };
+		void rust() asm("_ZN5depot5stock17h0123456789abcdefE");
+		void rust() { DTRACE_PROBE(app, rust); }
+		int main() { cart<LONG::LONG::LONG::item>::add(); }
+	END
+	run -0 probelist ./names app:
+	assert_line --regexp ' shop::price +plain$'
+	assert_line --regexp ' …[a-z_:]+::pay +nested$'
+	assert_line --regexp ' cart<>::add +generic$'
+	assert_line --regexp ' depot::stock +rust$'
+	assert [ "$(LC_ALL=C.UTF-8 wc -L <<<"$output")" -le 100 ]
+	run -0 probelist --sites ./names generic
+	assert_line --regexp 'function cart<a_namespace.*::item>::add '
+	run -0 probelist --json ./names 'app::shop*:'
+	assert_json 'map(.sites[0].function)' '["_ZN4shop5priceEi"]'
+}

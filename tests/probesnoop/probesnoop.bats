@@ -15,11 +15,16 @@ load ../lib/probesnoop
 	assert_stderr_matches '^7 events in '
 }
 
-@test "-a chooses arguments and their types; one that the probe lacks is unknown" {
-	snoop numbers number -a hex,int,arg3:float,arg2:hex,arg9 --filter 'arg0 == -2'
-	assert_args '[["0xfffffffffffffffe", -2, -2.5, "0xc004000000000000", null]]'
+@test "-a chooses arguments and their types" {
+	snoop numbers number -a hex,int,arg3:float,arg2:hex --filter 'arg0 == -2'
+	assert_args '[["0xfffffffffffffffe", -2, -2.5, "0xc004000000000000"]]'
 	snoop 'tick 2' tick -a int,str
 	assert_args '[[0, "red"], [1, "green"]]'
+}
+
+@test "an argument that only some of the probes have is unknown at the others" {
+	snoop 'tick 1' 'hits:*' -a arg0,arg3
+	assert_args '[[0, null]]'
 }
 
 @test "--strsize cuts strings and marks them, from 1 byte to twelve strings of its limit" {
@@ -235,6 +240,9 @@ assert_passing() {
 	assert_error 2 'write arg1:str' "${snoop[@]}" tick --filter 'arg1 == red'
 	assert_error 2 'port of .* is a number' "${snoop[@]}" 'node:*' --filter 'port ~ 5*'
 	assert_error 2 'arg5 of hits:tick is missing' "${snoop[@]}" tick --filter 'arg5 > 0'
+	assert_error 2 'hits:tick has no argument arg9' "${snoop[@]}" tick -a arg0,arg9
+	assert_error 2 'hits:tick has no argument arg5' "${snoop[@]}" tick --count --by arg5:str
+	assert_error 2 'has no argument arg5' probesnoop tick --count --by arg5:str -- "$HITS"
 	assert_error 2 'not an integer' "${snoop[@]}" number --hist --value arg2
 	assert_error 2 'go together' "${snoop[@]}" tick --hist
 	assert_error 2 'add --count' "${snoop[@]}" tick --by arg0

@@ -4,9 +4,11 @@
 load ../lib/helpers
 
 CALLS=$ROOT/tests/fixtures/calls/calls
+INLINED=$ROOT/tests/fixtures/calls/inlined
 
 setup_file() {
 	g++ -O2 -Wall -Wextra -Werror -o "$BATS_FILE_TMPDIR/cc" "$CALLS.cc"
+	g++ -O2 -g -fcf-protection=none -Wall -Wextra -Werror -o "$BATS_FILE_TMPDIR/inlined" "$INLINED.cc"
 }
 
 setup() {
@@ -67,4 +69,31 @@ check() {
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o "$BATS_TEST_TMPDIR/go" "$CALLS.go"
 	check "$BATS_TEST_TMPDIR/go" 735 '{"main.work": 15, "main.descend": 750}' 5
 	assert_json 'of("histogram") | all(.min >= 1e6)'
+}
+
+@test "a function that begins with a loop is refused, and one that loops later is timed once" {
+	start_target "$BATS_FILE_TMPDIR/inlined"
+	assert_error 1 'spin in .* begins with a loop' spanlat -p "$TARGET" --function spin
+	check "$BATS_FILE_TMPDIR/inlined" '' '{"spin_later": 1}' 0
+	refute_regex "$stderr" 'is inlined'
+}
+
+@test "inlined calls that DWARF records are reported as missed, from a debug file too" {
+	cd "$BATS_TEST_TMPDIR"
+	check "$BATS_FILE_TMPDIR/inlined" '' '{"shop::charge": 1}' 0
+	assert_stderr_matches 'shop::charge is inlined in 2 places .* calls are missed'
+	objcopy --only-keep-debug --compress-debug-sections "$BATS_FILE_TMPDIR/inlined" debug
+	objcopy --strip-all --add-gnu-debuglink debug "$BATS_FILE_TMPDIR/inlined" stripped
+	check ./stripped '' '{"shop::refund": 1}' 0
+	assert_stderr_matches 'shop::refund is inlined in 1 place '
+}
+
+@test "inlined calls in stripped Go are reported as missed" {
+	local program=$BATS_TEST_TMPDIR/go
+
+	CGO_ENABLED=0 go build -ldflags='-s -w' -o "$program" "$INLINED.go"
+	check "$program" 3 '{"main.charge": 1, "main.refund": 1}' 0
+	assert_stderr_matches ' main.charge is inlined in 2 places .* calls are missed'
+	run -0 --separate-stderr spanlat --dry-run "$program" --function 'sync.(*Mutex).Unlock'
+	assert_stderr_matches 'Mutex..Unlock is inlined in [0-9]+ places'
 }

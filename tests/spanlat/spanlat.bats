@@ -203,3 +203,56 @@ p50 $time p80 $time p95 $time p99 $time$"
 	assert_json 'of("histogram") | map({(.key.by): .count}) | add' "{\"$quick\": 13, \"$slow\": 7}"
 	assert_json "of(\"histogram\")[] | select(.key.by == \"$slow\") | .min >= 10e6"
 }
+
+@test "--by prints a table with the largest total first, and --hist the histograms" {
+	local count
+
+	trace pairs shop:query --by arg0 --rows 2
+	start histograms spanlat -p "$TARGET" shop:query --by arg0 --hist
+	await_line histograms.err '^Tracing'
+	start records spanlat -p "$TARGET" shop:query --by arg0 --json
+	await_line records.err '^Tracing'
+	for count in 5 3 2 1; do ask_target "shop-query $count"; done
+	end_target
+	collect records
+	assert_json 'of("histogram") | map([.key.by, .count])' '[[0, 4], [1, 3], [2, 2], [3, 1], [4, 1]]'
+	collect histograms
+	assert_line 'SPAN: shop:query[4]'
+	collect_tool
+	assert_line --index 1 --regexp '^ +TOTAL +SHARE +COUNT +MEAN +P50 +P99 +MAX SPAN +BY$'
+	assert_line --index 4 --regexp ' \* +\(3 more; see --rows\)$'
+	# Value N has 4 - N spans, or 1. A busy machine decides which take longest.
+	run awk 'NR > 2 { count += $3; share += $2 }
+		NR == 3 || NR == 4 { top[NR] = $2 + 0; wrong += $3 != ($9 < 4 ? 4 - $9 : 1) }
+		END { print count, int(share + 0.5), (top[3] >= top[4]), wrong }' <<<"$output"
+	assert_output '11 100 1 0'
+}
+
+@test "an argument that the probes do not have is an error" {
+	local spanlat
+
+	start_target "$FIXTURES/pairs"
+	spanlat=(spanlat -p "$TARGET")
+	assert_error 2 'query__done has no argument arg1' "${spanlat[@]}" shop:query --by arg1:str
+	assert_error 2 'has no argument arg2' "${spanlat[@]}" shop:query --by start.arg0:str:arg2
+	assert_error 2 'has no argument url' "${spanlat[@]}" shop:query --slower 0 -a arg0,url
+	assert_error 1 'id of shop:query__start is missing' "${spanlat[@]}" shop:query --id arg1
+	assert_error 2 'function has no arg9' "${spanlat[@]}" --function main --by arg9
+	assert_error 2 'has no argument arg1' spanlat shop:query --by arg1 -- "$FIXTURES/pairs"
+}
+
+@test "Python's function probes, which do not pair, are neither suggested nor timed" {
+	start_target "$PYTHON" -Suc 'print("ready"); input()'
+	assert_error 2 'give one of .*python:gc' spanlat -p "$TARGET"
+	refute_regex "$stderr" function
+	assert_error 1 'python:function cannot be timed' spanlat -p "$TARGET" python:function
+}
+
+@test "the pairs of a JVM fit a few lines" {
+	local java
+
+	java=$(realpath "$(command -v java)")
+	assert_error 2 'hotspot:thread__sleep.*hotspot_jni:\* \([0-9]+ pairs\)' \
+		spanlat --dry-run "${java%/bin/java}/lib/server/libjvm.so"
+	assert [ "${#stderr}" -lt 400 ]
+}

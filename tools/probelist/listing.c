@@ -2,9 +2,14 @@
 /* Groups a file's sites by probe, and prints them as a table or as JSON. */
 #include "listing.h"
 
+#include "probe/demangle.h"
 #include "process/selection.h"
 #include "report/output.h"
 #include "report/row.h"
+#include "util/escape.h"
+
+#define TABLE_WIDTH 100
+#define FUNCTION_WIDTH_MIN 24
 
 enum {
 	ID,
@@ -77,8 +82,39 @@ int listing_check(void *context)
 	return patterns_check(&listing->patterns);
 }
 
-/* The first known function, and how many sites are elsewhere. It may point into @text. */
-static const char *function_of(const struct probe *probe, struct buf *text)
+/* Appends @name without its template or generic arguments: a<int>::b<c<d>> becomes a<>::b<>. */
+static void put_without_generics(struct buf *text, const char *name)
+{
+	size_t depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth -= depth && *at == '>' && at[-1] != '-';
+		if (!depth)
+			buf_putc(text, *at);
+		/* A leading < opens Rust's <Type as Trait>, and one after "operator" is a name. */
+		if (*at == '<' && at > name && at[-1] != '<' &&
+		    !(at - name >= 8 && starts_with(at - 8, "operator")))
+			depth++;
+	}
+}
+
+/* Keeps the end, which says most: the function's own name. */
+static void cut_to_width(struct buf *text, size_t width)
+{
+	static const char ellipsis[] = "…";
+	size_t len = strlen(ellipsis), cut;
+
+	if (text->len <= width + len)
+		return;
+	cut = utf8_whole(text->data, text->len - width + 1);
+	if (cut < len)
+		return;
+	memcpy(text->data + cut - len, ellipsis, len);
+	buf_drop(text, cut - len);
+}
+
+/* The first known function, and how many sites are elsewhere, in about @width columns. */
+static const char *function_of(const struct probe *probe, size_t width, struct buf *text)
 {
 	const char *first = NULL;
 	size_t others = 0;
@@ -89,10 +125,17 @@ static const char *function_of(const struct probe *probe, struct buf *text)
 		first = first ?: function;
 		others += !function || !streq(function, first);
 	}
-	if (!first || !others)
-		return first;
+	if (!first)
+		return NULL;
+	first = demangle(first, false);
 	text->len = 0;
-	buf_printf(text, "%s(+%zu)", first, others);
+	if (strlen(first) > width)
+		put_without_generics(text, first);
+	else
+		buf_puts(text, first);
+	if (others)
+		buf_printf(text, "(+%zu)", others);
+	cut_to_width(text, width);
 	return buf_str(text);
 }
 
@@ -107,7 +150,7 @@ static void fill_row(struct value *row, const struct listing *listing, const str
 	row[NAME] = value_text(first->name);
 	row[MODULE_PATH] = value_text(first->binary->path);
 	row[MODULE] = value_text(binary_name(first->binary));
-	row[FUNCTION] = value_text(function_of(probe, text));
+	row[FUNCTION] = value_text(function_of(probe, listing->function_width, text));
 	row[HITS] = probe->hits;
 	row[SITES] = (struct value){};
 }
@@ -138,8 +181,12 @@ static struct value describe_site(const struct usdt *usdt, struct site_values *v
 static void print_site(struct buf *out, const struct site_values *site)
 {
 	for (size_t i = 0; i < 3; i++) {
+		struct value field = site->fields[i];
+
+		if (field.kind == VALUE_TEXT)
+			field = value_text(demangle(field.text, false));
 		buf_printf(out, "%s%s ", i ? "  " : "      ", site->fields[i].name);
-		value_put_text(out, &site->fields[i]);
+		value_put_text(out, &field);
 	}
 	buf_putc(out, '\n');
 	for (size_t i = 0; i < site->fields[3].len; i++) {
@@ -186,7 +233,25 @@ static const char *choose_layout(const struct listing *listing)
 					 "ID,PID,PROVIDER,MODULE,FUNCTION,NAME";
 }
 
-int listing_print(const struct listing *listing)
+/* What the other columns leave of TABLE_WIDTH. */
+static size_t room_for_function(const struct listing *listing)
+{
+	const size_t numbers = strlen("1000 10000000 ");
+	size_t provider = 0, module = 0, name = 0, used;
+
+	vec_for_each(probe, &listing->probes) {
+		const struct usdt *first = probe->sites.items[0];
+
+		provider = max(provider, strlen(first->provider));
+		module = max(module, strlen(binary_name(first->binary)));
+		name = max(name, strlen(first->name));
+	}
+	used = numbers + max(provider, strlen("PROVIDER")) + max(module, strlen("MODULE")) + name +
+	       3;
+	return used + FUNCTION_WIDTH_MIN < TABLE_WIDTH ? TABLE_WIDTH - used : FUNCTION_WIDTH_MIN;
+}
+
+int listing_print(struct listing *listing)
 {
 	struct row_type type = ROW_TYPE("probe", columns, NULL);
 	struct value row[COLUMN_COUNT];
@@ -196,6 +261,7 @@ int listing_print(const struct listing *listing)
 	if (!listing->probes.len)
 		return 0;
 	type.layout = choose_layout(listing);
+	listing->function_width = room_for_function(listing);
 	vec_for_each(probe, &listing->probes) {
 		fill_row(row, listing, probe, &text);
 		row_fit(&type, row);

@@ -14,6 +14,7 @@ struct probe {
 struct listing {
 	struct session *session;
 	patterns_t patterns;
+	size_t function_width; /* of that column, once it is being printed */
 	bool shows_sites;
 	VEC(struct probe) probes;
 	size_t sites_seen; /* whether they matched or not */
@@ -28,4 +29,4 @@ int listing_add(struct listing *listing, struct binary *binary, pid_t pid, bool 
 /* Fails if there are no probes, or if a pattern matched none. */
 int listing_check(void *context);
 
-int listing_print(const struct listing *listing);
+int listing_print(struct listing *listing);

@@ -7,6 +7,7 @@
 #include "probe/known.h"
 #include "report/row.h"
 #include "report/totals.h"
+#include "trace/arg_check.h"
 #include "trace/site.h"
 
 #include "probesnoop.skel.h"
@@ -45,13 +46,13 @@ static int find_tag(struct tags *tags, const struct usdt *usdt, u32 *tag)
 }
 
 /* The site's data is the list of its arguments, if they have names. */
-static void add_printed(struct pick *pick, const struct site_args *args)
+static void add_printed(struct session *session, struct pick *pick, const struct site_args *args)
 {
 	const struct known_probe *known = known_probe(pick->usdt);
 
 	if (options.args.len) {
 		vec_for_each(arg, &options.args)
-			spec_add(&pick->spec, fetch_of_arg(args, arg));
+			spec_add(&pick->spec, fetch_of_user_arg(session, args, arg));
 	} else if (known) {
 		pick->data = known->args;
 		spec_add_args(&pick->spec, args, known->args);
@@ -61,7 +62,7 @@ static void add_printed(struct pick *pick, const struct site_args *args)
 	}
 }
 
-static int add_aggregated(struct pick *pick, const struct site_args *args)
+static int add_aggregated(struct session *session, struct pick *pick, const struct site_args *args)
 {
 	struct fetch value = fetch_of_arg(args, &options.value);
 	bool is_integer =
@@ -73,11 +74,12 @@ static int add_aggregated(struct pick *pick, const struct site_args *args)
 			"%s of %s:%s is missing or is not an integer; choose another --value",
 			options.value.name, pick->usdt->provider, pick->usdt->name);
 	spec_add(&pick->spec, value);
-	spec_add(&pick->spec, fetch_of_arg(args, &options.by));
+	spec_add(&pick->spec, options.setup.has_by ? fetch_of_user_arg(session, args, &options.by) :
+						     (struct fetch){});
 	return 0;
 }
 
-static int describe(struct pick *pick)
+static int describe(struct session *session, struct pick *pick)
 {
 	struct site_args args;
 
@@ -92,8 +94,8 @@ static int describe(struct pick *pick)
 		spec_add(&pick->spec, fetch);
 	}
 	if (options.setup.mode != MODE_PRINT)
-		return add_aggregated(pick, &args);
-	add_printed(pick, &args);
+		return add_aggregated(session, pick, &args);
+	add_printed(session, pick, &args);
 	return 0;
 }
 
@@ -109,7 +111,7 @@ static int pick_sites(void *context, struct binary *binary)
 
 		if (err || !patterns_choose(&options.patterns, usdt))
 			continue;
-		if (describe(&pick)) {
+		if (describe(probes->producer.session, &pick)) {
 			free(probes->rejection);
 			probes->rejection = strdup(log_reason());
 			left_out++;

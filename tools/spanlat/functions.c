@@ -7,9 +7,11 @@
 
 #include "options.h"
 #include "probe/demangle.h"
+#include "probe/inlined.h"
 #include "util/glob.h"
 
 #define FUNCTIONS_MAX 256
+#define INLINED_NAMES_SHOWN 3
 
 struct match {
 	struct wanted_function function;
@@ -70,6 +72,15 @@ static const char *match_symbol(struct function_search *search, const char *glob
 	return NULL;
 }
 
+/* By name, because a file is read again when it changes or is loaded anew. */
+static bool is_one_name_too_many(struct functions *functions, const char *label)
+{
+	if (map_find(&functions->names, label, strlen(label)))
+		return false;
+	return functions->names.len == FUNCTIONS_MAX ||
+	       !map_add(&functions->names, label, strlen(label), 0);
+}
+
 static int consider(const struct symbol *symbol, void *context)
 {
 	struct functions *functions = context;
@@ -85,7 +96,7 @@ static int consider(const struct symbol *symbol, void *context)
 		functions->searches[i].is_found |= label != NULL;
 		if (!label || map_find(matches, &symbol->address, sizeof(symbol->address)))
 			continue;
-		if (functions->count++ == FUNCTIONS_MAX)
+		if (matches->len == FUNCTIONS_MAX || is_one_name_too_many(functions, label))
 			return fail_usage("over %d functions match; narrow --function",
 					  FUNCTIONS_MAX);
 		match = map_add(matches, &symbol->address, sizeof(symbol->address),
@@ -112,6 +123,55 @@ static int add_function(struct functions *functions, struct binary *binary,
 	return 0;
 }
 
+/* DWARF names a C++ function that has internal linkage without its namespaces. */
+static const char *match_unqualified(const struct functions *functions, const char *name)
+{
+	map_for_each(struct match, match, &functions->matches) {
+		const char *colon = strrchr(match->label, ':');
+
+		if (colon && streq(colon + 1, name))
+			return match->label;
+	}
+	return NULL;
+}
+
+static int count_inlined_call(const struct symbol *callee, void *context)
+{
+	struct functions *functions = context;
+	const char *label = NULL;
+	char name[DEMANGLED_MAX];
+
+	for (size_t i = 0; !label && i < options.functions.len; i++)
+		label = match_symbol(&functions->searches[i], options.functions.items[i],
+				     callee->name, name);
+	label = label ?: match_unqualified(functions, callee->name);
+	functions->inlined_calls += label != NULL;
+	if (label && functions->inlined.len <= INLINED_NAMES_SHOWN)
+		map_ensure(&functions->inlined, label, strlen(label), 0);
+	return 0;
+}
+
+static void warn_of_inlined_calls(struct functions *functions, struct binary *binary)
+{
+	struct buf names = {};
+	size_t count = 0;
+
+	functions->inlined_calls = 0;
+	if (inlined_calls_each(binary, count_inlined_call, functions) == -E2BIG)
+		log_warn(
+			"%s has over %d MB of DWARF, which is not searched; any inlined calls are missed",
+			binary->path, INLINED_DWARF_MAX >> 20);
+	map_for_each(void, name, &functions->inlined)
+		buf_add_item(&names, count++ < INLINED_NAMES_SHOWN ? map_key(name, NULL) : "...");
+	if (count)
+		log_warn(
+			"%s %s inlined in %zu place%s in %s, and those calls are missed; time a caller or a callee, or build without inlining",
+			buf_str(&names), count == 1 ? "is" : "are", functions->inlined_calls,
+			plural(functions->inlined_calls), binary->path);
+	map_free(&functions->inlined);
+	buf_free(&names);
+}
+
 int functions_pick(struct functions *functions, struct binary *binary)
 {
 	int err;
@@ -123,6 +183,8 @@ int functions_pick(struct functions *functions, struct binary *binary)
 	err = symbols_each(binary, consider, functions);
 	map_for_each(struct match, match, &functions->matches)
 		err = err ?: add_function(functions, binary, &match->function);
+	if (!err && binary->user_sites)
+		warn_of_inlined_calls(functions, binary);
 	map_free(&functions->matches);
 	return err;
 }

@@ -15,8 +15,10 @@ struct functions {
 		struct nearest nearest;
 	} searches[SPAN_NAMES_MAX]; /* one for each --function */
 	struct map matches;	    /* in the file that is being searched, by address */
-	size_t count;		    /* of matches in all files */
-	char *rejection;	    /* why the last function that matched cannot be timed */
+	struct map names;	    /* of the matches in all files */
+	struct map inlined;	    /* the first few names that are inlined in this file */
+	size_t inlined_calls;
+	char *rejection; /* why the last function that matched cannot be timed */
 };
 
 int functions_pick(struct functions *functions, struct binary *binary);

@@ -4,6 +4,7 @@
 
 #include "options.h"
 #include "probe/golang.h"
+#include "trace/arg_check.h"
 #include "trace/calls.h"
 
 struct kind *kind_get(struct kinds *kinds, const char *qualified, const char *label)
@@ -55,6 +56,13 @@ static void add_fetch(struct span_site *site, enum span_role role, const struct 
 		spec->role |= role;
 }
 
+static void add_user_fetch(struct kinds *kinds, struct span_site *site, enum span_role role,
+			   const struct arg *arg)
+{
+	spec_add(&site->pick.spec, fetch_of_user_arg(kinds->producer->session, &site->args, arg));
+	site->pick.spec.role |= role;
+}
+
 static void describe(struct kinds *kinds, struct span_site *site)
 {
 	const struct kind *kind = site->kind;
@@ -71,10 +79,13 @@ static void describe(struct kinds *kinds, struct span_site *site)
 	add_fetch(site, SPAN_HAS_ID, arg_is_given(id) ? id : site->id);
 	add_fetch(site, SPAN_HAS_NAME, site->name);
 	spec->fetches[FETCH_NAME].text_limit = SPAN_NAME_MAX;
-	add_fetch(site, SPAN_HAS_BY, has_by ? &options.by : NULL);
+	if (has_by)
+		add_user_fetch(kinds, site, SPAN_HAS_BY, &options.by);
+	else
+		add_fetch(site, SPAN_HAS_BY, NULL);
 	for (size_t i = 0; i < options.args.len; i++) {
 		if ((kind->args_at_end >> i & 1) == site->is_end)
-			add_fetch(site, 0, &options.args.items[i]);
+			add_user_fetch(kinds, site, 0, &options.args.items[i]);
 	}
 }
 

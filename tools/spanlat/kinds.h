@@ -27,8 +27,7 @@ struct kinds {
 	struct producer *producer;
 	struct counters *counters; /* or NULL */
 	struct tags tags;	   /* struct kind, by qualified name */
-	bool has_traps; /* some span is timed between two traps, rather than by the process itself
-			 */
+	bool has_traps; /* some span is timed between two traps, not by the process itself */
 };
 
 /* Finds or adds the kind that is known by @qualified. NULL is a failure. */

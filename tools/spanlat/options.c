@@ -8,8 +8,10 @@
 #include "trace/counters.h"
 
 #define ROWS_MAX 1000
+#define HISTOGRAM_ROWS 10
+#define TABLE_ROWS 20
 
-struct options options = { .rows = 10 };
+struct options options;
 
 static strings_t starts, ends, args;
 static const char *const scales[] = { [SCALE_LINEAR] = "linear", [SCALE_LOG2] = "log2", NULL };
@@ -37,13 +39,16 @@ const struct opt option_table[] = {
 	{ 'e', "counters", "NAME[,NAME...]", "Also count these in each span",
 	  .parse = opt_counters },
 	{ 0, "id", "ARG", "Pair the ends by this argument, not by thread", .parse = opt_id },
-	{ 0, "by", "ARG", "A histogram for each value of this argument", OPT_ARG(&options.by) },
+	{ 0, "by", "ARG", "A table of this argument's values, by total time",
+	  OPT_ARG(&options.by) },
+	{ 0, "hist", NULL, "With --by, a histogram for each value instead",
+	  OPT_FLAG(&options.wants_histograms) },
 	{ 'a', "args", "ARG[,ARG...]", "Print these with each span that --slower prints",
 	  OPT_LIST(&args) },
 	OPT_STACK(&options.wants_stacks),
 	{ 0, "direct", NULL, "Have the SDK count its spans inside the process, with no trap",
 	  OPT_FLAG(&options.is_direct) },
-	{ 0, "rows", "N", "Rows from the minimum to p99 (default 10)",
+	{ 0, "rows", "N", "Rows of a histogram (default 10), or of the table (20)",
 	  OPT_UINT(&options.rows, 1, ROWS_MAX) },
 	{ 0, "scale", "linear|log2", "The rows' steps (default linear)",
 	  OPT_CHOICE(&options.scale, scales) },
@@ -117,6 +122,8 @@ int options_finish(const strings_t *operands)
 	int err = check_names(operands);
 
 	options.names = *operands;
+	options.wants_histograms |= !arg_is_given(&options.by) || options.scale == SCALE_LOG2;
+	options.rows = options.rows ?: options.wants_histograms ? HISTOGRAM_ROWS : TABLE_ROWS;
 	if (options.wants_stacks && output.slower == SLOWER_UNSET)
 		output.slower = 0;
 	err = err ?: options.is_direct ? check_direct() : 0;

@@ -21,7 +21,7 @@ struct options {
 	args_t args;
 	u64 rows;
 	int scale;
-	bool wants_stacks, is_direct;
+	bool wants_stacks, wants_histograms, is_direct;
 };
 
 extern struct options options;

@@ -9,6 +9,14 @@
 
 #define STEM_MAX 256
 #define PAIRS_LISTED 60
+#define PAIRS_OF_PROVIDER_LISTED 30 /* hotspot_jni has over 200 */
+#define BROKEN_PYTHON_PAIR \
+	"python:function cannot be timed, as Python 3.11 fires no entry probe for ordinary calls; use cpuflame, or the SDK's spans"
+
+/* An entry of probes.pairs_seen, whose key is provider:stem. */
+struct seen_pair {
+	bool fires_by_default;
+};
 
 /* Providers whose probes carry a span's id and name, under those names in probe/known.c. */
 static const struct named_provider {
@@ -130,6 +138,21 @@ static const struct usdt *find_closer(const struct usdt *start, char stem[STEM_M
 	return closer;
 }
 
+static int is_py_version(const struct symbol *symbol, void *data __maybe_unused)
+{
+	return streq(symbol->name, "Py_Version");
+}
+
+/*
+ * Python 3.11, the first with Py_Version, skips function__entry for ordinary calls and still fires
+ * function__return, so the spans that did pair would be wrong.
+ */
+static bool is_broken_pair(const struct usdt *start)
+{
+	return usdt_is(start, "python", "function__entry") &&
+	       symbols_mentioning(start->binary, "Py_Version", is_py_version, NULL) > 0;
+}
+
 /* @taken holds the pairs of this file so far: a second site or opener of one adds nothing. */
 static int pick_pair(struct probes *probes, const struct usdt *start, struct map *taken)
 {
@@ -137,6 +160,7 @@ static int pick_pair(struct probes *probes, const struct usdt *start, struct map
 	const struct usdt *end = find_closer(start, stem);
 	const struct pattern *name;
 	struct usdt pair = *start;
+	struct seen_pair *seen;
 	const char *label;
 
 	if (!end || is_of_named_provider(start))
@@ -144,13 +168,20 @@ static int pick_pair(struct probes *probes, const struct usdt *start, struct map
 	snprintf(qualified, sizeof(qualified), "%s:%s", start->provider, stem);
 	if (map_find(taken, qualified, strlen(qualified)))
 		return 0;
-	if (!map_add(taken, qualified, strlen(qualified), 0) ||
-	    !map_ensure(&probes->pairs_seen, qualified, strlen(qualified), 0))
+	seen = map_ensure(&probes->pairs_seen, qualified, strlen(qualified), sizeof(*seen));
+	if (!seen || !map_add(taken, qualified, strlen(qualified), 0))
 		return fail_memory();
+	seen->fires_by_default = known_fires_by_default(start);
 	pair.name = stem;
 	name = patterns_match(&options.stems, &pair);
 	if (!name)
 		return 0;
+	if (is_broken_pair(start)) {
+		if (name->provider && pattern_is_literal(name))
+			return fail(ENOTSUP, BROKEN_PYTHON_PAIR);
+		log_warn_once(BROKEN_PYTHON_PAIR);
+		return 0;
+	}
 	label = name->provider && pattern_is_literal(name) ? qualified : stem;
 	return add_pair(probes, start, end,
 			(struct span_site){ kind_get(probes->kinds, qualified, label) });
@@ -185,19 +216,54 @@ int probes_pick(struct probes *probes, struct binary *binary)
 	return err;
 }
 
+/* The length of "provider:" in a key of pairs_seen. */
+static size_t prefix_len(const char *qualified)
+{
+	return strcspn(qualified, ":") + 1;
+}
+
+/* Lists the pairs that fire by default, and only names a provider that has many. */
+static void list_pairs(const struct probes *probes, struct buf *list)
+{
+	struct map counts = {}; /* size_t, by prefix */
+	size_t listed = 0;
+
+	map_for_each(struct seen_pair, pair, &probes->pairs_seen) {
+		const char *name = map_key(pair, NULL);
+		size_t *count = map_ensure(&counts, name, prefix_len(name), sizeof(*count));
+
+		if (count)
+			*count += pair->fires_by_default;
+	}
+	map_for_each(struct seen_pair, pair, &probes->pairs_seen) {
+		const char *name = map_key(pair, NULL);
+		const size_t *count = map_find(&counts, name, prefix_len(name));
+
+		if (pair->fires_by_default && count && *count <= PAIRS_OF_PROVIDER_LISTED &&
+		    listed++ < PAIRS_LISTED)
+			buf_add_item(list, name);
+	}
+	map_for_each(size_t, count, &counts) {
+		if (*count > PAIRS_OF_PROVIDER_LISTED && listed++ < PAIRS_LISTED) {
+			buf_add_item(list, map_key(count, NULL));
+			buf_printf(list, "* (%zu pairs)", *count);
+		}
+	}
+	if (listed > PAIRS_LISTED)
+		buf_printf(list, " and %zu more", listed - PAIRS_LISTED);
+	map_free(&counts);
+}
+
 static int ask_for_name(const struct probes *probes)
 {
 	struct buf list = {};
-	size_t count = 0;
 	int err;
 
-	map_for_each(void, pair, &probes->pairs_seen) {
-		if (count++ < PAIRS_LISTED)
-			buf_add_item(&list, map_key(pair, NULL));
-	}
-	if (count > PAIRS_LISTED)
-		buf_printf(&list, " and %zu more", count - PAIRS_LISTED);
-	err = fail_usage("no span is named; give one of %s", buf_str(&list));
+	list_pairs(probes, &list);
+	err = list.len ?
+		      fail_usage("no span is named; give one of %s", buf_str(&list)) :
+		      fail_usage(
+			      "no span is named, and no probe pair fires by default; see probelist");
 	buf_free(&list);
 	return err;
 }

@@ -12,6 +12,7 @@
 #include "report/perfetto.h"
 #include "report/row.h"
 #include "report/totals.h"
+#include "table.h"
 #include "trace/counters.h"
 #include "trap.h"
 #include "util/clock.h"
@@ -148,7 +149,7 @@ static void print_block(void *report, struct buf *out, const struct series *seri
 	}
 }
 
-/* JSON has no field for that line, so it goes to stderr, once. */
+/* JSON and the table have no place for that line, so it goes to stderr, once. */
 static void warn_of_trap_cost(struct report *report)
 {
 	struct buf line = {};
@@ -183,8 +184,10 @@ static int print_histograms(void *context, const struct period *period)
 			"%llu span%s a counter: they began in a thread's first moments, ended on another thread, or the hardware was taken",
 			uncounted, uncounted == 1 ? " lacks" : "s lack");
 	report->uncounted = 0;
-	if (output.json)
+	if (output.json || !options.wants_histograms)
 		warn_of_trap_cost(report);
+	if (!output.json && !options.wants_histograms)
+		return table_print(&report->histograms, report->metrics);
 	return series_report(&report->histograms, period, print_block, report);
 }
 

@@ -169,6 +169,7 @@ static void free_spans(void *context)
 	struct spans *spans = context;
 
 	map_free(&spans->probes.pairs_seen);
+	map_free(&spans->functions.names);
 	free(spans->functions.rejection);
 	tags_free(&spans->kinds.tags);
 }
