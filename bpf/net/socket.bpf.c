@@ -23,7 +23,7 @@ struct {
 	__type(value, struct workspace);
 } workspaces SEC(".maps");
 
-const volatile bool copies_clear_text, has_arrival_tracepoint;
+const volatile bool copies_clear_text, takes_stamps, stamps_handshakes;
 
 struct socket_blind_spots blind_spots;
 bool has_spliced;
@@ -43,6 +43,8 @@ static __always_inline void begin_data(struct stream_record *record, struct stre
 {
 	begin_record(record, stream, STREAM_DATA, call->direction, call->now);
 	name_current(&record->head.origin);
+	if (!takes_stamps)
+		return;
 	if (call->direction == DIR_IN)
 		take_arrival(stream, call, &record->since);
 	else if (!call->was_accepted)
@@ -489,7 +491,7 @@ int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
 
 	/* tcp_probe misses data that completes the handshake. If there is none, its stamp replaces
 	 * this. */
-	if (!has_arrival_tracepoint && old_state == TCP_SYN_RECV && new_state == TCP_ESTABLISHED) {
+	if (stamps_handshakes && old_state == TCP_SYN_RECV && new_state == TCP_ESTABLISHED) {
 		__u32 start = BPF_CORE_READ((struct tcp_sock *)sk, rcv_nxt);
 
 		stamp(&(struct arrival){ (__u64)sk, sk, start, start, start + STAMP_LEN_MAX });

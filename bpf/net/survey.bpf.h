@@ -149,12 +149,12 @@ static __always_inline void read_own_address(struct sock *sk, struct peer_addres
 		bpf_core_read(address->address, 16, &common->skc_v6_rcv_saddr);
 }
 
+/* Returns how many connections wait in its queue and have yet to be surveyed. */
 __verified_once int survey_listener(__u64 key, int is_unix)
 {
 	struct finding finding = { .kind = FOUND_LISTENER };
 	const struct finding *known = bpf_map_lookup_elem(&findings, &key);
 	struct sock *sk = (struct sock *)key;
-	__u64 next;
 
 	/* Forked workers share their listener. */
 	if (known && known->survey == survey_number)
@@ -165,13 +165,21 @@ __verified_once int survey_listener(__u64 key, int is_unix)
 	finding.drops = BPF_CORE_READ(sk, sk_drops.counter);
 	read_own_address(sk, &finding.address);
 	add_finding(key, &finding);
+	return finding.waiting;
+}
+
+static __always_inline void survey_queue(struct sock *sk, bool is_unix, __u32 count)
+{
+	struct inet_connection_sock *inet = (void *)sk;
+	__u64 next;
+
 	if (is_unix) {
 		next = (__u64)BPF_CORE_READ(sk, sk_receive_queue.next);
-		return bpf_loop(finding.waiting, next_unix_connection, &next, 0);
+		bpf_loop(count, next_unix_connection, &next, 0);
+	} else {
+		next = (__u64)BPF_CORE_READ(inet, icsk_accept_queue.rskq_accept_head);
+		bpf_loop(count, next_tcp_connection, &next, 0);
 	}
-	next = (__u64)BPF_CORE_READ((struct inet_connection_sock *)sk,
-				    icsk_accept_queue.rskq_accept_head);
-	return bpf_loop(finding.waiting, next_tcp_connection, &next, 0);
 }
 
 SEC("iter/task_file")
@@ -187,7 +195,7 @@ int survey(struct bpf_iter__task_file *ctx)
 		return 0;
 	bpf_probe_read_kernel(surveyed_name, COMM_SIZE, task + env.tasks.comm_at);
 	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN)
-		survey_listener((__u64)sk, is_unix);
+		survey_queue(sk, is_unix, survey_listener((__u64)sk, is_unix));
 	/* An accepted socket inherits its listener's name, or its limit. */
 	else if (is_unix ? !!BPF_CORE_READ((struct unix_sock *)sk, addr) :
 			   !!BPF_CORE_READ(sk, sk_max_ack_backlog))

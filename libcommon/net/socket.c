@@ -21,6 +21,7 @@ struct sockets {
 static void *open_programs(void *context)
 {
 	bool has_tracepoints = feature_present(FEATURE_SOCKET_TRACEPOINTS);
+	bool stamps = feature_present(FEATURE_ARRIVAL_TIMES);
 	struct sockets *sockets = context;
 	struct socket_bpf *bpf = sockets->bpf = socket_bpf__open();
 	struct timespec jiffy;
@@ -30,13 +31,14 @@ static void *open_programs(void *context)
 	bpf_program__set_autoload(bpf->progs.on_receive, has_tracepoints);
 	bpf_program__set_autoload(bpf->progs.on_send, has_tracepoints);
 	bpf_program__set_autoload(bpf->progs.on_call_exit, !has_tracepoints);
-	bpf_program__set_autoload(bpf->progs.on_arrival, has_tracepoints);
-	bpf_program__set_autoload(bpf->progs.on_segment, !has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_arrival, stamps && has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_segment, stamps && !has_tracepoints);
 	bpf_program__set_autoattach(bpf->progs.on_tcp_read, false);
 	bpf_program__set_autoattach(bpf->progs.survey, false);
 	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
 	bpf->rodata->jiffy_ns = jiffy.tv_nsec;
-	bpf->rodata->has_arrival_tracepoint = has_tracepoints;
+	bpf->rodata->takes_stamps = stamps;
+	bpf->rodata->stamps_handshakes = stamps && !has_tracepoints;
 	bpf->rodata->copies_clear_text = sockets->streams.reader.protocols;
 	sockets->streams.advice = bpf->bss->advice;
 	log_debug("sockets are read at %s",

@@ -76,10 +76,10 @@ static bool try_long_nop(void)
 #endif
 }
 
-static bool try_socket_tracepoints(void)
+static bool try_tracepoint(const char *name)
 {
 	int program = load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0);
-	int link = program < 0 ? -1 : bpf_raw_tracepoint_open("sock_send_length", program);
+	int link = program < 0 ? -1 : bpf_raw_tracepoint_open(name, program);
 
 	/* Closing it now would make our next attach to any tracepoint wait for RCU. */
 	if (link >= 0)
@@ -87,6 +87,17 @@ static bool try_socket_tracepoints(void)
 	if (program >= 0)
 		close(program);
 	return link >= 0;
+}
+
+static bool try_socket_tracepoints(void)
+{
+	return try_tracepoint("sock_send_length");
+}
+
+/* sk_data_ready came with the other socket tracepoints. */
+static bool try_arrival_times(void)
+{
+	return feature_present(FEATURE_SOCKET_TRACEPOINTS) || try_tracepoint("tcp_probe");
 }
 
 static const struct {
@@ -101,6 +112,8 @@ static const struct {
 	[FEATURE_LONG_NOP] = { "long_nop", try_long_nop, false, "every probe hit is a full trap" },
 	[FEATURE_SOCKET_TRACEPOINTS] = { "socket_tracepoints", try_socket_tracepoints, true,
 					 "httpsnoop hooks the exit of every system call" },
+	[FEATURE_ARRIVAL_TIMES] = { "arrival_times", try_arrival_times, true,
+				    "a server's latency starts when it reads the request" },
 };
 
 static const struct {

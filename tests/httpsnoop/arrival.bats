@@ -167,3 +167,12 @@ blocking_upload() {
 	require_kernel_type btf_trace_sk_data_ready
 	blocking_upload "$BATS_TEST_TMPDIR/upload.sock"
 }
+
+@test "where arrival cannot be known, the queue is null and the run says so" {
+	start_node
+	PROBEKIT_DISABLE=arrival_times start_tool httpsnoop -p "$NODE" --json
+	fetch "$URL/a" "$URL/b"
+	stop_after 2
+	assert_requests '.queue_ns, .latency_ns > 0' '[[null, true], [null, true]]'
+	assert_stderr_matches '\b2 request'
+}

@@ -98,6 +98,13 @@ load guest
 	assert_nothing_lost
 }
 
+@test "httpsnoop times a request from its arrival, and finds those in an accept queue" {
+	CAPABILITIES=+bpf,+perfmon trace http/exchanges 'dawdle 20,dawdle 300,queue 3,dawdle 2500' \
+		httpsnoop --json --server --source socket
+	assert_json 'of("request") | map(.queue_ns) | [.[0] >= 19e6, .[1] >= 299e6, .[1] < 2e9]' '[true, true, true]'
+	assert_json 'of("open_request") | map(.peer) | unique | length' 4
+}
+
 @test "httpsnoop reads probes" {
 	trace http/sdk 'mixed 5' httpsnoop --json
 	assert_json 'of("request") | tally("\(.source) \(.method) \(.route) \(.status)")' \
