@@ -73,18 +73,25 @@ static __always_inline struct stamps *find_stamps(__u64 key, bool may_add)
 	return set && is_at_most(&way, STAMP_WAYS - 1) ? &set->ways[way] : NULL;
 }
 
-/* Sends a stamp that begins @distance bytes after the stream's next byte of input. */
+/*
+ * Sends a stamp that begins @distance bytes after the stream's next byte of input. It is built in
+ * the ring because the callers leave no room on the stack. Without it, a time is only unknown.
+ */
 __verified_once int send_stamp(const struct stream *stream, __s32 distance, __u32 len, __u64 time)
 {
-	struct stream_record record;
+	struct stream_record *record;
 
 	if (!stream || !is_announced(stream) || !is_live())
 		return 0;
-	begin_record(&record, stream, STREAM_ARRIVAL, DIR_IN, time);
-	record.offsets[DIR_IN] += distance;
-	record.skipped = len;
-	record.since = time;
-	return record_send(&record, sizeof(record));
+	record = bpf_ringbuf_reserve(&events, sizeof(*record), 0);
+	if (!record)
+		return 0;
+	begin_record(record, stream, STREAM_ARRIVAL, DIR_IN, time);
+	record->offsets[DIR_IN] += distance;
+	record->skipped = len;
+	record->since = time;
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
 }
 
 struct arrival {
@@ -157,42 +164,49 @@ static __always_inline bool has_mptcp_counts(void)
 	return bpf_core_field_exists(struct mptcp_sock, bytes_consumed);
 }
 
-static __always_inline void stamp_mptcp(const struct sock *sk)
+/* This and the next take an arrival that names only its socket. */
+__verified_once int stamp_mptcp(struct arrival *arrival)
 {
-	struct mptcp_sock *mptcp = (void *)sk;
-	struct arrival arrival = { mptcp_key(sk), sk, .follows_last = true };
+	struct mptcp_sock *mptcp;
 
-	arrival.start = arrival.unread_from = BPF_CORE_READ(mptcp, bytes_consumed);
-	arrival.end = BPF_CORE_READ(mptcp, bytes_received);
-	stamp(&arrival);
+	if (!arrival || !has_mptcp_counts())
+		return 0;
+	mptcp = (void *)arrival->sk;
+	arrival->key = mptcp_key(arrival->sk);
+	arrival->start = arrival->unread_from = BPF_CORE_READ(mptcp, bytes_consumed);
+	arrival->end = BPF_CORE_READ(mptcp, bytes_received);
+	arrival->follows_last = true;
+	return stamp(arrival);
 }
 
 /* The key under which a unix socket has the time at which its current send began. */
 #define SEND_KEY(sk) ((__u64)(sk) + 1)
 
 /* Each send to a unix socket queues buffers of its own, and this runs in the sender for each. */
-static __always_inline void stamp_unix(const struct sock *sk)
+__verified_once int stamp_unix(struct arrival *arrival)
 {
-	struct arrival arrival = { (__u64)sk, sk };
+	const struct sock *sk = arrival ? arrival->sk : NULL;
+	__u32 buffers = BPF_CORE_READ(sk, sk_receive_queue.qlen);
 	struct stamps *stamps;
 
+	if (!arrival)
+		return 0;
 	if (is_traced(current_pid())) {
 		stamps = find_stamps(SEND_KEY(BPF_CORE_READ((struct unix_sock *)sk, peer)), true);
 		if (stamps && !stamps->time[1])
 			stamps->time[1] = bpf_ktime_get_ns();
 	}
-	stamps = find_stamps(arrival.key, true);
-	if (!stamps || !sk->sk_receive_queue.qlen)
-		return;
-	if (sk->sk_receive_queue.qlen == 1)
+	stamps = find_stamps(arrival->key, true);
+	if (!stamps || !buffers)
+		return 0;
+	if (buffers == 1)
 		stamps->time[0] = stamps->time[1] = 0;
 	else if (stamps->time[1] && stamps->len[1] < STAMP_LEN_MAX)
-		arrival.start = stamps->position[1] + stamps->len[1];
+		arrival->start = stamps->position[1] + stamps->len[1];
 	else
-		return;
-	arrival.end = arrival.start + BPF_CORE_READ(sk, sk_receive_queue.prev, len);
-	if ((__s32)arrival.start >= 0)
-		stamp(&arrival);
+		return 0;
+	arrival->end = arrival->start + BPF_CORE_READ(sk, sk_receive_queue.prev, len);
+	return (__s32)arrival->start >= 0 ? stamp(arrival) : 0;
 }
 
 /* The time of the stamp that covers all @len bytes from @position on, or 0. */

@@ -462,9 +462,9 @@ int BPF_PROG(on_arrival, struct sock *sk)
 	if (sk->sk_type != SOCK_STREAM || sk->__sk_common.skc_state == TCP_LISTEN)
 		return 0;
 	if (sk->__sk_common.skc_family == AF_UNIX)
-		stamp_unix(sk);
-	else if (sk->sk_protocol == PROTOCOL_MPTCP && has_mptcp_counts())
-		stamp_mptcp(sk);
+		stamp_unix(&(struct arrival){ (__u64)sk, sk });
+	else if (sk->sk_protocol == PROTOCOL_MPTCP)
+		stamp_mptcp(&(struct arrival){ (__u64)sk, sk });
 	else if (may_be_server(sk) && (tcp = bpf_skc_to_tcp_sock(sk)))
 		stamp(&(struct arrival){ (__u64)sk, sk, tcp->copied_seq, tcp->snd_wl1, tcp->rcv_nxt,
 					 true });
