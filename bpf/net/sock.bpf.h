@@ -51,7 +51,20 @@ struct task_struct___net {
 	struct files_struct___net *files;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct wait_queue_head {
+	struct list_head head;
+};
+
+struct socket_wq {
+	struct wait_queue_head wait;
+};
+
 struct socket {
+	struct socket_wq wq;
 	struct file___net *file;
 	struct sock *sk;
 };
@@ -129,7 +142,12 @@ struct mptcp_sock {
 	__u32 token;
 };
 
+typedef struct refcount_struct {
+	atomic_t refs;
+} refcount_t;
+
 struct unix_address {
+	refcount_t refcnt;
 	int len;
 };
 

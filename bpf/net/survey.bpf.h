@@ -70,6 +70,14 @@ static __always_inline bool tcp_is_unanswered(struct sock *sk)
 	return last_len > 1 ? may_be_request(tcp, last_len) : gap * jiffy_ns > REPLY_NS;
 }
 
+/* Whether the run has seen a read or a write of it. An earlier socket may have had its address. */
+static __always_inline bool is_seen(struct sock *sk, const struct finding *finding)
+{
+	const struct stream *stream = find_stream(sk);
+
+	return stream && stream->inode == finding->inode;
+}
+
 static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding)
 {
 	struct tcp_sock *tcp = (void *)sk;
@@ -88,16 +96,40 @@ static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding
 		return may_be_request(tcp, unread);
 	}
 	finding->kind = FOUND_UNANSWERED;
-	return !find_stream(sk) && !sock_has_shut(sk, SEND_SHUTDOWN) && tcp_is_unanswered(sk);
+	return !is_seen(sk, finding) && !sock_has_shut(sk, SEND_SHUTDOWN) && tcp_is_unanswered(sk);
 }
 
+/* Whether a read(), a poll() or an epoll set is waiting on the socket. */
+static __always_inline bool is_waited_on(struct socket *socket)
+{
+	struct list_head *waiters = &socket->wq.wait.head;
+
+	return BPF_CORE_READ(waiters, next) != waiters;
+}
+
+/*
+ * A unix socket does not record who spoke last. But a server waits for input on an idle connection,
+ * so one that it leaves alone is being served. A poll() loop leaves all alone for moments, hence
+ * two surveys must agree.
+ */
 static __always_inline bool examine_unix(struct sock *sk, struct finding *finding)
 {
-	struct stamps *stamps = find_stamps((__u64)sk, false);
+	__u64 key = (__u64)sk;
+	struct stamps *stamps = find_stamps(key, false);
+	const struct finding *last = bpf_map_lookup_elem(&findings, &key);
+	struct socket *socket = BPF_CORE_READ(sk, sk_socket);
 
-	finding->since = stamps ? stamped_time(stamps, 0, 1) : 0;
-	finding->position = finding->since;
-	return BPF_CORE_READ(sk, sk_receive_queue.qlen);
+	if (BPF_CORE_READ(sk, sk_receive_queue.qlen)) {
+		finding->since = stamps ? stamped_time(stamps, 0, 1) : 0;
+		finding->position = finding->since;
+		return true;
+	}
+	finding->kind =
+		last && last->inode == finding->inode &&
+				(last->survey != survey_number || last->kind != FOUND_UNSURE) ?
+			FOUND_UNANSWERED :
+			FOUND_UNSURE;
+	return socket && !is_seen(sk, finding) && !is_waited_on(socket);
 }
 
 __verified_once int survey_connection(__u64 key)
@@ -106,10 +138,10 @@ __verified_once int survey_connection(__u64 key)
 	struct sock *sk = (struct sock *)key;
 	bool is_unix = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
 
+	finding.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	if (services[sock_service(sk)] == SPEAKS_OTHER ||
 	    !(is_unix ? examine_unix(sk, &finding) : examine_tcp(sk, &finding)))
 		return 0;
-	finding.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	read_peer(sk, &finding.address);
 	return add_finding(key, &finding);
 }
@@ -196,8 +228,8 @@ int survey(struct bpf_iter__task_file *ctx)
 	bpf_probe_read_kernel(surveyed_name, COMM_SIZE, task + env.tasks.comm_at);
 	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN)
 		survey_queue(sk, is_unix, survey_listener((__u64)sk, is_unix));
-	/* An accepted socket inherits its listener's name, or its limit. */
-	else if (is_unix ? !!BPF_CORE_READ((struct unix_sock *)sk, addr) :
+	/* An accepted socket shares its listener's name, or inherits its limit. */
+	else if (is_unix ? BPF_CORE_READ((struct unix_sock *)sk, addr, refcnt.refs.counter) > 1 :
 			   !!BPF_CORE_READ(sk, sk_max_ack_backlog))
 		survey_connection((__u64)sk);
 	return 0;

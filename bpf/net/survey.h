@@ -10,6 +10,7 @@ enum finding_kind {
 	FOUND_LISTENER,
 	FOUND_UNREAD,	  /* input waits in the socket */
 	FOUND_UNANSWERED, /* input was read before the run, and nothing has been sent since */
+	FOUND_UNSURE,	  /* it may be that, if the next survey agrees */
 };
 
 struct finding {

@@ -12,6 +12,8 @@
 
 #include "socket.skel.h"
 
+#define SURVEY_SHARE 50 /* with very many sockets, surveys take one part in this many of the time \
+			 */
 #define REPORT_STALENESS (50 * NS_PER_MS) /* the age at which a survey is too old for a report */
 
 struct surveyor {
@@ -19,6 +21,7 @@ struct surveyor {
 	struct session *session;
 	struct sockets *sockets;
 	u32 number; /* of the latest survey */
+	u64 next_at;
 };
 
 static const struct operation_type waiting_type = { "waiting", sizeof(struct waiting_request) };
@@ -51,7 +54,7 @@ static int take_request(struct surveyor *surveyor, const u64 *key, const struct 
 	struct waiting_request *request;
 
 	/* Unread input behind a request that is open already is its body, as a rule. */
-	if (sockets_is_busy(surveyor->sockets, finding->inode))
+	if (finding->kind == FOUND_UNSURE || sockets_is_busy(surveyor->sockets, finding->inode))
 		return 0;
 	request = map_ensure(&surveyor->backlog.requests, input, sizeof(input), sizeof(*request));
 	if (!request)
@@ -104,6 +107,7 @@ static int survey(void *context)
 {
 	struct surveyor *surveyor = context;
 	struct socket_bpf *bpf = sockets_programs(surveyor->sockets);
+	u64 cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	long result;
 
 	surveyor->backlog.surveyed_at = clock_now();
@@ -123,6 +127,8 @@ static int survey(void *context)
 		if (request->survey != surveyor->number)
 			map_remove(&surveyor->backlog.requests, request);
 	}
+	cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+	surveyor->next_at = clock_now() + max(SURVEY_PERIOD, SURVEY_SHARE * cpu_time);
 	return (int)min(result, 0);
 }
 
@@ -130,7 +136,7 @@ static int tick(void *context, u64 horizon __maybe_unused)
 {
 	struct surveyor *surveyor = context;
 
-	return clock_now() - surveyor->backlog.surveyed_at < SURVEY_PERIOD ? 0 : survey(surveyor);
+	return clock_now() < surveyor->next_at ? 0 : survey(surveyor);
 }
 
 static int report(void *context, const struct period *period)

@@ -2,8 +2,8 @@
 /*
  * What waits at a server's sockets without any read or write to show it: connections in an accept
  * queue, input that has not been read, and requests that were read before the run and have not been
- * answered. The sockets of the traced processes are surveyed at the start, twice a second, and
- * before each report.
+ * answered. The sockets of the traced processes are surveyed at the start, up to twice a second,
+ * and before each report.
  */
 #pragma once
 
