@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
- * Copies the clear text that the traced processes exchange with OpenSSL and Go's crypto/tls.
- * An entry notes the buffer, and the return sends as much of it as the call says has passed.
+ * Copies the clear text that the traced processes exchange with OpenSSL, GnuTLS and Go's
+ * crypto/tls. An entry notes the buffer, and the return sends as much of it as the call says has
+ * passed.
  */
 #include "bpf/net/advice.bpf.h"
-#include "bpf/net/call.bpf.h"
-#include "bpf/net/sock.bpf.h"
 #include "bpf/net/tls.h"
-#include "bpf/include/site.bpf.h"
+#include "bpf/net/tls_framing.bpf.h"
 
-#include <bpf/bpf_tracing.h>
-
+#define SSL_ERROR_WANT_WRITE 3
 #define SSL_ERROR_ZERO_RETURN 6
+#define GNUTLS_E_AGAIN (-28)
+
+#define LARGE_CALL (64 << 10) /* from this size on, the framing of the bytes is followed */
+#define PAYLOAD_MIN 256	      /* a smaller one is cheaper to copy than to skip */
+#define COPY_STEPS_MAX (1 << 18)
 
 /* Something in a process: a session, a thread or goroutine, or with @depth one of its calls. */
 struct key {
@@ -22,38 +25,47 @@ struct key {
 
 struct session {
 	__u64 offsets[2];
+	__u64 write_began; /* the first attempt of a write that has to be repeated, or 0 */
 	__u32 id;
 	__u32 writes; /* in Go, how many have begun */
-	bool has_peer;
+	bool is_corked;
 };
 
 struct call {
 	struct session before;
 	__u64 session;
 	__u64 buffer;
+	__u64 size;
 	__u64 count_at;
 	__u64 stack_top; /* if the buffer is on a goroutine's stack, which may move */
 	__u64 entered;
 	__u8 direction;
 	__u8 style;
+	bool is_handshake;
 };
 
-/* What a thread or goroutine is in the middle of, where a later hook has to know. */
-struct activity {
+/* A thread's last call of OpenSSL, if it failed. Only SSL_get_error() tells why. */
+struct failure {
 	__u64 session;
-	__u8 direction;
-	bool wants_error_code; /* otherwise it is looking for its socket */
+	__u64 write_entered; /* 0 for a read */
 };
 
 struct go_stack {
 	__u64 bottom, top;
 };
 
+/* In scratch memory, where the verifier does not follow the values from step to step. */
 struct copy {
-	struct stream_record *record;
-	__u64 from, left, skip;
+	__u64 from, left;
+	__u64 skip;	 /* on user space's advice */
+	__u64 next_unit; /* the address of a frame or chunk, if there is @framing */
+	enum framing framing;
 	__u32 writes;
+	struct tls_record record;
+	char data[PIECE_BYTES];
 };
+
+_Static_assert(sizeof(struct copy) <= TLS_SCRATCH_ROOM, "the scratch memory is too small");
 
 #define TABLE(name, value_type)                      \
 	struct {                                     \
@@ -65,7 +77,7 @@ struct copy {
 
 TABLE(sessions, struct session);
 TABLE(calls, struct call);
-TABLE(activities, struct activity);
+TABLE(failures, struct failure);
 
 __u32 last_id;
 
@@ -98,23 +110,29 @@ static __always_inline struct key call_key(__u8 style, struct go_stack *stack)
 	return key;
 }
 
-static __always_inline void begin_record(struct stream_record *record,
-					 const struct session *session, enum stream_event event,
-					 __u8 direction)
+static __always_inline void begin_record(struct tls_record *record, const struct session *session,
+					 __u16 kind, __u8 direction)
 {
-	*record = (struct stream_record){
-		.offsets = { session->offsets[DIR_IN], session->offsets[DIR_OUT] },
-		.id = session->id,
-		.written = session->writes,
-		.direction = direction,
-	};
-	record_init(&record->head, event, 0, bpf_ktime_get_ns());
+	__builtin_memset(record, 0, sizeof(*record));
+	record->stream.offsets[DIR_IN] = session->offsets[DIR_IN];
+	record->stream.offsets[DIR_OUT] = session->offsets[DIR_OUT];
+	record->stream.id = session->id;
+	record->stream.written = session->writes;
+	record->stream.direction = direction;
+	record_init(&record->stream.head, kind, 0, bpf_ktime_get_ns());
+}
+
+static __always_inline void describe_call(struct tls_record *record, const struct call *call)
+{
+	record->entered = call->entered;
+	if (call->style == TLS_GO)
+		record->stream.goroutine = register_read(REGISTER_GOROUTINE);
 }
 
 __verified_once int send_event(const struct session *session, enum stream_event event,
 			       __u8 direction)
 {
-	struct stream_record record;
+	struct tls_record record;
 
 	if (!session)
 		return 0;
@@ -122,13 +140,24 @@ __verified_once int send_event(const struct session *session, enum stream_event 
 	return record_send(&record, sizeof(record));
 }
 
+__verified_once int send_empty_call(const struct session *session, const struct call *call)
+{
+	struct tls_record record;
+
+	if (!session || !call)
+		return 0;
+	begin_record(&record, session, TLS_EMPTY_CALL, call->direction);
+	describe_call(&record, call);
+	return record_send(&record, sizeof(record));
+}
+
 /* No write is complete yet, though one may have begun and be making the handshake. */
 __verified_once int announce(__u32 id, enum join join)
 {
-	struct stream_record record;
+	struct tls_record record;
 
 	begin_record(&record, &(struct session){ .id = id }, STREAM_OPEN, DIR_IN);
-	record.join = join;
+	record.stream.join = join;
 	return record_send(&record, sizeof(record));
 }
 
@@ -141,9 +170,10 @@ static __always_inline struct session *find_session(__u64 address)
 
 static __always_inline struct session *add_session(__u64 address, enum join join)
 {
-	struct session session = { .id = __sync_fetch_and_add(&last_id, 1) + 1 };
+	struct session session = {};
 	struct key key = key_of(address);
 
+	session.id = __sync_fetch_and_add(&last_id, 1) + 1;
 	if (!bpf_map_update_elem(&sessions, &key, &session, BPF_NOEXIST))
 		announce(session.id, join);
 	return bpf_map_lookup_elem(&sessions, &key);
@@ -158,43 +188,49 @@ static __always_inline void on_close(__u64 address)
 }
 
 /* A first read or write may itself start the handshake, and then keeps its session. */
-static __always_inline void on_begin(__u64 address)
+__verified_once int on_begin(__u64 address)
 {
 	struct session *session = find_session(address);
 
-	if (session && !session->offsets[DIR_IN] && !session->offsets[DIR_OUT]) {
-		session->has_peer = false;
-		announce(session->id, JOIN_AT_START);
-		return;
-	}
+	if (session && !session->offsets[DIR_IN] && !session->offsets[DIR_OUT])
+		return announce(session->id, JOIN_AT_START);
 	on_close(address);
 	add_session(address, JOIN_AT_START);
+	return 0;
 }
 
-static __always_inline void end_activity(const struct key *thread)
+static __always_inline void forget_failure(void)
 {
-	if (bpf_map_lookup_elem(&activities, thread))
-		bpf_map_delete_elem(&activities, thread);
+	struct key thread = thread_key(TLS_PLAIN);
+
+	if (bpf_map_lookup_elem(&failures, &thread))
+		bpf_map_delete_elem(&failures, &thread);
 }
 
-static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
+__verified_once int on_entry(enum tls_role role, __u8 style, __u32 frame)
 {
-	struct call call = { .session = argument(style, 0),
-			     .direction = direction,
-			     .style = style };
-	struct session *session =
-		find_session(call.session) ?: add_session(call.session, JOIN_ANYWHERE);
-	struct activity activity = { .session = call.session, .direction = direction };
-	struct key thread = thread_key(style), key;
+	struct call call = {};
+	struct session *session;
 	struct go_stack stack;
+	struct key key;
 
-	end_activity(&thread);
-	if (!session || is_advised_to_drop(session->id) || (style == TLS_GO && !argument(style, 2)))
-		return;
-	if (!session->has_peer)
-		bpf_map_update_elem(&activities, &thread, &activity, BPF_ANY);
+	call.session = argument(style, 0);
+	call.direction = role == TLS_AT_WRITE ? DIR_OUT : DIR_IN;
+	call.style = style;
+	call.is_handshake = role == TLS_AT_HANDSHAKE;
+	session = find_session(call.session) ?:
+			  add_session(call.session, call.is_handshake && style == TLS_GNU ?
+							    JOIN_AT_START :
+							    JOIN_ANYWHERE);
+	if (style < TLS_GNU)
+		forget_failure();
+	call.size = style == TLS_PLAIN ? (__u32)argument(style, 2) : argument(style, 2);
+	if (!session || is_advised_to_drop(session->id) ||
+	    (role == TLS_AT_WRITE && session->is_corked) ||
+	    (style == TLS_GO && !call.is_handshake && !call.size))
+		return 0;
 	call.before = *session;
-	if (style == TLS_GO && direction == DIR_OUT)
+	if (style == TLS_GO && role == TLS_AT_WRITE)
 		call.before.writes = __sync_fetch_and_add(&session->writes, 1) + 1;
 	key = call_key(style, &stack);
 	key.depth -= frame;
@@ -202,55 +238,126 @@ static __always_inline void on_entry(__u8 style, __u8 direction, __u32 frame)
 	call.count_at = style == TLS_EX2 ? argument(style, 4) : argument(style, 3);
 	call.stack_top = call.buffer >= stack.bottom && call.buffer < stack.top ? stack.top : 0;
 	call.entered = bpf_ktime_get_ns();
-	bpf_map_update_elem(&calls, &key, &call, BPF_ANY);
+	return bpf_map_update_elem(&calls, &key, &call, BPF_ANY);
 }
 
-static long copy_step(__u32 step, struct copy *copy)
+static __always_inline struct copy *copy_in(__u32 slot)
 {
-	struct stream_record *record = copy->record;
-	__u64 len = copy->left < PIECE_BYTES ? copy->left : PIECE_BYTES, copied = 0;
+	struct scratch *scratch = scratch_in(slot);
 
-	if (step && !copy->skip)
-		copy->skip = middle_to_skip(copy->left);
-	barrier_var(len);
-	if (step == STEPS_MAX - 1 || copy->skip >= copy->left)
-		len = copy->left;
-	else if (copy->skip)
-		len = copy->skip;
-	else if (len <= PIECE_BYTES && !user_read(record + 1, len, copy->from))
-		copied = len;
-	copy->skip = 0;
-	copy->from += len;
-	copy->left -= len;
-	record->copied = copied;
-	record->skipped = len - copied;
+	return scratch ? (void *)scratch->data : NULL;
+}
+
+/* Sends a record of the next @len bytes, and of @skip more that are not copied. */
+__verified_once int send_piece(__u32 slot, __u64 len, __u64 skip)
+{
+	struct copy *copy = copy_in(slot);
+	struct stream_record *record;
+	__u64 total = len + skip;
+
+	if (!copy)
+		return 0;
+	record = &copy->record.stream;
+	if (!is_at_most(&len, PIECE_BYTES) || user_read(copy->data, len, copy->from))
+		len = 0;
+	copy->from += total;
+	copy->left -= total;
+	copy->record.ends_call = !copy->left;
+	record->copied = len;
+	record->skipped = total - len;
 	if (record->direction == DIR_OUT && copy->writes)
 		record->written = copy->writes - !!copy->left;
-	barrier_var(copied);
-	if (copied <= PIECE_BYTES)
-		record_send(record, sizeof(*record) + copied);
-	record->offsets[record->direction & 1] += len;
+	if (is_at_most(&len, PIECE_BYTES))
+		record_send(record, sizeof(copy->record) + len);
+	record->offsets[record->direction & 1] += total;
 	record->since = 0;
+	copy->record.call_len = 0;
+	copy->record.lacked_room = false;
+	return 0;
+}
+
+/* Steps over one frame or chunk. If it has a large payload, sends all up to the end of that. */
+static __always_inline void pass_unit(__u32 slot, struct copy *copy)
+{
+	__u64 before = copy->next_unit - copy->from;
+	struct unit unit = {};
+
+	if (!read_unit(copy->framing, copy->next_unit, &unit) ||
+	    before + unit.needed + unit.payload > copy->left) {
+		copy->framing = FRAMING_NONE;
+		return;
+	}
+	copy->next_unit += (__u64)unit.needed + unit.payload;
+	if (unit.payload < PAYLOAD_MIN)
+		return;
+	if (before + unit.needed > PIECE_BYTES) {
+		send_piece(slot, before, 0);
+		before = 0;
+	}
+	send_piece(slot, before + unit.needed, unit.payload);
+}
+
+/* Returns whether it was the last step. */
+__verified_once int copy_next(__u32 slot, __u32 step)
+{
+	struct copy *copy = copy_in(slot);
+	__u64 skip;
+
+	if (!copy)
+		return true;
+	skip = step == COPY_STEPS_MAX - 1 ? copy->left : copy->skip;
+	copy->skip = 0;
+	if (!skip && copy->framing && copy->next_unit - copy->from < PIECE_BYTES) {
+		pass_unit(slot, copy);
+		return !copy->left;
+	}
+	if (!skip && !copy->record.call_len) {
+		skip = middle_to_skip(copy->left);
+		copy->record.lacked_room = skip;
+	}
+	if (skip) {
+		copy->framing = FRAMING_NONE;
+		send_piece(slot, 0, skip < copy->left ? skip : copy->left);
+	} else {
+		send_piece(slot, copy->left < PIECE_BYTES ? copy->left : PIECE_BYTES, 0);
+	}
 	return !copy->left;
+}
+
+static long copy_step(__u32 step, const __u32 *slot)
+{
+	return copy_next(*slot, step) ? 1 : 0;
 }
 
 __verified_once int send_data(const struct session *session, const struct call *call, __u64 len)
 {
 	struct scratch *scratch = session && call ? scratch_get() : NULL;
-	struct copy copy = { .left = len };
+	struct copy *copy;
+	__u8 direction;
+	__u32 slot;
 
 	if (!scratch)
 		return 0;
-	copy.record = (void *)scratch->data;
-	copy.from = call->buffer;
-	copy.skip = call->style == TLS_SENDFILE ?
-			    len :
-			    advised_skip(session->id, call->direction,
-					 session->offsets[call->direction & 1]);
-	begin_record(copy.record, session, STREAM_DATA, call->direction);
-	copy.record->since = call->direction == DIR_OUT ? call->entered : 0;
-	copy.writes = session->writes;
-	bpf_loop(STEPS_MAX, copy_step, &copy, 0);
+	slot = scratch->slot;
+	direction = call->direction & 1;
+	copy = (void *)scratch->data;
+	copy->from = call->buffer;
+	copy->left = len;
+	copy->writes = session->writes;
+	copy->skip = call->style == TLS_SENDFILE ?
+			     len :
+			     advised_skip(session->id, direction,
+					  direction ? session->offsets[1] : session->offsets[0]);
+	copy->framing = len < LARGE_CALL || copy->skip ?
+				FRAMING_NONE :
+				find_framing(call->buffer, copy->data, &copy->next_unit);
+	begin_record(&copy->record, session, STREAM_DATA, direction);
+	describe_call(&copy->record, call);
+	copy->record.call_len = len;
+	copy->record.fills_buffer = len == call->size;
+	if (direction == DIR_OUT)
+		copy->record.stream.since = session->write_began ?: call->entered;
+	bpf_loop(COPY_STEPS_MAX, copy_step, &slot, 0);
 	scratch_put(scratch);
 	return 0;
 }
@@ -260,10 +367,10 @@ static __always_inline __s64 result_of(const struct call *call)
 {
 	__s64 result = register_read(REGISTER_RESULT);
 
-	if (call->style == TLS_GO || call->style == TLS_SENDFILE)
-		return result;
 	if (call->style == TLS_PLAIN)
 		return (int)result;
+	if (call->style != TLS_EX && call->style != TLS_EX2)
+		return result;
 	return (int)result <= 0 || user_read(&result, sizeof(result), call->count_at) ? -1 : result;
 }
 
@@ -278,27 +385,41 @@ static __always_inline bool is_go_eof(__u64 error)
 	       text[2] == 'F';
 }
 
-static __always_inline void report_end(const struct session *session, const struct call *call,
-				       __s64 result)
+static __always_inline void note_blocked_write(struct session *session, __u64 entered)
 {
-	bool is_read = call->direction == DIR_IN;
-
-	if (call->style == TLS_GO && argument(TLS_GO, 1)) {
-		if (!is_read || is_go_eof(argument(TLS_GO, 2)))
-			send_event(session, is_read ? STREAM_EOF : STREAM_ERROR, call->direction);
-	} else if (call->style != TLS_GO && is_read && result <= 0) {
-		struct activity activity = { .session = call->session, .wants_error_code = true };
-		struct key thread = thread_key(call->style);
-
-		bpf_map_update_elem(&activities, &thread, &activity, BPF_ANY);
-	}
+	if (session && !session->write_began)
+		session->write_began = entered;
 }
 
-static __always_inline void finish_call(struct call *call)
+/* Go can return an error along with bytes. */
+static __always_inline void report_go_error(const struct session *session, __u8 direction)
+{
+	if (argument(TLS_GO, 1) && (direction == DIR_OUT || is_go_eof(argument(TLS_GO, 2))))
+		send_event(session, direction == DIR_IN ? STREAM_EOF : STREAM_ERROR, direction);
+}
+
+__verified_once int on_failure(const struct call *call, __s64 result)
+{
+	struct key thread = thread_key(TLS_PLAIN);
+	struct failure failure;
+
+	if (!call)
+		return 0;
+	failure = (struct failure){ call->session, call->direction == DIR_OUT ? call->entered : 0 };
+	if (call->style != TLS_GNU)
+		bpf_map_update_elem(&failures, &thread, &failure, BPF_ANY);
+	else if (call->direction == DIR_IN && !result && call->size)
+		send_event(find_session(call->session), STREAM_EOF, DIR_IN);
+	else if (call->direction == DIR_OUT && result == GNUTLS_E_AGAIN)
+		note_blocked_write(find_session(call->session), call->entered);
+	return 0;
+}
+
+static __always_inline void finish_call(const struct call *call)
 {
 	struct session *session = find_session(call->session), now = call->before;
+	__s64 result = call->is_handshake ? 0 : result_of(call);
 	__u8 direction = call->direction & 1;
-	__s64 result = result_of(call);
 
 	/* Another goroutine may have closed it. */
 	if (session && session->id != now.id)
@@ -313,39 +434,59 @@ static __always_inline void finish_call(struct call *call)
 		now.writes = call->before.writes;
 	if (result > 0)
 		send_data(&now, call, result);
-	if (result > 0 && session)
+	else if (session && !now.offsets[DIR_IN])
+		send_empty_call(&now, call);
+	if (result > 0 && session) {
 		__sync_fetch_and_add(&session->offsets[direction], result);
-	report_end(&now, call, result);
+		if (direction == DIR_OUT)
+			session->write_began = 0;
+	}
+	if (call->is_handshake)
+		return;
+	if (call->style == TLS_GO)
+		report_go_error(&now, direction);
+	else if (result <= 0)
+		on_failure(call, result);
 }
 
-static __always_inline void on_return(__u8 style)
+__verified_once int on_return(__u8 style)
 {
 	struct go_stack stack;
 	struct key key = call_key(style, &stack);
 	struct call *found = bpf_map_lookup_elem(&calls, &key), call;
 
 	if (!found)
-		return;
+		return 0;
 	call = *found;
 	bpf_map_delete_elem(&calls, &key);
-	key.depth = 0;
-	end_activity(&key);
 	if (call.stack_top)
 		call.buffer += stack.top - call.stack_top;
 	finish_call(&call);
+	return 0;
 }
 
-/* Only SSL_get_error() tells whether a read failed because the peer has finished. */
-static __always_inline void on_error_code(void)
+__verified_once int on_error_code(void)
 {
 	struct key thread = thread_key(TLS_PLAIN);
-	struct activity *activity = bpf_map_lookup_elem(&activities, &thread);
+	struct failure *failure = bpf_map_lookup_elem(&failures, &thread);
+	int code;
 
-	if (!activity || !activity->wants_error_code)
-		return;
-	if ((int)register_read(REGISTER_RESULT) == SSL_ERROR_ZERO_RETURN)
-		send_event(find_session(activity->session), STREAM_EOF, DIR_IN);
-	bpf_map_delete_elem(&activities, &thread);
+	if (!failure)
+		return 0;
+	code = register_read(REGISTER_RESULT);
+	if (code == SSL_ERROR_ZERO_RETURN && !failure->write_entered)
+		send_event(find_session(failure->session), STREAM_EOF, DIR_IN);
+	else if (code == SSL_ERROR_WANT_WRITE)
+		note_blocked_write(find_session(failure->session), failure->write_entered);
+	return bpf_map_delete_elem(&failures, &thread);
+}
+
+static __always_inline void set_cork(__u64 address, bool is_corked)
+{
+	struct session *session = find_session(address) ?: add_session(address, JOIN_ANYWHERE);
+
+	if (session)
+		session->is_corked = is_corked;
 }
 
 SEC("uprobe")
@@ -358,93 +499,22 @@ int on_site(void *ctx)
 		return 0;
 	role = spec->role;
 	style = (__u8)spec->tag;
-	if (role == TLS_AT_READ || role == TLS_AT_WRITE)
-		on_entry(style, role == TLS_AT_READ ? DIR_IN : DIR_OUT,
-			 spec->tag >> TLS_FRAME_SHIFT);
+	/* Go calls its handshake once, so that is where a connection begins. */
+	if (role == TLS_AT_HANDSHAKE && style == TLS_GO)
+		on_begin(argument(style, 0));
+	if (role == TLS_AT_READ || role == TLS_AT_WRITE || role == TLS_AT_HANDSHAKE)
+		on_entry(role, style, spec->tag >> TLS_FRAME_SHIFT);
 	else if (role == TLS_AT_RETURN)
 		on_return(style);
 	else if (role == TLS_AT_ERROR_CODE)
 		on_error_code();
 	else if (role == TLS_AT_BEGIN)
 		on_begin(argument(style, 0));
+	else if (role == TLS_AT_CORK || role == TLS_AT_UNCORK)
+		set_cork(argument(style, 0), role == TLS_AT_CORK);
 	else if (role == TLS_AT_SHUTDOWN)
 		send_event(find_session(argument(style, 0)), STREAM_EOF, DIR_OUT);
 	else
 		on_close(argument(style, 0));
-	return 0;
-}
-
-/*
- * A session's socket is the one on which a TLS record passes during one of its calls, in the same
- * direction. That rules out what a callback does, and leaves one on memory BIOs without a peer.
- */
-static __always_inline struct session *session_behind(struct pt_regs___call *regs, __u8 direction)
-{
-	struct key thread = thread_key(TLS_PLAIN), goroutine = thread_key(TLS_GO);
-	struct activity *activity = bpf_map_lookup_elem(&activities, &thread) ?:
-					    bpf_map_lookup_elem(&activities, &goroutine);
-	__u8 head[2];
-
-	if (!activity || activity->wants_error_code || activity->direction != direction ||
-	    shape_of_call(call_number(regs)).buffer != BUFFER_PLAIN ||
-	    bpf_probe_read_user(head, sizeof(head), (void *)call_arg(regs, 1)) || head[0] != 0x17 ||
-	    head[1] != 3)
-		return NULL;
-	return find_session(activity->session);
-}
-
-static __always_inline void send_peer(struct session *session, struct sock *sk)
-{
-	struct {
-		struct stream_record record;
-		struct peer_address peer;
-	} message;
-
-	if (!session || session->has_peer || !sk)
-		return;
-	__builtin_memset(&message, 0, sizeof(message));
-	begin_record(&message.record, session, STREAM_PEER, DIR_IN);
-	message.record.copied = sizeof(message.peer);
-	read_peer(sk, &message.peer);
-	session->has_peer = record_send(&message, sizeof(message));
-}
-
-static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result)
-{
-	struct pt_regs___call *regs;
-
-	/* Many a server maps OpenSSL and never has a session. */
-	if (!last_id || result <= 1 || !is_traced(current_pid()))
-		return 0;
-	regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	if (call_is_running(regs))
-		send_peer(session_behind(regs, direction), sk);
-	return 0;
-}
-
-SEC("tp_btf/sock_recv_length")
-int BPF_PROG(on_receive, struct sock *sk, int result)
-{
-	return on_socket_io(sk, DIR_IN, result);
-}
-
-SEC("tp_btf/sock_send_length")
-int BPF_PROG(on_send, struct sock *sk, int result)
-{
-	return on_socket_io(sk, DIR_OUT, result);
-}
-
-/* Stands in for the two socket tracepoints before Linux 6.3. */
-SEC("tp_btf/sys_exit")
-int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
-{
-	struct call_shape shape = shape_of_call(call_number(regs));
-	struct session *session;
-
-	if (!last_id || shape.buffer != BUFFER_PLAIN || result <= 1 || !is_traced(current_pid()))
-		return 0;
-	session = session_behind(regs, shape.direction);
-	if (session)
-		send_peer(session, sock_of_fd(call_arg(regs, 0)));
 	return 0;
 }

@@ -1,12 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* Warns of a process that has TLS on its sockets, but never calls a TLS library that we can read.
- */
+/* Warns of TLS connections whose clear text was never seen, and says why. */
 #pragma once
 
+#include "net/ciphertext.h"
 #include "trace/process.h"
 
-void unread_note_ciphertext(struct session *session, const struct origin *origin);
-void unread_note_clear_text(struct session *session, const struct origin *origin);
+/*
+ * Whether a socket has carried more than a handshake and alerts. On one that predates the run, the
+ * first call of the library may have been missed, so more is asked of it until it @is_finished.
+ */
+bool unread_has_data(const struct ciphertext *text, bool is_finished);
 
-/* Warns if the process has had long enough, by @horizon, to call such a library. */
-void unread_warn(struct process *process, u64 horizon);
+/* Notes clear text of a session whose socket is unknown, and so may be any in its process. */
+void unread_note_untied(struct session *session, const struct origin *origin);
+
+/* For a socket with data and no session. @reads_tls is false if no library is probed. */
+void unread_warn(struct session *session, pid_t pid, const struct ciphertext *text, bool reads_tls);
+
+/* For a socket whose session was first seen after its handshake, though both are new. */
+void unread_warn_if_late(struct session *session, pid_t pid);

@@ -282,6 +282,25 @@ static bool find_dynamic(struct binary *binary, s64 tag, size_t index, GElf_Dyn 
 	return false;
 }
 
+/* In a position-independent file, the linker may leave a pointer's value in its relocation only. */
+u64 binary_read_pointer(struct binary *binary, u64 address)
+{
+	GElf_Shdr header;
+	Elf_Data *relocations;
+	GElf_Rela relocation;
+	u64 value = 0;
+
+	if (!binary_read(binary, address, &value, sizeof(value)) || value)
+		return value;
+	relocations = section_data(binary_section(binary, ".rela.dyn", &header) ?:
+					   binary_section(binary, ".rela", &header));
+	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+		if (relocation.r_offset == address && !GELF_R_SYM(relocation.r_info))
+			return relocation.r_addend;
+	}
+	return 0;
+}
+
 u64 binary_dynamic(struct binary *binary, s64 tag)
 {
 	GElf_Shdr header;

@@ -110,6 +110,9 @@ Elf_Data *section_data(Elf_Scn *section);
 bool binary_offset(const struct binary *binary, u64 address, u32 flags, u64 *offset);
 bool binary_read(const struct binary *binary, u64 address, void *data, size_t len);
 
+/* The link-time value of the pointer at @address, or 0. */
+u64 binary_read_pointer(struct binary *binary, u64 address);
+
 /* The value of the first dynamic entry with @tag, or 0. */
 u64 binary_dynamic(struct binary *binary, s64 tag);
 

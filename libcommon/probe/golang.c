@@ -137,38 +137,19 @@ unsigned int go_version(struct binary *binary)
 	return version ? strtoul(version + strlen("go1."), NULL, 10) : 0;
 }
 
-/* In a position-independent file, the linker may leave a pointer's value in its relocation only. */
-static u64 read_pointer(struct binary *binary, u64 address)
-{
-	GElf_Shdr header;
-	Elf_Data *relocations;
-	GElf_Rela relocation;
-	u64 value = 0;
-
-	if (!binary_read(binary, address, &value, sizeof(value)) || value)
-		return value;
-	relocations =
-		named_data(binary, ".rela.dyn", &header) ?: named_data(binary, ".rela", &header);
-	for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
-		if (relocation.r_offset == address && !GELF_R_SYM(relocation.r_info))
-			return relocation.r_addend;
-	}
-	return 0;
-}
-
 /*
  * The address that the table's offsets count from, or 0. It is not that of .text, which under cgo
  * begins with C code. A wrong guess would put breakpoints inside instructions.
  */
 static u64 find_text(struct binary *binary, u64 table)
 {
-	u64 text = read_pointer(binary, table + offsetof(struct table_header, text));
+	u64 text = binary_read_pointer(binary, table + offsetof(struct table_header, text));
 	GElf_Shdr module;
 
 	if (text || !binary_section(binary, ".go.module", &module) ||
-	    read_pointer(binary, module.sh_addr + MODULE_TABLE_AT) != table)
+	    binary_read_pointer(binary, module.sh_addr + MODULE_TABLE_AT) != table)
 		return text;
-	return read_pointer(binary, module.sh_addr + MODULE_TEXT_AT);
+	return binary_read_pointer(binary, module.sh_addr + MODULE_TEXT_AT);
 }
 
 static bool find_table(struct binary *binary, struct table *table)
@@ -321,7 +302,7 @@ int go_inlined_calls_each(struct binary *binary, symbol_visitor *visit, void *da
 	if (!module)
 		return 0;
 	search.layout = header->magic == MAGIC_1_18 ? &layout_1_18 : &layout_1_20;
-	search.funcdata = read_pointer(binary, module + search.layout->module_funcdata_at);
+	search.funcdata = binary_read_pointer(binary, module + search.layout->module_funcdata_at);
 	for (u64 i = 0; !result && i < header->function_count; i++) {
 		u64 entry = header->functions_at + i * sizeof(struct function_entry);
 		u32 record = table_word(&search.table,

@@ -3,35 +3,7 @@
 
 # shellcheck disable=SC2016,SC2154 # The variables are jq's, or from helpers.bash.
 
-load ../lib/httpsnoop
-
-TLS=$ROOT/tests/fixtures/tls
-# The servers choose a status by the number that ends the URL.
-PAIRED='of("request") | all(.status == 200 + (.url | split("/")[-1] | tonumber) % 4)'
-
-setup_file() {
-	make_certificate
-}
-
-setup() {
-	require_tracing
-}
-
-# serve NAME COMMAND...: sets $PORT and $URL.
-serve() {
-	start_server "$@" "$PEM"
-	URL=${URL/http/https}
-}
-
-fetch_tls() {
-	fetch --no-progress-meter --http1.1 --cacert "$PEM" "$@"
-}
-
-assert_all_read() {
-	assert_json 'of("request") | map([.source, .tls, .outcome]) | unique' '[["tls", true, "complete"]]'
-	assert_nothing_lost
-	[[ $stderr != *'use TLS'* ]] || fail "$stderr"
-}
+load ../lib/tls
 
 @test "a Node server that calls a second one, 20 at once" {
 	serve back node "$TLS/server.js"
@@ -43,7 +15,8 @@ assert_all_read() {
 	assert_json 'of("request") | group_by(.role) | map([length, (map(.url) | unique | length)])' \
 		'[[101, 101], [101, 101]]'
 	assert_json "$PAIRED"
-	assert_json 'of("request") | map(.peer) | unique' '[null]'
+	assert_json 'of("request") | map(select(.role == "client").peer) | unique' "[\"127.0.0.1:$back\"]"
+	assert_json 'of("request") | all(.peer != null)'
 	assert_all_read
 }
 
@@ -109,14 +82,6 @@ nginx_as_a_proxy() {
 	assert_all_read
 }
 
-@test "Java's TLS gets one warning" {
-	serve server node "$TLS/server.js"
-	run --separate-stderr httpsnoop --json -- java "$TLS/Client.java" "$PORT"
-	assert_success
-	assert_equal "$(grep -c 'use TLS' <<<"$stderr")" 1
-	assert_output --partial '"events":0'
-}
-
 @test "peeks, partial writes, and an SSL that is cleared and used again" {
 	start_target "$FIXTURES/tls/calls" "$PEM"
 	start_tool httpsnoop -p "$TARGET" --json
@@ -156,4 +121,143 @@ nginx_as_a_proxy() {
 	assert_json 'of("request") | tally("\(.role) \(.url) \(.status)")' \
 		'{"client /2 202": 1, "server /2 202": 1}'
 	assert_all_read
+}
+
+@test "GnuTLS: wget and git, against nginx's access log" {
+	local repository=$BATS_TEST_TMPDIR/files/repository
+
+	start_tls_nginx
+	head -c 3000017 /dev/zero >"$BATS_TEST_TMPDIR/files/big"
+	git init -q --bare "$repository"
+	git -C "$repository" update-server-info
+	run --separate-stderr httpsnoop --json -- \
+		wget -q --no-proxy --ca-certificate "$PEM" -O /dev/null "$URL"/{1,files/big,2}
+	assert_success
+	await has_lines access.log . 3
+	assert_json 'of("request") | map({url, status, request_bytes, response_bytes})' \
+		"$(jq -s 'map(del(.peer))' "$BATS_TEST_TMPDIR/access.log")"
+	assert_json 'of("request") | map(.peer) | unique' "[\"${URL#https://}\"]"
+	assert_all_read
+
+	: >"$BATS_TEST_TMPDIR/access.log"
+	no_proxy='*' GIT_SSL_CAINFO=$PEM GIT_DIR=$repository run --separate-stderr httpsnoop --json -- \
+		"$(git --exec-path)/git-remote-https" origin "$URL/files/repository" <<<$'list\n'
+	assert_success
+	await has_lines access.log . 2
+	assert_json 'of("request") | map({url, status, request_bytes, response_bytes})' \
+		"$(jq -s 'map(del(.peer))' "$BATS_TEST_TMPDIR/access.log")"
+	assert_all_read
+}
+
+@test "GnuTLS: corked writes count once" {
+	start_tls_nginx
+	start_target "$FIXTURES/tls/corked" "${URL##*:}"
+	start_tool httpsnoop -p "$TARGET" --json
+	ask_target 'get 7'
+	stop_after 7
+	assert_json 'of("request") | tally("\(.url) \(.request_bytes) \(.peer)")' "{\"/1 28 ${URL#https://}\": 7}"
+	assert_all_read
+}
+
+@test "BIO_f_ssl: openssl s_server -www" {
+	local size
+
+	[[ $HOSTTYPE == x86_64 ]] || skip "BIO_f_ssl is read on x86-64 only"
+	PORT=$(free_port)
+	start server openssl s_server -www -cert "$PEM" -accept "127.0.0.1:$PORT"
+	await_port "$PORT"
+	start_tool httpsnoop -p "${PID[server]}" --json
+	size=$(curl -s --noproxy '*' --cacert "$PEM" -o /dev/null "https://127.0.0.1:$PORT/[1-3]" \
+		-w '[%{size_request}, %{size_header} + %{size_download}, "127.0.0.1:%{local_port}"],')
+	stop_after 3
+	assert_requests '.request_bytes, .response_bytes, .peer' "$(jq -n "[${size%,}]")"
+	assert_all_read
+}
+
+@test "Apache's mod_ssl, whose threads take turns on a connection, against its access log" {
+	let_others_in
+	mkdir "$BATS_TEST_TMPDIR/files"
+	head -c 3000017 /dev/zero >"$BATS_TEST_TMPDIR/files/big"
+	PORT=$(free_port)
+	start apache env PORT="$PORT" PEM="$PEM" apache2 -DFOREGROUND -d "$BATS_TEST_TMPDIR" -f "$TLS/apache.conf"
+	await_port "$PORT"
+	fetch_tls "https://127.0.0.1:$PORT/first"
+	await has_lines access.log first
+	start_tool httpsnoop -p "${PID[apache]}" --json
+	fetch_tls --parallel --parallel-immediate --parallel-max 10 "https://127.0.0.1:$PORT"/{big,'[1-100]'}
+	await has_lines access.log . 102
+	stop_after 101
+	assert_json 'of("request") | map({url, status, peer}) | sort_by(.url)' \
+		"$(jq -s '.[1:] | sort_by(.url)' "$BATS_TEST_TMPDIR/access.log")"
+	assert_json 'of("request") | all(.queue_ns != null)'
+	assert_all_read
+}
+
+@test "responses that are larger than the ring, in chunks and in HTTP/2 frames" {
+	local version sizes=()
+
+	serve server node "$TLS/busy.js"
+	start_tool httpsnoop -p "$SERVER" --json --buffer-size 2M
+	for version in --http1.1 --http2; do
+		fetch_tls "$version" "$URL/{whole,chunks}/{5000000,21000000}"
+		sizes+=(5 21 5 21)
+	done
+	stop_after 8
+	assert_json 'of("request") | map(.response_bytes / 1e6 | floor) | join(" ")' "\"${sizes[*]}\""
+	assert_all_read
+}
+
+@test "Java's TLS gets one warning, which names it" {
+	serve server node "$TLS/server.js"
+	run --separate-stderr httpsnoop --json -- java "$TLS/Client.java" "$PEM.cert" "$PORT"
+	assert_success
+	assert_equal "$(grep -c ' TLS' <<<"$stderr")" 1
+	assert_stderr_matches "because Java's TLS is not read"
+	assert_output --partial '"events":0'
+}
+
+@test "TLS that cannot be read gets a warning, also beside TLS that can" {
+	serve server node "$TLS/server.js"
+	start_ready client "$PYTHON" "$TLS/mixed.py" "$PEM" "$PORT"
+	start_tool httpsnoop -p "${PID[client]}" --json
+	ask client go
+	fetch_tls "https://127.0.0.1:$(said client ready)/relayed"
+	stop_after 1
+	assert_requests '.url, .outcome' '[["/readable", "complete"]]'
+	assert_equal "$(grep -c ' TLS' <<<"$stderr")" 1
+	assert_stderr_matches 'use TLS, and their requests cannot be seen; only OpenSSL'
+}
+
+@test "--source socket says that it does not read TLS" {
+	serve server node "$TLS/server.js"
+	start_tool httpsnoop -p "$SERVER" --json --source socket
+	fetch_tls "$URL/[1-3]"
+	stop_tool
+	assert_equal "$(grep -c ' TLS' <<<"$stderr")" 1
+	assert_stderr_matches 'TLS, which --source socket does not read'
+}
+
+@test "no warning for handshakes that fail or lead nowhere, nor for the close of an old session" {
+	serve server node "$TLS/server.js"
+	start_ready client "$PYTHON" "$TLS/loop.py" "$PEM"
+	ask client "connect $PORT 3"
+	start_tool httpsnoop -p "$SERVER" -p "${PID[client]}" --json
+	ask client "connect $PORT 3"
+	run -60 curl -s --noproxy '*' "$URL/"
+	openssl s_client -connect "127.0.0.1:$PORT" </dev/null &>/dev/null
+	hang_up client
+	collect client
+	fetch_tls "$URL/1"
+	stop_after 1
+	assert_all_read
+}
+
+@test "a shell loop of curl gives every request, or says that it was armed too late" {
+	start_tls_nginx
+	run --separate-stderr httpsnoop --json -- bash -c \
+		'for i in {1..20}; do curl -s --noproxy "*" --cacert "$1" -o /dev/null "$2/$i"; done' - "$PEM" "$URL"
+	assert_success
+	[[ $stderr != *'use TLS'* ]] || fail "$stderr"
+	(($(json 'of("request") | map(select(.status == 200)) | length') == 20)) ||
+		assert_stderr_matches 'used TLS before its probes were in place'
 }
