@@ -337,7 +337,7 @@ static void play_window(size_t last)
 		if (room)
 			say_batch(HTTP_REQUEST, 1 + next_random(&window.seed) % room);
 		say_batch(HTTP_RESPONSE,
-			  1 + next_random(&window.seed) % min(window.asked - window.answered, 2UL));
+			  min(window.asked - window.answered, 1 + next_random(&window.seed) % 2));
 	}
 }
 
