@@ -398,21 +398,23 @@ static __always_inline void report_go_error(const struct session *session, __u8 
 		send_event(session, direction == DIR_IN ? STREAM_EOF : STREAM_ERROR, direction);
 }
 
-__verified_once int on_failure(const struct call *call, __s64 result)
+__verified_once int note_failure(__u64 session, __u64 write_entered)
 {
+	struct failure failure = { session, write_entered };
 	struct key thread = thread_key(TLS_PLAIN);
-	struct failure failure;
 
-	if (!call)
-		return 0;
-	failure = (struct failure){ call->session, call->direction == DIR_OUT ? call->entered : 0 };
+	return bpf_map_update_elem(&failures, &thread, &failure, BPF_ANY);
+}
+
+static __always_inline void on_failure(struct session *session, const struct call *call,
+				       __s64 result)
+{
 	if (call->style != TLS_GNU)
-		bpf_map_update_elem(&failures, &thread, &failure, BPF_ANY);
+		note_failure(call->session, call->direction == DIR_OUT ? call->entered : 0);
 	else if (call->direction == DIR_IN && !result && call->size)
-		send_event(find_session(call->session), STREAM_EOF, DIR_IN);
+		send_event(session, STREAM_EOF, DIR_IN);
 	else if (call->direction == DIR_OUT && result == GNUTLS_E_AGAIN)
-		note_blocked_write(find_session(call->session), call->entered);
-	return 0;
+		note_blocked_write(session, call->entered);
 }
 
 static __always_inline void finish_call(const struct call *call)
@@ -446,7 +448,7 @@ static __always_inline void finish_call(const struct call *call)
 	if (call->style == TLS_GO)
 		report_go_error(&now, direction);
 	else if (result <= 0)
-		on_failure(call, result);
+		on_failure(session, call, result);
 }
 
 __verified_once int on_return(__u8 style)
@@ -481,12 +483,13 @@ __verified_once int on_error_code(void)
 	return bpf_map_delete_elem(&failures, &thread);
 }
 
-static __always_inline void set_cork(__u64 address, bool is_corked)
+__verified_once int set_cork(__u64 address, bool is_corked)
 {
 	struct session *session = find_session(address) ?: add_session(address, JOIN_ANYWHERE);
 
 	if (session)
 		session->is_corked = is_corked;
+	return 0;
 }
 
 SEC("uprobe")

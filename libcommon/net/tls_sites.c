@@ -4,6 +4,7 @@
 
 #include "bpf/net/tls.h"
 #include "probe/code.h"
+#include "probe/function.h"
 #include "probe/golang.h"
 #include "trace/calls.h"
 
@@ -92,6 +93,24 @@ static void move_to_cheap_site(const struct binary *binary, struct pick *entry)
 	code_close(code);
 }
 
+/*
+ * Like call_sites_add(), but without its warning for a function that can jump into another file:
+ * nothing is missed if the return of a handshake is not seen.
+ */
+static int add_handshake_returns(struct producer *producer, struct binary *binary,
+				 const struct wanted_function *function, struct pick exit)
+{
+	struct function_edges edges;
+	int err = function_find_edges(binary, function->address, function->size, &edges);
+
+	vec_for_each(end, &edges.returns) {
+		exit.address = end->address;
+		err = err ?: site_add(producer, binary, &exit);
+	}
+	vec_free(&edges.returns);
+	return err;
+}
+
 static int add_hook(struct producer *producer, struct binary *binary, const struct hook *hook,
 		    const struct wanted_function *function)
 {
@@ -106,8 +125,12 @@ static int add_hook(struct producer *producer, struct binary *binary, const stru
 	exit = entry;
 	if (is_paired)
 		exit.spec.role = TLS_AT_RETURN;
-	err = call_sites_add(producer, binary, function, is_error_code || is_moved ? NULL : &entry,
-			     is_paired || is_error_code ? &exit : NULL);
+	if (is_moved && hook->role == TLS_AT_HANDSHAKE)
+		err = add_handshake_returns(producer, binary, function, exit);
+	else
+		err = call_sites_add(producer, binary, function,
+				     is_error_code || is_moved ? NULL : &entry,
+				     is_paired || is_error_code ? &exit : NULL);
 	if (!err && is_moved) {
 		entry.address = function->address;
 		move_to_cheap_site(binary, &entry);

@@ -63,6 +63,7 @@ nginx_as_a_proxy() {
 		curl -s --noproxy '*' --http1.1 --cacert "$PEM" -o /dev/null "$URL/[1-23]"
 	assert_success
 	assert_json 'of("request") | tally("\(.role) \(.peer)")' "{\"client 127.0.0.1:$PORT\": 23}"
+	assert_equal "${#stderr_lines[@]}" 1
 	assert_json "$PAIRED"
 	assert_all_read
 }
