@@ -5,7 +5,8 @@
  *
  * Programs write to one of two *epochs*. User space switches the epoch, waits for the writers of
  * the old one, and takes its cells. So each event is in exactly one report, with its exact minimum
- * and maximum.
+ * and maximum. It also *retires* idle keys, by deleting them from the table, to make room for new
+ * ones. A retired key's id stays valid for the programs that still hold it.
  */
 #pragma once
 
@@ -16,7 +17,10 @@
 #define RACE_TRIES 4
 
 const volatile struct tally_setup tally SEC(".rodata.tally");
-__u64 series_count;
+
+/* The difference is the number of keys in the table. Only user space writes the second. */
+__u64 series_created SEC(".data.created");
+volatile __u64 series_retired SEC(".data.retired");
 
 /* The tool sets the sizes of these two. */
 struct {
@@ -77,8 +81,8 @@ static __noinline __u32 series_add(struct scratch *scratch, __u64 limit)
 {
 	__u32 id;
 
-	if (series_count < limit) {
-		id = __sync_fetch_and_add(&series_count, 1) + 1;
+	if (series_created - series_retired < limit) {
+		id = (__sync_fetch_and_add(&series_created, 1) & SERIES_ID_MASK) + 1;
 		bpf_map_update_elem(&series_ids, scratch->data, &id, BPF_NOEXIST);
 	}
 	return series_find(scratch);
@@ -96,12 +100,12 @@ static __always_inline void tally_key_cut(struct scratch *scratch, __u64 offset)
 __verified_once int series_create(__u32 slot, __u32 last)
 {
 	struct scratch *scratch = scratch_in(slot);
-	__u32 id = scratch ? series_add(scratch, tally.series_limit) : NO_SERIES;
+	__u32 id = scratch ? series_add(scratch, tally.capacity) : NO_SERIES;
 
 	if (id || !scratch)
 		return id;
 	tally_key_cut(scratch, last);
-	id = series_add(scratch, tally.series_limit + TALLY_SPARE_SERIES);
+	id = series_add(scratch, tally.capacity + TALLY_SPARE_SERIES);
 	if (id)
 		return id;
 	tally_key_cut(scratch, sizeof(struct tally_key));

@@ -5,13 +5,17 @@
 #include "bpf/include/cell.h"
 #include "bpf/include/shared.h"
 
-/* Past the limit, a new key loses its last item. After this many more, it loses them all. */
+/* When the table is full, a new key loses its last item. After this many more, it loses them all.
+ */
 #define TALLY_SPARE_SERIES 64
 
 #define ARRAY_CELLS 1024
 
 /* A series whose key has no items needs no entry: its id is this plus its tag. */
 #define TAG_SERIES (1U << 29)
+
+/* The ids of other series are 1 plus a count that wraps at this mask. */
+#define SERIES_ID_MASK (TAG_SERIES / 2 - 1)
 
 /* Names a series. Zeroes fill it up to the size that the tool chose. */
 struct tally_key {
@@ -39,7 +43,7 @@ struct cell_array {
 
 struct tally_setup {
 	__u32 key_size;
-	__u32 series_limit;
+	__u32 capacity; /* keys that the table takes */
 };
 
 /* Programs that are adding to each epoch's cells, on one CPU. */

@@ -21,7 +21,8 @@ struct {
 	__type(value, struct thread_span);
 } thread_spans SEC(".maps");
 
-/* Caches the series of an SDK span's name. An entry is written once, with its label last. */
+/* Caches the series of an SDK span's name. An entry is written with its label last, and emptied by
+ * the tool. */
 struct known_name {
 	union name_label {
 		struct {
@@ -192,8 +193,9 @@ static __noinline bool quick_whole(const volatile __u64 *ctx, const struct site_
 	label.bits = READ_ONCE(known->label.bits);
 #pragma unroll
 	for (int i = 0; i < NAME_WORDS; i++)
-		differences |= words[i] ^ known->words[i];
-	if (differences || label.len != len || label.is_literal != !!*literal || !label.series)
+		differences |= words[i] ^ READ_ONCE(known->words[i]);
+	if (differences || label.len != len || label.is_literal != !!*literal || !label.series ||
+	    READ_ONCE(known->label.bits) != label.bits)
 		return false;
 	if (label.series != UNWANTED)
 		tally_latency(label.series, duration);

@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: MIT
-/* Writes the --metrics file. */
+/* The families of metrics, and the text of the --metrics file. */
 #include "report/metrics.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include "report/metric_table.h"
 #include "report/output.h"
-#include "report/series.h"
+#include "report/textfile.h"
 #include "report/totals.h"
-#include "util/caller.h"
 #include "util/clock.h"
 
+#define LOST "probekit_events_lost_total"
+
 /* In microseconds. Scripts and recording rules depend on them. */
-static const u64 bounds[] = { 1,       2,	5,	 10,	   25,	     50,
-			      100,     250,	500,	 1000,	   2500,     5000,
-			      10000,   25000,	50000,	 100000,   250000,   500000,
-			      1000000, 2500000, 5000000, 10000000, 30000000, 60000000 };
+static const u64 bounds[METRIC_BOUNDS] = {
+	1,	2,	5,	 10,	  25,	   50,	     100,      250,
+	500,	1000,	2500,	 5000,	  10000,   25000,    50000,    100000,
+	250000, 500000, 1000000, 2500000, 5000000, 10000000, 30000000, 60000000
+};
 
 static const struct {
 	const char *name, *type, *help;
+	const char *usual_tool; /* other tools add a "tool" label, so that both can run */
 } families[FAMILY_COUNT] = {
 	[FAMILY_REQUESTS] = { "probekit_http_request_duration_seconds", "histogram",
 			      "Latency of completed HTTP requests." },
 	[FAMILY_PAUSES] = { "probekit_gc_pause_seconds", "histogram",
-			    "Pauses for garbage collection." },
+			    "Pauses for garbage collection.", "gclat" },
 	[FAMILY_SPANS] = { "probekit_span_duration_seconds", "histogram", "Duration of spans." },
 	[FAMILY_REQUESTS_OPEN] = { "probekit_http_requests_open", "gauge",
 				   "HTTP requests that have begun and not yet ended." },
@@ -34,48 +34,33 @@ static const struct {
 				   "Latency of HTTP requests, by where the time went." },
 };
 
-/* The data of one series. A counter or a gauge uses only @sum. */
-struct buckets {
-	u64 counts[ARRAY_SIZE(bounds) + 1];
-	double sum;
-};
+static struct metric_table tables[FAMILY_COUNT];
 
-static struct series_set sets[FAMILY_COUNT] = {
-	[0 ... FAMILY_COUNT - 1] = { .limit = METRICS_SERIES_MAX,
-				     .extra_size = sizeof(struct buckets) },
-};
+/* Labels that tell this run's series from those of other files, each with a comma before it. */
+static struct buf run_labels;
+static bool has_file_label;
 
-/* Labels are texts, so two values that look the same, like 5 and "5", must share a series. */
-static struct series *find_series(enum family family, const struct value *key, size_t count)
+static struct metric_data *find_data(enum family family, const struct value *key, size_t count,
+				     u64 uses)
 {
-	static struct buf texts[SERIES_KEY_MAX];
-	struct value labels[SERIES_KEY_MAX];
-
-	for (size_t i = 0; i < count; i++) {
-		texts[i].len = 0;
-		value_put_text(&texts[i], &key[i]);
-		labels[i] = value_named(key[i].name, value_text(buf_str(&texts[i])));
-	}
-	return series_get(&sets[family], labels, count, &metric_latency);
+	return output.metrics ? metric_table_get(&tables[family], key, count, uses) : NULL;
 }
 
 void metrics_add_cell(enum family family, const struct value *key, size_t key_count,
 		      const struct cell_count *cell)
 {
+	struct metric_data *data = find_data(family, key, key_count, cell->count);
 	u64 middle = cell->min + (cell->max - cell->min) / 2;
-	struct series *series = output.metrics ? find_series(family, key, key_count) : NULL;
-	struct buckets *buckets;
 	size_t bound = 0;
 
-	if (!series)
+	if (!data)
 		return;
-	buckets = series_extra(series);
-	while (bound < ARRAY_SIZE(bounds) && middle > bounds[bound] * NS_PER_US)
+	while (bound < METRIC_BOUNDS && middle > bounds[bound] * NS_PER_US)
 		bound++;
-	buckets->counts[bound] += cell->count;
-	buckets->sum += ((double)cell->count * (double)cell_low(cell_of(cell->min)) +
-			 (double)cell->excess) /
-			NS_PER_SEC;
+	data->counts[bound] += cell->count;
+	data->sum += ((double)cell->count * (double)cell_low(cell_of(cell->min)) +
+		      (double)cell->excess) /
+		     NS_PER_SEC;
 }
 
 void metrics_add(enum family family, const struct value *key, size_t key_count, u64 ns)
@@ -87,142 +72,161 @@ void metrics_add(enum family family, const struct value *key, size_t key_count, 
 
 void metrics_count(enum family family, const struct value *key, size_t key_count, double amount)
 {
-	struct series *series = output.metrics ? find_series(family, key, key_count) : NULL;
+	struct metric_data *data = find_data(family, key, key_count, 1);
 
-	if (series)
-		((struct buckets *)series_extra(series))->sum += amount;
+	if (data)
+		data->sum += amount;
 }
 
 void metrics_set(enum family family, const struct value *key, size_t key_count, double value)
 {
-	struct series *series = output.metrics ? find_series(family, key, key_count) : NULL;
+	struct metric_data *data = find_data(family, key, key_count, 1);
 
-	if (series)
-		((struct buckets *)series_extra(series))->sum = value;
+	if (data)
+		data->sum = value;
 }
 
 void metrics_zero(enum family family)
 {
-	map_for_each(struct series, series, &sets[family].map)
-		((struct buckets *)series_extra(series))->sum = 0;
+	metric_table_zero(&tables[family]);
 }
 
-static const char *format_labels(struct buf *out, const struct series *series)
+/* Appends `,name="text"`. Control characters in @text must have been escaped already. */
+static void put_label(struct buf *out, const char *name, const char *text)
 {
-	for (size_t i = 0; i < series->key_count; i++) {
-		const struct value *label = &series->key[i];
-
-		buf_printf(out, "%s%s=\"", i ? "," : "", label->name);
-		for (const char *at = label->text; at < label->text + label->len; at++) {
-			if (*at == '\\' || *at == '"')
-				buf_putc(out, '\\');
-			buf_putc(out, *at);
-		}
-		buf_putc(out, '"');
+	buf_printf(out, ",%s=\"", name);
+	for (; *text; text++) {
+		if (*text == '\\' || *text == '"')
+			buf_putc(out, '\\');
+		buf_putc(out, *text);
 	}
+	buf_putc(out, '"');
+}
+
+static void add_run_label(const char *name, const char *text, size_t len)
+{
+	const struct value value = value_bytes(text, len, false);
+	struct buf escaped = {};
+
+	value_put_text(&escaped, &value);
+	put_label(&run_labels, name, buf_str(&escaped));
+	buf_free(&escaped);
+}
+
+static void put_histogram(struct buf *out, const char *name, const char *labels,
+			  const struct metric_data *data)
+{
+	u64 count = 0;
+
+	for (size_t i = 0; i < METRIC_BOUNDS; i++) {
+		count += data->counts[i];
+		buf_printf(out, "%s_bucket{%s,le=\"%g\"} %llu\n", name, labels,
+			   (double)bounds[i] / 1e6, count);
+	}
+	count += data->counts[METRIC_BOUNDS];
+	buf_printf(out, "%s_bucket{%s,le=\"+Inf\"} %llu\n", name, labels, count);
+	buf_printf(out, "%s_sum{%s} %.9f\n%s_count{%s} %llu\n", name, labels, data->sum, name,
+		   labels, count);
+}
+
+static void put_series(FILE *file, enum family family, const struct metric_series *series)
+{
+	const char *name = families[family].name, *usual_tool = families[family].usual_tool;
+	struct buf labels = {}, lines = {};
+
+	metric_for_each_label(label, series)
+		put_label(&labels, label, metric_label_value(label));
+	if (usual_tool && !streq(usual_tool, program_invocation_short_name))
+		put_label(&labels, "tool", program_invocation_short_name);
+	buf_puts(&labels, buf_str(&run_labels));
+	buf_drop(&labels, !!labels.len);
+	if (streq(families[family].type, "histogram"))
+		put_histogram(&lines, name, buf_str(&labels), &series->data);
+	else
+		buf_printf(&lines, "%s{%s} %.15g\n", name, buf_str(&labels), series->data.sum);
+	fputs(buf_str(&lines), file);
+	buf_free(&labels);
+	buf_free(&lines);
+}
+
+/* The series that ends every file. If two files have the same one, their others may clash too. */
+static const char *last_series(struct buf *out)
+{
+	buf_printf(out, LOST "{tool=\"%s\"%s} ", program_invocation_short_name,
+		   buf_str(&run_labels));
 	return buf_str(out);
 }
 
-static void put_number(FILE *file, const char *name, const struct series *series)
-{
-	const struct buckets *buckets = series_extra(series);
-	struct buf text = {};
-
-	fprintf(file, "%s{%s} %.15g\n", name, format_labels(&text, series), buckets->sum);
-	buf_free(&text);
-}
-
-static void put_histogram(FILE *file, const char *name, const struct series *series)
-{
-	const struct buckets *buckets = series_extra(series);
-	struct buf text = {};
-	const char *labels = format_labels(&text, series);
-	u64 count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
-		count += buckets->counts[i];
-		fprintf(file, "%s_bucket{%s,le=\"%g\"} %llu\n", name, labels,
-			(double)bounds[i] / 1e6, count);
-	}
-	count += buckets->counts[ARRAY_SIZE(bounds)];
-	fprintf(file, "%s_bucket{%s,le=\"+Inf\"} %llu\n", name, labels, count);
-	fprintf(file, "%s_sum{%s} %.9f\n%s_count{%s} %llu\n", name, labels, buckets->sum, name,
-		labels, count);
-	buf_free(&text);
-}
-
-/* The "tool" label keeps the series unique when several tools write to one directory. */
 static void put_all(FILE *file)
 {
-	for (enum family family = 0; family < FAMILY_COUNT; family++) {
-		const char *name = families[family].name;
-		bool is_histogram = streq(families[family].type, "histogram");
+	struct buf last = {};
 
-		if (sets[family].map.len)
+	for (enum family family = 0; family < FAMILY_COUNT; family++) {
+		const struct metric_table *table = &tables[family];
+		const char *name = families[family].name;
+
+		if (table->listed.len || table->others.len)
 			fprintf(file, "# HELP %s %s\n# TYPE %s %s\n", name, families[family].help,
 				name, families[family].type);
-		map_for_each(struct series, series, &sets[family].map)
-			(is_histogram ? put_histogram : put_number)(file, name, series);
+		map_for_each(struct metric_series, series, &table->listed)
+			put_series(file, family, series);
+		map_for_each(struct metric_series, series, &table->others)
+			put_series(file, family, series);
 	}
 	fprintf(file,
-		"# HELP probekit_events_lost_total Events dropped because a buffer or a table was full.\n"
-		"# TYPE probekit_events_lost_total counter\n"
-		"probekit_events_lost_total{tool=\"%s\"} %llu\n",
-		program_invocation_short_name, totals.lost);
+		"# HELP " LOST " Events dropped because a buffer or a table was full.\n"
+		"# TYPE " LOST " counter\n%s%llu\n",
+		last_series(&last), totals.lost);
+	buf_free(&last);
 }
 
-static int fail_write(void)
+/* The length of a file's @name without its ".prom". */
+static size_t stem_len(const char *name)
 {
-	return fail(errno, "cannot write %s: %m; make room, or choose another path",
-		    output.metrics);
+	return strlen(name) - (ends_with(name, ".prom") ? strlen(".prom") : 0);
 }
 
-/* The file is readable by all, because the exporter runs as another user. */
-static int write_draft(const char *path)
+/* The collector rejects a series that is in two files, so the later run labels its own. */
+static void avoid_clash(void)
 {
-	int fd = caller_create_file(path), err;
-	FILE *file = fd < 0 || fchmod(fd, 0644) ? NULL : fdopen(fd, "w");
+	const char *name = base_name(output.metrics);
+	struct buf last = {};
 
-	if (!file) {
-		err = fd < 0 ? fd : fail_write();
-		if (fd >= 0)
-			close(fd);
-		return err;
+	if (!has_file_label && textfile_neighbour_has(last_series(&last))) {
+		add_run_label("file", name, stem_len(name));
+		has_file_label = true;
 	}
-	put_all(file);
-	err = fflush(file) || ferror(file) ? fail_write() : 0;
-	return fclose(file) && !err ? fail_write() : err;
+	buf_free(&last);
 }
 
-int metrics_write(void)
+int metrics_open(void)
 {
-	struct stat status;
-	char *draft;
-	int err;
+	const char *sign = output.metrics ? strchr(base_name(output.metrics), '@') : NULL;
+
+	/* As a systemd unit's instance is named: httpsnoop@nginx.prom. */
+	if (sign)
+		add_run_label("service", sign + 1, stem_len(sign + 1));
+	return output.metrics ? textfile_open(output.metrics) : 0;
+}
+
+int metrics_write(bool is_last)
+{
+	static unsigned int writes;
 
 	if (!output.metrics)
 		return 0;
-	/* A rename would put a plain file in the place of /dev/null. */
-	if (!lstat(output.metrics, &status) && !S_ISREG(status.st_mode))
-		return fail(
-			EINVAL,
-			"%s is not a plain file, and --metrics would replace it; choose another path",
-			output.metrics);
-	/* The collector reads only what ends in .prom. */
-	if (asprintf(&draft, "%s.%d.new", output.metrics, getpid()) < 0)
-		return fail_memory();
-	unlink(draft); /* anyone can guess that name */
-	err = write_draft(draft);
-	if (!err && rename(draft, output.metrics))
-		err = fail_write();
-	if (err)
-		unlink(draft);
-	free(draft);
-	return err;
+	/* Twice, since of two runs that start together, neither sees the other at first. */
+	if (writes++ < 2)
+		avoid_clash();
+	array_for_each(table, tables)
+		metric_table_settle(table, is_last);
+	return textfile_replace(put_all);
 }
 
 void metrics_free(void)
 {
-	array_for_each(set, sets)
-		series_set_free(set);
+	array_for_each(table, tables)
+		metric_table_free(table);
+	buf_free(&run_labels);
+	textfile_close();
 }

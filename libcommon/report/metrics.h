@@ -8,9 +8,6 @@
 #include "bpf/include/cell.h"
 #include "report/value.h"
 
-/* Past this many sets of labels, the last label of a new one is "(other)"; later, all are. */
-#define METRICS_SERIES_MAX 500
-
 enum family {
 	FAMILY_REQUESTS,
 	FAMILY_PAUSES,
@@ -29,13 +26,16 @@ void metrics_add_cell(enum family family, const struct value *key, size_t key_co
 /* Adds @amount to a counter, or to a gauge that is being summed up after metrics_zero(). */
 void metrics_count(enum family family, const struct value *key, size_t key_count, double amount);
 
-/* Sets a gauge. */
+/* Sets a gauge, once after each metrics_zero(). */
 void metrics_set(enum family family, const struct value *key, size_t key_count, double value);
 
 /* Sets every series of a gauge to 0, so that those which are not set again do not go stale. */
 void metrics_zero(enum family family);
 
+/* Checks that the file can be written, and changes nothing yet. */
+int metrics_open(void);
+
 /* Replaces the file by a rename, so that a reader, or a full disk, leaves the last whole one. */
-int metrics_write(void);
+int metrics_write(bool is_last);
 
 void metrics_free(void);

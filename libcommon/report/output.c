@@ -16,6 +16,8 @@
 struct output_settings output = { .slower = SLOWER_UNSET };
 
 static struct buf pending;
+static struct claim claim;
+static bool has_begun;
 static int fd = STDOUT_FILENO;
 static bool is_file;
 static int write_error;
@@ -44,18 +46,52 @@ const struct opt output_options[] = {
 	{},
 };
 
+int output_register(const char *option, int file)
+{
+	static struct {
+		const char *option;
+		struct stat status;
+	} outputs[3];
+	struct stat status;
+
+	if (fstat(file, &status) || !S_ISREG(status.st_mode))
+		return 0;
+	array_for_each(other, outputs) {
+		if (!other->option) {
+			other->option = option;
+			other->status = status;
+			break;
+		}
+		if (other->status.st_dev == status.st_dev && other->status.st_ino == status.st_ino)
+			return fail_usage("%s and %s are the same file; give each its own",
+					  other->option, option);
+	}
+	return 0;
+}
+
 int output_open(void)
 {
 	struct stat status;
 
 	if (output.path && streq(output.path, "-"))
 		output.path = NULL;
-	if (output.path)
-		fd = caller_create_file(output.path);
-	if (fd < 0)
-		return fd;
+	if (output.path) {
+		int err = claim_open(&claim, output.path, 0600);
+
+		if (err)
+			return err;
+		fd = claim.fd;
+	}
 	is_file = !fstat(fd, &status) && S_ISREG(status.st_mode);
-	return 0;
+	return output_register(output.path ? "-o" : "stdout", fd);
+}
+
+int output_begin(void)
+{
+	int err = claim.is_open && !has_begun ? claim_reset(&claim) : 0;
+
+	has_begun = !err;
+	return err;
 }
 
 int output_fd(void)
@@ -80,6 +116,9 @@ static void write_pending(int timeout)
 {
 	size_t done = 0;
 
+	/* A tool that does not trace has no start but its first write. */
+	if (pending.len && !write_error)
+		write_error = -output_begin();
 	if (pending.failed)
 		write_error = ENOMEM;
 	while (done < pending.len && !write_error && is_writable(timeout)) {
@@ -131,13 +170,15 @@ static void widen_pipe(void)
 
 int output_close(void)
 {
+	int err;
+
 	if (!output_flush())
 		widen_pipe();
 	while (pending.len)
 		write_pending(-1);
 	buf_free(&pending);
-	if (output.path && fd >= 0 && close(fd) && !write_error)
-		write_error = errno;
+	err = claim_close(&claim);
+	write_error = write_error ?: err;
 	if (!write_error || write_error == EPIPE)
 		return 0;
 	return fail(write_error, "cannot write %s: %s; make room or write elsewhere",

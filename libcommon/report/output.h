@@ -24,8 +24,15 @@ struct output_settings {
 extern struct output_settings output;
 extern const struct opt output_options[];
 
+/* Opens the file of -o, if there is one. It stays as it was until output_begin(). */
 int output_open(void);
+
+/* The run has started, so what the file held before may go. */
+int output_begin(void);
 int output_fd(void);
+
+/* Notes that @option writes to @fd. Fails if another output is the same file. */
+int output_register(const char *option, int fd);
 
 /* Append whole lines to it. */
 struct buf *output_buf(void);
@@ -42,5 +49,8 @@ void output_wait_for_room(void);
 /* The reader has gone or a write has failed; output_close() tells which. */
 bool output_is_broken(void);
 
-/* Writes the rest, waiting if it must. A reader that has left is no failure. */
+/*
+ * Writes the rest, waiting if it must. A reader that has left is no failure. If nothing was
+ * written and output_begin() was not called, a file is left as it was found.
+ */
 int output_close(void);

@@ -12,7 +12,7 @@
 #define THREADS_REMEMBERED 4096
 #define ENDING "\n]\n"
 
-static int fd = -1;
+static struct claim file;
 static int write_error;
 static off_t length; /* of the file without its ending */
 static struct buf pending, name_text;
@@ -21,13 +21,22 @@ static u64 event_count;
 
 int perfetto_open(void)
 {
-	if (!output.timeline)
+	int err = output.timeline ? claim_open(&file, output.timeline, 0600) : 0;
+
+	if (!file.is_open)
+		return err;
+	if (lseek(file.fd, 0, SEEK_CUR) < 0)
+		return fail(errno, "cannot write %s: %m; give --timeline a plain file",
+			    output.timeline);
+	return output_register("--timeline", file.fd);
+}
+
+int perfetto_begin(void)
+{
+	if (!file.is_open)
 		return 0;
-	fd = caller_create_file(output.timeline);
-	if (fd < 0)
-		return fd;
 	buf_putc(&pending, '[');
-	return perfetto_flush();
+	return claim_reset(&file) ?: perfetto_flush();
 }
 
 static void put_microseconds(const char *name, u64 ns)
@@ -89,7 +98,7 @@ void perfetto_add(const struct operation *operation, const struct value name[2],
 	struct value elapsed = operation_elapsed(operation, operation->end), joined;
 	u64 id = event_count;
 
-	if (fd < 0 || write_error || elapsed.kind != VALUE_DURATION ||
+	if (!file.is_open || write_error || elapsed.kind != VALUE_DURATION ||
 	    (output.slower != SLOWER_UNSET && elapsed.number < output.slower))
 		return;
 	name_text.len = 0;
@@ -108,7 +117,7 @@ void perfetto_add(const struct operation *operation, const struct value name[2],
 static bool write_at(const char *data, size_t len, off_t at)
 {
 	for (ssize_t done; len; data += done, len -= done, at += done) {
-		done = pwrite(fd, data, len, at);
+		done = pwrite(file.fd, data, len, at);
 		if (done < 0)
 			return false;
 	}
@@ -127,7 +136,7 @@ static void write_pending(void)
 	} else {
 		write_error = errno;
 		if (length && write_at(ENDING, strlen(ENDING), length) &&
-		    ftruncate(fd, length + (off_t)strlen(ENDING)))
+		    ftruncate(file.fd, length + (off_t)strlen(ENDING)))
 			log_warn("%s is left with a broken end", output.timeline);
 	}
 	pending.len = 0;
@@ -139,15 +148,13 @@ int perfetto_flush(void)
 		write_pending();
 	if (!write_error)
 		return 0;
-	return fail(write_error, "cannot write %s: %s; %s", output.timeline, strerror(write_error),
-		    write_error == ESPIPE ? "give --timeline a plain file" :
-					    "make room, or use --slower");
+	return fail(write_error, "cannot write %s: %s; make room, or use --slower", output.timeline,
+		    strerror(write_error));
 }
 
 void perfetto_close(void)
 {
-	if (fd >= 0)
-		close(fd);
+	claim_close(&file);
 	buf_free(&pending);
 	map_free(&named);
 }

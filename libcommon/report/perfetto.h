@@ -7,7 +7,9 @@
 
 #include "report/operation.h"
 
+/* The file stays as it was from perfetto_open() until perfetto_begin(). */
 int perfetto_open(void);
+int perfetto_begin(void);
 
 /*
  * Leaves out an operation that is shorter than --slower, or whose length is unknown. The second

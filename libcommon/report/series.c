@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The table of series, its overflow into "(other)", and the JSON of a histogram. */
+/* The table of series, the choice of those that become "(other)", and the JSON of a histogram. */
 #include "report/series.h"
 
 #include <math.h>
@@ -51,7 +51,7 @@ static void adopt_key(struct series *series, const struct value *key, size_t cou
 }
 
 static struct series *find_or_add(struct series_set *set, const struct value *key, size_t count,
-				  const struct metric *metric, size_t limit)
+				  const struct metric *metric, bool may_add)
 {
 	struct buf *bytes = &set->encoded_key;
 	struct series *series;
@@ -60,7 +60,7 @@ static struct series *find_or_add(struct series_set *set, const struct value *ke
 	if (bytes->failed)
 		return NULL;
 	series = map_find(&set->map, bytes->data, bytes->len);
-	if (series || set->map.len >= limit)
+	if (series || !may_add)
 		return series;
 	series = map_add(&set->map, bytes->data, bytes->len, sizeof(*series) + set->extra_size);
 	if (series) {
@@ -70,27 +70,139 @@ static struct series *find_or_add(struct series_set *set, const struct value *ke
 	return series;
 }
 
-struct series *series_get(struct series_set *set, const struct value *key, size_t key_count,
-			  const struct metric *metric)
-{
-	size_t limit = set->limit ?: SERIES_MAX;
-	struct series *series = find_or_add(set, key, key_count, metric, limit);
-	struct value folded[SERIES_KEY_MAX];
-
-	if (series || !key_count)
-		return series;
-	memcpy(folded, key, key_count * sizeof(*key));
-	for (size_t i = key_count; !series && i-- > 0;) {
-		folded[i] = value_named(key[i].name, value_text(SERIES_OTHER));
-		series = find_or_add(set, folded, key_count, metric, i ? limit + limit / 8 : ~0UL);
-	}
-	return series;
-}
-
 struct series *series_find(struct series_set *set, const struct value *key, size_t key_count,
 			   const struct metric *metric)
 {
-	return find_or_add(set, key, key_count, metric, 0);
+	return find_or_add(set, key, key_count, metric, false);
+}
+
+static u64 weight_of(const struct series *series)
+{
+	return max(series->hist.count, series->lookups);
+}
+
+void series_rekey(struct series_set *set, struct series *series, const struct value *key)
+{
+	struct series *into = find_or_add(set, key, series->key_count, series->metric, true);
+
+	if (!into || into == series)
+		return;
+	if (hist_merge(&into->hist, &series->hist))
+		totals.lost += series->hist.count;
+	into->lookups += series->lookups;
+	if (set->merge_extra)
+		set->merge_extra(into, series);
+	hist_clear(&series->hist);
+	map_remove(&set->map, series);
+}
+
+/* How far a key has been merged away. */
+enum level {
+	LEVEL_WHOLE,
+	LEVEL_LAST_PART,
+	LEVEL_ALL_PARTS,
+};
+
+static enum level level_of(const struct series *series)
+{
+	size_t kept = series->key_count;
+
+	while (kept && value_is(&series->key[kept - 1], SERIES_OTHER))
+		kept--;
+	return !kept ? LEVEL_ALL_PARTS : kept < series->key_count ? LEVEL_LAST_PART : LEVEL_WHOLE;
+}
+
+/* Takes @series to the next level. An empty one is just removed. */
+static void merge_away(struct series_set *set, struct series *series)
+{
+	size_t count = series->key_count, kept = level_of(series) == LEVEL_WHOLE ? count - 1 : 0;
+	struct value key[SERIES_KEY_MAX];
+
+	for (size_t i = 0; i < count; i++)
+		key[i] = i < kept ? series->key[i] :
+				    value_named(series->key[i].name, value_text(SERIES_OTHER));
+	if (weight_of(series))
+		series_rekey(set, series, key);
+	else
+		map_remove(&set->map, series);
+}
+
+struct rank {
+	struct series *series;
+	u64 score;
+	size_t position; /* in the table: of equals, the older one stays */
+};
+
+static int compare_ranks(const void *a, const void *b)
+{
+	const struct rank *first = a, *second = b;
+
+	return compare_numbers(second->score, first->score) ?:
+		       compare_numbers(first->position, second->position);
+}
+
+/* Of the keys at @level, keeps the @busiest, and the @rising that gained most since the last call.
+ */
+static void keep_best(struct series_set *set, enum level level, size_t busiest, size_t rising)
+{
+	VEC(struct rank) ranks = {};
+
+	map_for_each(struct series, series, &set->map) {
+		if (!series->metric->order && level_of(series) == level)
+			vec_push(&ranks, (struct rank){ series, weight_of(series), ranks.len });
+	}
+	vec_sort(&ranks, compare_ranks);
+	vec_for_each(rank, &ranks) {
+		rank->score -= rank->series->ranked_weight;
+		rank->series->ranked_weight += rank->score;
+	}
+	if (rising && ranks.len > busiest)
+		qsort(ranks.items + busiest, ranks.len - busiest, sizeof(struct rank),
+		      compare_ranks);
+	for (size_t i = busiest + rising; i < ranks.len; i++)
+		merge_away(set, ranks.items[i].series);
+	vec_free(&ranks);
+	/* A key's other metrics go where its first one went. */
+	map_for_each(struct series, series, &set->map) {
+		if (series->metric->order && set->first_metric && level_of(series) == level &&
+		    !series_find(set, series->key, series->key_count, set->first_metric))
+			merge_away(set, series);
+	}
+}
+
+static size_t limit_of(const struct series_set *set)
+{
+	return set->limit ?: SERIES_MAX;
+}
+
+static void make_room(struct series_set *set, size_t rising)
+{
+	keep_best(set, LEVEL_WHOLE, limit_of(set), rising);
+	keep_best(set, LEVEL_LAST_PART, limit_of(set) / 8, 0);
+	set->full_at = set->map.len + limit_of(set) / 4;
+}
+
+void series_trim(struct series_set *set)
+{
+	if (set->map.len > limit_of(set))
+		make_room(set, 0);
+}
+
+struct series *series_get(struct series_set *set, const struct value *key, size_t key_count,
+			  const struct metric *metric)
+{
+	struct series *series = series_find(set, key, key_count, metric);
+	size_t limit = limit_of(set);
+
+	if (!series && !metric->order) {
+		set->first_metric = metric;
+		if (set->map.len >= max(set->full_at, limit + limit / 2))
+			make_room(set, limit / 4);
+	}
+	series = series ?: find_or_add(set, key, key_count, metric, true);
+	if (series)
+		series->lookups++;
+	return series;
 }
 
 void series_add(struct series_set *set, const struct value *key, size_t key_count, u64 latency)
@@ -139,7 +251,9 @@ int series_visit(struct series_set *set,
 	VEC(struct series *) sorted = {};
 	int err = 0;
 
+	series_trim(set);
 	map_for_each(struct series, series, &set->map) {
+		series->lookups = series->ranked_weight = 0;
 		if (series->hist.count && !err)
 			err = vec_push(&sorted, series);
 	}
@@ -253,4 +367,5 @@ void series_set_free(struct series_set *set)
 		hist_clear(&series->hist);
 	map_free(&set->map);
 	buf_free(&set->encoded_key);
+	set->full_at = 0;
 }

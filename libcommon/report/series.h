@@ -2,6 +2,10 @@
 /*
  * A *series* is the histogram of one metric under one key, such as the latency of one route. This
  * is the bounded table of them, and its report for one interval.
+ *
+ * A report has the busiest keys, up to the set's limit. The others are *merged away*: the last part
+ * of their key becomes "(other)", and if that gives more than an eighth of the limit, all parts do.
+ * Between reports the table holds half as many keys again, so that a new key can prove itself busy.
  */
 #pragma once
 
@@ -11,7 +15,7 @@
 
 #define SERIES_KEY_MAX 4
 #define SERIES_MAX 1024
-#define SERIES_UNLIMITED (~0UL / 2) /* for keys that a BPF map has limited already */
+#define SERIES_UNLIMITED (~0UL / 2) /* for keys that are few by their nature */
 #define SERIES_OTHER "(other)"
 
 /* The time that one report covers. */
@@ -23,7 +27,7 @@ struct period {
 struct metric {
 	const char *name;
 	const char *unit;    /* "ns" makes it a time */
-	int order;	     /* among the metrics of one key */
+	int order;	     /* among the metrics of one key; the rest follow the one with 0 */
 	bool is_multiplexed; /* its values are estimates */
 };
 
@@ -33,14 +37,22 @@ struct series {
 	const struct metric *metric;
 	struct value key[SERIES_KEY_MAX]; /* named */
 	size_t key_count;
-	struct hist hist; /* since the last report */
+	struct hist hist;  /* since the last report */
+	u64 lookups;	   /* the same; private */
+	u64 ranked_weight; /* private: its weight when the table last made room */
 };
 
 struct series_set {
 	struct map map;
-	size_t limit;		/* 0 means SERIES_MAX */
-	size_t extra_size;	/* see series_extra() */
-	struct buf encoded_key; /* private */
+	size_t limit;	   /* 0 means SERIES_MAX */
+	size_t extra_size; /* see series_extra() */
+	/* Adds one series' extra bytes to another's, and frees what they own. May be NULL. */
+	void (*merge_extra)(struct series *into, struct series *from);
+
+	/* Private. */
+	struct buf encoded_key;
+	const struct metric *first_metric;
+	size_t full_at;
 };
 
 typedef void series_printer_t(void *context, struct buf *out, const struct series *series);
@@ -52,14 +64,20 @@ static inline void *series_extra(const struct series *series)
 }
 
 /*
- * Finds or adds a series, and copies its key. Once the set is full, the last part of a new key
- * becomes "(other)". After an eighth more series, all its parts do. NULL when memory runs out.
+ * Finds or adds a series, and copies its key. Adding one may merge others away, which invalidates
+ * pointers to them. NULL when memory runs out.
  */
 struct series *series_get(struct series_set *set, const struct value *key, size_t key_count,
 			  const struct metric *metric);
 
 struct series *series_find(struct series_set *set, const struct value *key, size_t key_count,
 			   const struct metric *metric);
+
+/* Moves the contents of @series to the series of @key, and removes it unless that is itself. */
+void series_rekey(struct series_set *set, struct series *series, const struct value *key);
+
+/* Merges away the keys beyond the limit. Reports do this themselves. */
+void series_trim(struct series_set *set);
 
 /* Adds a value under a key, and counts it as lost if that fails. */
 void series_add(struct series_set *set, const struct value *key, size_t key_count, u64 latency);

@@ -53,7 +53,7 @@ int loop_open(struct loop *loop, const struct tool *tool, struct tracker *tracke
 	if (loop->signals < 0 || loop->wakeups < 0)
 		return fail(errno, "cannot set up the run: %m; raise ulimit -n");
 	loop->may_hurry = sched_getscheduler(0) == SCHED_OTHER;
-	return 0;
+	return metrics_open() ?: perfetto_open();
 }
 
 static void read_signals(struct loop *loop)
@@ -227,7 +227,7 @@ static void write_metrics_when_due(struct loop *loop, u64 now)
 	if (now - loop->metrics_written_at < METRICS_PERIOD)
 		return;
 	loop->metrics_written_at = now;
-	fails = metrics_write();
+	fails = metrics_write(false);
 	if (fails && !loop->metrics_are_failing)
 		log_warn("%s", log_reason());
 	loop->metrics_are_failing = fails;
@@ -300,7 +300,7 @@ static int finish(struct loop *loop)
 	loop->session->is_finishing = true;
 	err = consumers_run(loop->session, finish) ?: report(loop, end, true);
 	session_update_totals(loop->session);
-	err = err ?: metrics_write();
+	err = err ?: metrics_write(true);
 	output_flush();
 	if (output_is_broken())
 		return err;
@@ -320,14 +320,18 @@ static int settle_command(struct loop *loop, const struct command *command)
 	return ended_first && !loop->signalled_at ? max(status, 0) : 0;
 }
 
+/* Replaces what the output files held. Nothing that can stop a run from starting comes later. */
+static int begin_outputs(void)
+{
+	return metrics_write(false) ?: perfetto_begin() ?: output_begin();
+}
+
 int loop_run(struct loop *loop, struct command *command)
 {
-	int err = watch_rings(loop)			      ?:
-			  consumers_run(loop->session, start) ?:
-			  metrics_write()		      ?:
-								perfetto_open(),
-	    finish_err, flush_err;
+	int err = watch_rings(loop) ?: consumers_run(loop->session, start), finish_err, flush_err;
 
+	if (!err && !command->pid)
+		err = begin_outputs();
 	if (err)
 		return err;
 	loop->started_at = loop->ticked_at = loop->reported_at = loop->horizon = clock_now();
@@ -337,7 +341,7 @@ int loop_run(struct loop *loop, struct command *command)
 	explain_start(loop->tool, loop->session);
 	if (command->pid) {
 		hurry(loop, true);
-		err = command_release(command);
+		err = command_release(command) ?: begin_outputs();
 		if (err)
 			return err;
 	}

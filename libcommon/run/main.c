@@ -11,6 +11,7 @@
 #include "run/loop.h"
 #include "trace/closer.h"
 #include "trace/features.h"
+#include "util/clock.h"
 
 #define STACKS_BUFFER_SIZE (8 << 20)
 
@@ -136,9 +137,11 @@ static int run_in_session(struct tool *tool, struct cli *cli)
 	struct session session = {};
 	struct tracker tracker = { &session };
 	int result = run(tool, &tracker, cli);
-	int status = result < 0 ? log_failure(result) : result;
-	int err;
+	int status, err;
 
+	/* A run that succeeds with nothing to say still replaces its file. */
+	result = result ?: output_begin();
+	status = result < 0 ? log_failure(result) : result;
 	signal(SIGPIPE, SIG_IGN);
 	err = output_close();
 	tracker_stop(&tracker);
@@ -171,6 +174,7 @@ int tool_main(struct tool *tool, int argc, char **argv)
 	};
 	int result;
 
+	clock_init();
 	program_invocation_short_name = (char *)tool->manual.name;
 	result = cli_parse(&cli, argc, argv);
 	if (!result)

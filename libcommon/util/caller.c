@@ -37,7 +37,9 @@ bool sudo_caller(uid_t *uid, gid_t *gid)
 
 /* A path is opened one component at a time, so that each symbolic link's owner is checked. */
 struct walk {
+	struct claim *claim;
 	const char *path;
+	mode_t mode;
 	bool is_sudo;
 	uid_t uid;
 	gid_t gid;
@@ -57,6 +59,22 @@ static int fail_link(const struct walk *walk)
 		walk->path);
 }
 
+static bool is_stranger(const struct walk *walk, uid_t owner)
+{
+	return owner && owner != walk->uid;
+}
+
+/* Whether @file is another user's, in a directory where users other than the caller can write. */
+static bool may_be_planted(const struct walk *walk, int directory, const struct stat *file)
+{
+	struct stat status;
+
+	if (!is_stranger(walk, file->st_uid) || S_ISCHR(file->st_mode) || walk->claim->is_inherited)
+		return false;
+	return fstatat(directory, "", &status, AT_EMPTY_PATH) || is_stranger(walk, status.st_uid) ||
+	       (status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 static int open_existing(const struct walk *walk, int directory, const char *name, int flags)
 {
 	/* O_NONBLOCK, or a FIFO with no reader would hang the open. */
@@ -67,10 +85,13 @@ static int open_existing(const struct walk *walk, int directory, const char *nam
 		return fail_write(walk);
 	if (fstat(fd, &status) || fcntl(fd, F_SETFL, 0))
 		err = fail_write(walk);
-	else if (S_ISREG(status.st_mode))
-		err = status.st_nlink > 1 ? fail_link(walk) :
-		      ftruncate(fd, 0)	  ? fail_write(walk) :
-					    0;
+	else if (S_ISREG(status.st_mode) && status.st_nlink > 1)
+		err = fail_link(walk);
+	else if (may_be_planted(walk, directory, &status))
+		err = fail(
+			EPERM,
+			"%s belongs to another user, who may have planted it; remove it or choose another path",
+			walk->path);
 	if (err)
 		close(fd);
 	return err ?: fd;
@@ -78,13 +99,17 @@ static int open_existing(const struct walk *walk, int directory, const char *nam
 
 static int open_file(const struct walk *walk, int directory, const char *name, int flags)
 {
-	int fd = openat(directory, name, flags | O_WRONLY | O_CREAT | O_EXCL, 0666);
+	int fd = openat(directory, name, flags | O_WRONLY | O_CREAT | O_EXCL, walk->mode);
+	struct claim *claim = walk->claim;
 
+	claim->is_inherited = !(flags & O_NOFOLLOW);
 	if (fd < 0)
 		return errno == EEXIST ? open_existing(walk, directory, name, flags) :
 					 fail_write(walk);
 	if (walk->is_sudo && fchown(fd, walk->uid, walk->gid))
 		log_warn("%s stays owned by root: %m", walk->path);
+	claim->directory = openat(directory, ".", O_PATH | O_CLOEXEC);
+	claim->new_name = claim->directory < 0 ? NULL : strdup(name);
 	return fd;
 }
 
@@ -114,7 +139,7 @@ static int open_component(struct walk *walk, int directory, const char *name, bo
 	int flags = O_CLOEXEC | (is_proc_link ? 0 : O_NOFOLLOW);
 
 	if (is_link && !is_proc_link)
-		fd = status.st_uid && status.st_uid != walk->uid ?
+		fd = is_stranger(walk, status.st_uid) ?
 			     fail_link(walk) :
 			     follow_link(walk, directory, handle, is_file);
 	else if (is_file)
@@ -144,11 +169,49 @@ static int open_path(struct walk *walk, int start, const char *path, bool is_fil
 	}
 }
 
-int caller_create_file(const char *path)
+int claim_open(struct claim *claim, const char *path, mode_t mode)
 {
-	struct walk walk = { .path = path };
+	struct walk walk = { claim, path, mode };
 
+	*claim = (struct claim){ path };
 	walk.is_sudo = sudo_caller(&walk.uid, &walk.gid);
 	errno = ENAMETOOLONG;
-	return strlen(path) < PATH_MAX ? open_path(&walk, AT_FDCWD, path, true) : fail_write(&walk);
+	claim->fd = strlen(path) < PATH_MAX ? open_path(&walk, AT_FDCWD, path, true) :
+					      fail_write(&walk);
+	claim->is_open = claim->fd >= 0;
+	return min(claim->fd, 0);
+}
+
+void claim_keep(struct claim *claim)
+{
+	if (claim->new_name)
+		close(claim->directory);
+	free(claim->new_name);
+	claim->new_name = NULL;
+}
+
+int claim_reset(struct claim *claim)
+{
+	struct stat status;
+
+	claim_keep(claim);
+	if (fstat(claim->fd, &status) || !S_ISREG(status.st_mode))
+		return 0;
+	if (ftruncate(claim->fd, 0))
+		return fail_write(&(struct walk){ .path = claim->path });
+	if (!claim->is_inherited && (status.st_mode & 077) &&
+	    fchmod(claim->fd, status.st_mode & 0600))
+		log_warn("%s stays open to other users: %m", claim->path);
+	return 0;
+}
+
+int claim_close(struct claim *claim)
+{
+	int err = claim->is_open && close(claim->fd) ? errno : 0;
+
+	if (claim->new_name)
+		unlinkat(claim->directory, claim->new_name, 0);
+	claim_keep(claim);
+	claim->is_open = false;
+	return err;
 }

@@ -86,6 +86,34 @@ query_gives() {
 	run -1 grep secret "$BATS_TEST_TMPDIR/one/httpsnoop.prom"
 }
 
+@test "several runs share a directory: instances of the unit, gclat, httpsnoop -g and a second of it" {
+	local name port file
+
+	require_tracing
+	start_server server
+	file=$(grep -o 'httpsnoop[^/ ]*\.prom' "$ROOT/examples/fleet/probekit-httpsnoop@.service")
+	for name in "${file/\%i/one}" "${file/\%i/two}" first.prom second.prom; do
+		start "${name%.*}" httpsnoop -p "${PID[server]}" -g --metrics "$BATS_TEST_TMPDIR/$name"
+		await_line "${name%.*}.err" '^Tracing'
+	done
+	start_tool gclat -p "${PID[server]}" --metrics "$METRICS"
+	get "$URL/report?[1-13]" >/dev/null
+	for name in "$BATS_TEST_TMPDIR"/*.prom; do
+		await grep -q '^probekit_gc_pause_seconds_count' "$name"
+		[[ $name == "$METRICS" ]] || await grep -q '^probekit_http.*_count.* 13$' "$name"
+	done
+	port=$(free_port)
+	start exporter prometheus-node-exporter --web.listen-address "127.0.0.1:$port" \
+		--collector.disable-defaults --collector.textfile --collector.textfile.directory "$BATS_TEST_TMPDIR"
+	await_port "$port"
+	run -0 get "http://127.0.0.1:$port/metrics"
+	assert_line 'node_textfile_scrape_error 0'
+	assert_line 'promhttp_metric_handler_errors_total{cause="gathering"} 0'
+	assert_equal "$(grep "^${REQUESTS}_count" <<<"$output" | sed -E 's/,?[a-z]+="(|GET|server|.report)"//g' |
+		tr -d , | sort)" "$(printf "${REQUESTS}_count{%s} 13\n" 'file="second"' 'service="one"' 'service="two"' '' | sort)"
+	run -1 grep 'collected before' "$BATS_TEST_TMPDIR/exporter.err"
+}
+
 @test "gclat's metrics are cumulative, whatever the interval, and agree with its report" {
 	require_tracing
 	start_target "$PYTHON" "$ROOT/tests/fixtures/gc/account.py"

@@ -163,3 +163,17 @@ check_signal() {
 	assert_stderr_matches 'perfspan:enter'
 	assert_stderr_matches "$FIXTURES/spans"
 }
+
+@test "in a time namespace, the time of day is the true one" {
+	local before after
+
+	[[ -e /proc/self/ns/time ]] || skip "the kernel has no time namespaces"
+	start_tool unshare --time --monotonic 86400 --fork spanlat -p "$TARGET" --slower 0 -d 1 --json flat
+	before=$(date +%s)
+	ask_target 'flat 1'
+	collect_tool
+	after=$(date +%s)
+	assert_json "map(.time // empty | .[:19] + \"Z\" | fromdate | . >= $before and . <= $after)" \
+		'[true, true]'
+	assert_json 'summary.duration_ns | . >= 1e9 and . < 86400e9'
+}

@@ -9,6 +9,7 @@
 #include "proto/http1/http1.h"
 #include "proto/http2/http2.h"
 #include "proto/http/route.h"
+#include "proto/http/route_tree.h"
 
 enum {
 	IS_OUT = 1,

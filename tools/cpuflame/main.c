@@ -97,7 +97,7 @@ static int report(void *context, const struct period *period)
 	if (totals.truncated)
 		log_line("Of %llu stacks, %llu are marked [cut] or [other], and %llu [broken]",
 			 totals.events, totals.truncated - flame->broken, flame->broken);
-	if (output.path)
+	if (output.path && !output_is_broken())
 		log_line("The profile is in %s", output.path);
 	return 0;
 }

@@ -48,7 +48,10 @@ static const struct opt options[] = {
 	  OPT_LIST(&settings.filter.paths) },
 	{ 0, "status", "LIST", "Only these statuses, such as 404,5xx",
 	  OPT_LIST(&settings.filter.statuses) },
-	{ 0, "redact", NULL, "Hide the values of queries", OPT_FLAG(&settings.redact) },
+	{ 0, "redact", NULL, "Hide the value of every parameter, not only secrets",
+	  OPT_FLAG(&settings.redact) },
+	{ 0, "reveal", NULL, "Show passwords and tokens, which are hidden by default",
+	  OPT_FLAG(&settings.reveal) },
 	{ 0, "route", "TEMPLATE", "Group paths as in /users/:name or /static/**",
 	  OPT_STRINGS(&settings.routes) },
 	{ 0, "header", "NAME", "Show this header of the request, or else the response",
@@ -67,6 +70,8 @@ static bool uses(enum source wanted)
 
 static int settle_options(void)
 {
+	if (settings.redact && settings.reveal)
+		return fail_usage("--redact and --reveal contradict each other; give only one");
 	if (settings.connections && !settings_want(&settings, HTTP_SERVER))
 		return fail_usage("--connections shows those that a server accepts; leave out -c");
 	if (!settings.top) {

@@ -74,23 +74,23 @@ static struct value value_status(const struct exchange *exchange, enum outcome o
 	return value_text(text);
 }
 
-/* Text that may hold a query. With --redact, it lasts until @room is used again. */
-static struct value value_private(struct printer *printer, const struct buf *text, bool cut,
-				  struct buf *room)
+/* A URL or the value of a @header, with its secrets hidden. Valid until @room is used again. */
+static struct value value_private(struct printer *printer, const char *header,
+				  const struct buf *text, bool cut, struct buf *room)
 {
-	if (printer->settings->redact) {
-		room->len = 0;
-		redact(room, slice_of(text));
-		text = room;
-	}
-	return value_bytes(text->data ?: "", text->len, cut);
+	const struct settings *settings = printer->settings;
+	enum redaction redaction = settings->redact ? REDACT_VALUES : REDACT_SECRETS;
+
+	room->len = 0;
+	redact(room, header, slice_of(text), cut, settings->reveal ? REDACT_NOTHING : redaction);
+	return value_bytes(room->data ?: "", room->len, cut);
 }
 
 static struct value value_url(struct printer *printer, const struct exchange *exchange)
 {
 	if (!exchange->url.len)
 		return value_unknown();
-	return value_private(printer, &exchange->url, exchange->url_cut,
+	return value_private(printer, NULL, &exchange->url, exchange->url_cut,
 			     &printer->redacted[HEADERS_MAX]);
 }
 
@@ -129,8 +129,8 @@ static struct value value_headers(struct printer *printer, const struct exchange
 			exchange_header(exchange, i, HTTP_REQUEST) ?:
 				exchange_header(exchange, i, HTTP_RESPONSE);
 
-		items[i] = header ? value_private(printer, &header->value, header->cut,
-						  &printer->redacted[i]) :
+		items[i] = header ? value_private(printer, names->items[i], &header->value,
+						  header->cut, &printer->redacted[i]) :
 				    value_unknown();
 		items[i].name = names->items[i];
 	}

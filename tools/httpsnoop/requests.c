@@ -223,6 +223,7 @@ static int tick(void *context, u64 horizon)
 	bool is_fresh = surveyed_at != requests->surveyed_at;
 
 	requests->started_at = requests->started_at ?: horizon;
+	route_hists_tick(&requests->hists);
 	if (!is_fresh && horizon < requests->swept_at + SWEEP_PERIOD)
 		return 0;
 	requests->swept_at = horizon;

@@ -8,33 +8,41 @@
 #include "report/totals.h"
 #include "util/clock.h"
 
+#define HOLD_TIME NS_PER_SEC	      /* with --metrics */
+#define AGE_PERIOD (1100 * NS_PER_MS) /* the same; reports that come each second forestall it */
+#define REFOLD_ROUNDS_MAX 8
+
+struct held_sample {
+	struct route_sample sample;
+	u64 since;
+	char texts[]; /* its method and route */
+};
+
 static const struct metric metric_gc = { "gc", "ns" };
 
-/* Valid until the next call. */
+/* Valid until the next call. Sets @is_steady unless it is NULL. */
 static struct value fold(struct route_hists *hists, enum http_role role, struct value route,
-			 u64 hits)
+			 u64 hits, bool *is_steady)
 {
 	struct buf *folded = &hists->folded;
+	int result;
 
 	folded->len = 0;
-	if (route_fold(&hists->trees[role], folded, (struct slice){ route.text, route.len }, hits))
+	result = route_fold(&hists->trees[role], folded, (struct slice){ route.text, route.len },
+			    hits);
+	if (is_steady)
+		*is_steady = result;
+	if (result < 0)
 		return value_text(SERIES_OTHER);
 	return value_unless_empty(folded->data, folded->len, route.cut);
 }
 
-static void clear_series(struct series *series)
+static void merge_tallies(struct series *into, struct series *from)
 {
-	hist_clear(&series->hist);
-	hist_clear(&tally_of(series)->gc);
-	*tally_of(series) = (struct route_tally){};
-}
+	struct route_tally *part = tally_of(from), *sum = tally_of(into);
 
-static void move_counts(struct series *from, struct series *to)
-{
-	struct route_tally *part = tally_of(from), *sum = tally_of(to);
-
-	if (hist_merge(&to->hist, &from->hist) || hist_merge(&sum->gc, &part->gc))
-		totals.lost += part->requests;
+	if (hist_merge(&sum->gc, &part->gc))
+		totals.lost += part->gc.count;
 	sum->requests += part->requests;
 	sum->errors += part->errors;
 	sum->queue += part->queue;
@@ -42,35 +50,34 @@ static void move_counts(struct series *from, struct series *to)
 	sum->open += part->open;
 	sum->oldest = max(sum->oldest, part->oldest);
 	sum->latency_with_gc += part->latency_with_gc;
-	clear_series(from);
+	hist_clear(&part->gc);
 }
 
-static void refold_series(struct route_hists *hists, enum http_role role, struct series *series)
+static void refold_series(struct route_hists *hists, struct series *series)
 {
-	struct value key[KEY_COUNT];
-	struct value route = series->key[KEY_ROUTE];
-	struct series *merged;
+	bool is_server = value_is(&series->key[KEY_ROLE], http_role_name(HTTP_SERVER));
+	struct value key[KEY_COUNT], route = series->key[KEY_ROUTE];
 
+	if (!route.len || value_is(&route, SERIES_OTHER) || tally_of(series)->is_template)
+		return;
 	memcpy(key, series->key, sizeof(key));
-	if (!value_is(&key[KEY_ROLE], http_role_name(role)) || !route.len ||
-	    value_is(&key[KEY_ROUTE], SERIES_OTHER) ||
-	    map_find(&hists->templates, route.text, route.len))
-		return;
-	key[KEY_ROUTE] = value_named("route", fold(hists, role, route, 0));
-	merged = series_get(&hists->set, key, KEY_COUNT, series->metric);
-	if (!merged || merged == series)
-		return;
-	move_counts(series, merged);
-	map_remove(&hists->set.map, series);
+	key[KEY_ROUTE] = value_named(
+		"route", fold(hists, is_server ? HTTP_SERVER : HTTP_CLIENT, route, 0, NULL));
+	series_rekey(&hists->set, series, key);
 }
 
 /* Merging the routes below a folded segment can make a later segment fold in its turn. */
-static void refold(struct route_hists *hists, enum http_role role, unsigned int folds_seen)
+static void refold(struct route_hists *hists)
 {
-	while (folds_seen != hists->trees[role].folds) {
-		folds_seen = hists->trees[role].folds;
+	for (int round = 0; round < REFOLD_ROUNDS_MAX; round++) {
+		unsigned int folds =
+			hists->trees[HTTP_SERVER].folds + hists->trees[HTTP_CLIENT].folds;
+
+		if (folds == hists->folds_seen)
+			return;
+		hists->folds_seen = folds;
 		map_for_each(struct series, series, &hists->set.map)
-			refold_series(hists, role, series);
+			refold_series(hists, series);
 	}
 }
 
@@ -114,58 +121,135 @@ static void add_to_metrics(const struct value *key, const struct route_sample *s
 }
 
 /* Counts @hits on the sample's route, and fills in @key, which lasts until the next fold(). */
-static struct series *find_series(struct route_hists *hists, const struct route_sample *sample,
-				  u64 hits, struct value key[KEY_COUNT])
+static bool find_key(struct route_hists *hists, const struct route_sample *sample, u64 hits,
+		     struct value key[KEY_COUNT])
 {
 	struct value route = sample->route;
-	struct series *series;
+	bool is_steady = true;
 
+	if (!sample->is_template)
+		route = fold(hists, sample->role, route, hits, &is_steady);
 	key[KEY_ROLE] = value_named("role", value_text(http_role_name(sample->role)));
 	key[KEY_METHOD] = value_named("method", sample->method);
-	key[KEY_ROUTE] = value_named(
-		"route", sample->is_template ? route : fold(hists, sample->role, route, hits));
+	key[KEY_ROUTE] = value_named("route", route);
+	return is_steady;
+}
+
+static struct series *find_series(struct route_hists *hists, const struct route_sample *sample,
+				  const struct value key[KEY_COUNT])
+{
+	struct series *series;
+
 	hists->set.extra_size = sizeof(struct route_tally);
+	hists->set.merge_extra = merge_tallies;
 	series = series_get(&hists->set, key, KEY_COUNT, &metric_latency);
-	if (sample->is_template && series && !value_is(&series->key[KEY_ROUTE], SERIES_OTHER))
-		map_ensure(&hists->templates, route.text, route.len, 0);
+	if (series)
+		tally_of(series)->is_template |= sample->is_template;
 	return series;
 }
 
-void route_hists_add(struct route_hists *hists, const struct route_sample *sample)
+static void count(struct route_hists *hists, const struct route_sample *sample,
+		  const struct value key[KEY_COUNT])
 {
-	unsigned int folds = hists->trees[sample->role].folds;
-	struct value key[KEY_COUNT];
-	struct series *series = find_series(hists, sample, 1, key);
+	struct series *series = find_series(hists, sample, key);
 
 	add_to_metrics(key, sample);
 	if (series)
 		tally_add(series, sample);
 	else
 		totals.lost++;
-	refold(hists, sample->role, folds);
 }
 
+static void release_oldest(struct route_hists *hists)
+{
+	struct held_sample *held = map_oldest(&hists->held);
+	struct value key[KEY_COUNT];
+
+	find_key(hists, &held->sample, 0, key);
+	count(hists, &held->sample, key);
+	map_remove(&hists->held, held);
+}
+
+/* Points @value to a copy of its text at @room. */
+static void copy_text(struct value *value, char *room)
+{
+	if (value->len)
+		value->text = memcpy(room, value->text, value->len);
+}
+
+static bool hold(struct route_hists *hists, const struct route_sample *sample)
+{
+	size_t size = sizeof(struct held_sample) + sample->method.len + sample->route.len;
+	struct held_sample *held = map_add(&hists->held, &hists->held_count, sizeof(u64), size);
+
+	if (!held)
+		return false;
+	hists->held_count++;
+	held->sample = *sample;
+	held->since = output.metrics ? clock_now() : 0;
+	copy_text(&held->sample.method, held->texts);
+	copy_text(&held->sample.route, held->texts + sample->method.len);
+	if (hists->held.len > ROUTE_HELD_MAX)
+		release_oldest(hists);
+	return true;
+}
+
+void route_hists_add(struct route_hists *hists, const struct route_sample *sample)
+{
+	struct value key[KEY_COUNT];
+
+	if (find_key(hists, sample, 1, key) || !hold(hists, sample))
+		count(hists, sample, key);
+}
+
+/* An open request is a hit each time, so a route that is stuck soon shows under its own name. */
 void route_hists_add_open(struct route_hists *hists, const struct route_sample *sample, u64 age)
 {
-	unsigned int folds = hists->trees[sample->role].folds;
 	struct value key[KEY_COUNT];
-	struct series *series = find_series(hists, sample, 0, key);
+	struct series *series;
 
+	find_key(hists, sample, 1, key);
+	series = find_series(hists, sample, key);
 	if (series) {
 		tally_of(series)->open++;
 		tally_of(series)->oldest = max(tally_of(series)->oldest, age);
 	}
-	refold(hists, sample->role, folds);
 }
 
 void route_hists_gauge_open(struct route_hists *hists, const struct route_sample *sample)
 {
-	unsigned int folds = hists->trees[sample->role].folds;
 	struct value key[KEY_COUNT];
 
-	find_series(hists, sample, 0, key);
+	find_key(hists, sample, 1, key);
 	metrics_count(FAMILY_REQUESTS_OPEN, key, KEY_COUNT, 1);
-	refold(hists, sample->role, folds);
+}
+
+static void age_trees(struct route_hists *hists)
+{
+	hists->aged_at = clock_now();
+	array_for_each(tree, hists->trees)
+		route_tree_age(tree);
+}
+
+void route_hists_tick(struct route_hists *hists)
+{
+	const struct held_sample *held;
+	u64 now = clock_now();
+
+	if (!output.metrics)
+		return;
+	while ((held = map_oldest(&hists->held)) && now - held->since >= HOLD_TIME)
+		release_oldest(hists);
+	if (now - hists->aged_at >= AGE_PERIOD)
+		age_trees(hists);
+}
+
+void route_hists_settle(struct route_hists *hists)
+{
+	while (hists->held.len)
+		release_oldest(hists);
+	refold(hists);
+	series_trim(&hists->set);
 }
 
 double route_tally_gc_percent(const struct route_tally *tally)
@@ -216,6 +300,7 @@ int route_hists_report(struct route_hists *hists, const struct period *period)
 	u64 left_out = 0;
 	int err;
 
+	route_hists_settle(hists);
 	map_for_each(struct series, series, &hists->set.map)
 		left_out += tally_of(series)->requests - series->hist.count;
 	if (left_out)
@@ -231,15 +316,16 @@ int route_hists_report(struct route_hists *hists, const struct period *period)
 void route_hists_clear(struct route_hists *hists)
 {
 	map_for_each(struct series, series, &hists->set.map)
-		clear_series(series);
+		hist_clear(&tally_of(series)->gc);
+	series_set_free(&hists->set);
+	age_trees(hists);
 }
 
 void route_hists_free(struct route_hists *hists)
 {
 	route_hists_clear(hists);
-	series_set_free(&hists->set);
 	array_for_each(tree, hists->trees)
 		route_tree_free(tree);
-	map_free(&hists->templates);
+	map_free(&hists->held);
 	buf_free(&hists->folded);
 }

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Latency by role, method and route, in bounded memory. */
+/*
+ * Latency by role, method and route, in bounded memory. A request whose route may yet be folded, or
+ * unfolded, is held back for a while, so that a busy route has even its first requests.
+ */
 #pragma once
 
 #include "report/series.h"
 #include "proto/http/route.h"
+#include "proto/http/route_tree.h"
+
+#define ROUTE_HELD_MAX 4096
 
 enum {
 	KEY_ROLE,
@@ -12,7 +18,7 @@ enum {
 	KEY_COUNT
 };
 
-/* One request, as it is counted. */
+/* One request, as it is counted. Only its method and route may point to what does not last. */
 struct route_sample {
 	enum http_role role;
 	struct value method;
@@ -32,15 +38,18 @@ struct route_tally {
 	u64 queue;		/* the time that complete requests lay unread */
 	u64 latency_with_queue; /* of the requests for which that is known */
 	u64 open;
-	u64 oldest; /* the greatest age among the open ones; 0 if none is known */
+	u64 oldest;	  /* the greatest age among the open ones; 0 if none is known */
+	bool is_template; /* so it is never folded */
 };
 
 /* All zeroes is an empty one. */
 struct route_hists {
 	struct series_set set;
 	struct route_tree trees[2]; /* by role */
-	struct map templates;	    /* those of the series that are never folded */
+	struct map held;	    /* struct held_sample, oldest first */
 	struct buf folded;
+	u64 held_count, aged_at;
+	unsigned int folds_seen;
 };
 
 static inline struct route_tally *tally_of(const struct series *series)
@@ -48,7 +57,6 @@ static inline struct route_tally *tally_of(const struct series *series)
 	return series_extra(series);
 }
 
-/* When its route makes a segment fold, the series of its earlier values are merged. */
 void route_hists_add(struct route_hists *hists, const struct route_sample *sample);
 
 /* Counts a request that is open, for the next report. @age is 0 if it is unknown. */
@@ -56,6 +64,12 @@ void route_hists_add_open(struct route_hists *hists, const struct route_sample *
 
 /* Counts one in the gauge of --metrics, which the caller has zeroed. */
 void route_hists_gauge_open(struct route_hists *hists, const struct route_sample *sample);
+
+/* Keeps --metrics current between reports. */
+void route_hists_tick(struct route_hists *hists);
+
+/* Brings @hists->set up to date and within its limit. Call it before reading the set. */
+void route_hists_settle(struct route_hists *hists);
 
 /* The share of the route's latency that was spent in pauses. */
 double route_tally_gc_percent(const struct route_tally *tally);

@@ -13,7 +13,7 @@ struct settings {
 	bool server, client; /* neither means both */
 	bool hist, top;
 	bool starts, connections, gc;
-	bool redact;
+	bool redact, reveal;
 	struct filter filter;
 	strings_t routes;
 	strings_t headers;

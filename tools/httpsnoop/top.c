@@ -171,6 +171,7 @@ int top_report(struct top *top, struct route_hists *hists, struct queues *queues
 	size_t lines, shown, listeners = queues_count_troubled(queues);
 	int err = 0;
 
+	route_hists_settle(hists);
 	map_for_each(struct series, series, &hists->set.map) {
 		if (!err && (tally_of(series)->requests || tally_of(series)->open))
 			err = vec_push(&routes, series);

@@ -119,7 +119,7 @@ struct aggregate *aggregate_new(struct session *session)
 
 	if (!aggregate)
 		return NULL;
-	aggregate->series.limit = SERIES_UNLIMITED;
+	aggregate->series.limit = options.setup.has_by ? settings.series_limit : SERIES_UNLIMITED;
 	aggregate->metric = (struct metric){ is_count ? "count" : options.value.name, "count" };
 	aggregate->tally = tally_new(session, &settings);
 	return aggregate;

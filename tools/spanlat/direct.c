@@ -107,7 +107,7 @@ static int take_table(struct direct *direct, struct table *table)
 }
 
 /* Skips the spans that were counted for an earlier run. */
-static struct table *add_table(struct direct *direct, int fd, ino_t inode)
+static struct table *add_table(struct direct *direct, pid_t pid, int fd, ino_t inode)
 {
 	struct table *table = map_add(&direct->tables, &inode, sizeof(inode), sizeof(*table));
 
@@ -116,7 +116,7 @@ static struct table *add_table(struct direct *direct, int fd, ino_t inode)
 		return NULL;
 	}
 	table->contents.fd = fd;
-	if (direct_table_created_at(&table->contents) < direct->started_at)
+	if (direct_table_created_at(&table->contents) - clock_offset_of(pid) < direct->started_at)
 		direct_table_take(&table->contents, NULL, NULL, &(u64){ 0 });
 	return table;
 }
@@ -153,7 +153,7 @@ static struct table *open_table(struct direct *direct, struct process *process, 
 	/* Shared memory has no links. A file that has any is not a table. */
 	if (!fstat(fd, &status) && !status.st_nlink &&
 	    !(table = map_find(&direct->tables, &status.st_ino, sizeof(status.st_ino))))
-		return add_table(direct, fd, status.st_ino);
+		return add_table(direct, pid, fd, status.st_ino);
 	close(fd);
 	return table;
 }

@@ -19,7 +19,6 @@
 #include "util/glob.h"
 
 #define SLOWEST_TRAP (20 * NS_PER_US)
-#define DIRECT_NAMES_MAX 500
 
 struct report {
 	struct series_set histograms;
@@ -260,7 +259,7 @@ struct report *report_new(struct session *session, struct stacks *stacks)
 
 	if (!report)
 		return NULL;
-	report->histograms.limit = options.is_direct ? DIRECT_NAMES_MAX : SERIES_UNLIMITED;
+	report->histograms.limit = REPORT_KEYS_MAX / (1 + (counter_count + 1) / 2);
 	report->rows = (struct row_type)ROW_TYPE("span", columns, choose_layout());
 	report->stacks = stacks;
 	report->trap_program = -1;

@@ -8,6 +8,8 @@
 #include "runtime/stacks.h"
 #include "trace/consumer.h"
 
+#define REPORT_KEYS_MAX 500 /* fewer with counters */
+
 /* Its texts point into the record that it came from. */
 struct span {
 	struct operation operation;

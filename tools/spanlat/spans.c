@@ -15,8 +15,6 @@
 #include "spanlat.skel.h"
 #include "spanlat_counted.skel.h"
 
-#define SERIES_LIMIT 500
-
 struct spans {
 	struct producer producer;
 	struct report *report;
@@ -179,9 +177,12 @@ static struct tally *add_tally(struct session *session, struct spans *spans)
 	bool has_by = arg_is_given(&options.by);
 	const struct tally_settings settings = {
 		.items_size = ITEM_SIZE(SPAN_NAME_MAX) + (has_by ? arg_item_size(&options.by) : 0),
-		.series_limit = SERIES_LIMIT / (1 + (counter_count + 1) / 2),
+		.series_limit = REPORT_KEYS_MAX,
 		.tag_limit = KINDS_MAX,
 		.has_many_cells = has_by || counter_count,
+		.holder = "open_spans",
+		.holder_offset = offsetof(struct open_span, series),
+		.cache = "known_names",
 		.take = take_cell,
 		.context = spans,
 	};

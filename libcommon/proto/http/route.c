@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Templates, ids in paths, and the tree that folds segments with too many values. */
+/* Matches paths against templates, and finds the ids in them. */
 #include "proto/http/route.h"
 
 #include <ctype.h>
 
-/* A value with this many hits when its siblings are folded is taken for a route of its own. */
-#define STEADY_HITS 16
-
-/* Keyed by the route up to and including a segment. */
-struct route_node {
-	u64 hits;
-	unsigned int children;
-	bool folded;
-};
+#include "proto/http/redact.h"
 
 static size_t span_without(struct slice text, const char *stops)
 {
@@ -42,8 +34,7 @@ struct slice url_path(struct slice url)
 	return path ? (struct slice){ path, url.data + url.len - path } : (struct slice){ "/", 1 };
 }
 
-/* Takes the next segment off @path, and copies the slash before it to @out unless that is NULL. */
-static struct slice next_segment(struct slice *path, struct buf *out)
+struct slice path_next_segment(struct slice *path, struct buf *out)
 {
 	size_t slash = path->data[0] == '/';
 	struct slice segment = { path->data + slash, path->len - slash };
@@ -57,8 +48,15 @@ static struct slice next_segment(struct slice *path, struct buf *out)
 	return segment;
 }
 
+static struct slice without_parameters(struct slice segment)
+{
+	return (struct slice){ segment.data, span_without(segment, ";") };
+}
+
 static bool segment_matches(struct slice pattern, struct slice segment)
 {
+	if (!memchr(pattern.data, ';', pattern.len))
+		segment = without_parameters(segment);
 	if (slice_is(pattern, "*") || (pattern.len > 1 && strchr(":{", pattern.data[0])))
 		return segment.len > 0;
 	return pattern.len == segment.len && memcmp(pattern.data, segment.data, segment.len) == 0;
@@ -71,8 +69,8 @@ static bool template_matches(const char *text, struct slice path)
 	while (template.len) {
 		if (slice_is(template, "/**"))
 			return true;
-		if (!path.len ||
-		    !segment_matches(next_segment(&template, NULL), next_segment(&path, NULL)))
+		if (!path.len || !segment_matches(path_next_segment(&template, NULL),
+						  path_next_segment(&path, NULL)))
 			return false;
 	}
 	return !path.len;
@@ -99,90 +97,56 @@ static bool looks_like_id(struct slice segment)
 	       (segment.len >= 16 && runs >= 3);
 }
 
+/* Not logo@2x.png or react@18.2.0. */
+static bool looks_like_email(struct slice segment)
+{
+	const char *plain = memchr(segment.data, '@', segment.len);
+	const char *sign = plain ?: memmem(segment.data, segment.len, "%40", 3);
+	const char *end = segment.data + segment.len, *domain, *dot;
+
+	if (!sign || sign == segment.data)
+		return false;
+	domain = sign + (plain ? 1 : 3);
+	dot = memrchr(domain, '.', end - domain);
+	if (!dot)
+		return memmem(domain, end - domain, "%2E", 3) ||
+		       memmem(domain, end - domain, "%2e", 3);
+	return end - dot > 2 && isalpha((u8)dot[1]) &&
+	       !(dot - domain == 2 && isdigit((u8)domain[0]) && domain[1] == 'x');
+}
+
+static const char *find_template(const strings_t *templates, struct slice path)
+{
+	vec_for_each(template, templates) {
+		if (template_matches(*template, path))
+			return *template;
+	}
+	return NULL;
+}
+
 bool route_of(struct buf *route, struct slice url, const strings_t *templates)
 {
 	struct slice path = url_path(url);
+	const char *template = find_template(templates, path);
+	bool is_secret[REDACT_TEXT_MAX];
 
-	vec_for_each(template, templates) {
-		if (template_matches(*template, path)) {
-			buf_puts(route, *template);
-			return true;
-		}
+	if (!template && path.len > 1 && path.data[path.len - 1] == '/')
+		template = find_template(templates, (struct slice){ path.data, path.len - 1 });
+	if (template) {
+		buf_puts(route, template);
+		return true;
 	}
-	while (path.len) {
-		struct slice segment = next_segment(&path, route);
+	url.len = min(span_without(url, "?#"), (size_t)REDACT_TEXT_MAX);
+	redact_find(url, url.len == REDACT_TEXT_MAX, is_secret);
+	for (path = url_path(url); path.len;) {
+		struct slice segment = without_parameters(path_next_segment(&path, route));
 
-		if (looks_like_id(segment))
+		if (looks_like_id(segment) || looks_like_email(segment) ||
+		    (segment.len &&
+		     memchr(is_secret + (segment.data - url.data), true, segment.len)))
 			buf_puts(route, ":id");
 		else
 			buf_add(route, segment.data, segment.len);
 	}
 	return false;
-}
-
-/* Forgets the rare children of @parent, and all that lies below them. */
-static void fold_children(struct route_tree *tree, struct route_node *parent)
-{
-	size_t len;
-	const char *prefix = map_key(parent, &len);
-
-	/* A node is newer than its parent, so by its turn the parent has stayed or gone. */
-	map_for_each(struct route_node, node, &tree->nodes) {
-		struct slice key, below;
-		const struct route_node *child;
-
-		key.data = map_key(node, &key.len);
-		if (key.len <= len || memcmp(key.data, prefix, len) != 0 ||
-		    (len && key.data[len] != '/'))
-			continue;
-		below = (struct slice){ key.data + len, key.len - len };
-		next_segment(&below, NULL);
-		child = map_find(&tree->nodes, key.data, key.len - below.len);
-		if (!child || child->hits < STEADY_HITS)
-			map_remove(&tree->nodes, node);
-	}
-	parent->folded = true;
-	tree->folds++;
-}
-
-/* Appends @segment or "*" to the route that begins at @start in @out, and returns its node. */
-static struct route_node *descend(struct route_tree *tree, struct route_node *parent,
-				  struct buf *out, size_t start, struct slice segment)
-{
-	size_t before = out->len;
-	struct route_node *node;
-
-	buf_add(out, segment.data, segment.len);
-	node = map_find(&tree->nodes, buf_str(out) + start, out->len - start);
-	if (node)
-		return node;
-	if (!parent->folded && parent->children == ROUTE_FANOUT_MAX)
-		fold_children(tree, parent);
-	if (parent->folded) {
-		out->len = before;
-		buf_putc(out, '*');
-		node = map_find(&tree->nodes, buf_str(out) + start, out->len - start);
-	}
-	if (node || tree->nodes.len >= ROUTE_NODES_MAX)
-		return node;
-	parent->children++;
-	return map_add(&tree->nodes, buf_str(out) + start, out->len - start, sizeof(*node));
-}
-
-int route_fold(struct route_tree *tree, struct buf *folded, struct slice route, u64 hits)
-{
-	struct route_node *node = map_ensure(&tree->nodes, "", 0, sizeof(*node));
-	size_t start = folded->len;
-
-	while (node && route.len) {
-		node = descend(tree, node, folded, start, next_segment(&route, folded));
-		if (node)
-			node->hits += hits;
-	}
-	return node && !folded->failed ? 0 : -ENOSPC;
-}
-
-void route_tree_free(struct route_tree *tree)
-{
-	map_free(&tree->nodes);
 }
