@@ -14,6 +14,11 @@
 #define TLS_OVERHEAD_1_2_GCM 29
 #define TLS_RECORD_MAX 16384
 
+static inline u64 tls_records_for(u64 clear_len)
+{
+	return (clear_len + TLS_RECORD_MAX - 1) / TLS_RECORD_MAX;
+}
+
 /* Input that arrived at one time, and that one call read. */
 struct segment {
 	u64 len;

@@ -62,11 +62,13 @@ static void observe(struct tied_session *session, struct tied_socket *socket,
 
 static enum certainty certainty_by_size(u64 clear, u64 encrypted)
 {
-	u64 overhead = encrypted - clear;
-	bool is_one_record = overhead == TLS_OVERHEAD_MIN || overhead == TLS_OVERHEAD_1_3 ||
-			     overhead == TLS_OVERHEAD_1_2_GCM;
+	static const u64 overheads[] = { TLS_OVERHEAD_MIN, TLS_OVERHEAD_1_3, TLS_OVERHEAD_1_2_GCM };
 
-	return clear && is_one_record ? TIE_SURE : TIE_GUESSED;
+	array_for_each(overhead, overheads) {
+		if (clear && encrypted == clear + tls_records_for(clear) * *overhead)
+			return TIE_SURE;
+	}
+	return TIE_GUESSED;
 }
 
 static bool can_carry(u64 sent, u64 written)

@@ -105,7 +105,7 @@ void unsent_add(struct unsent_pool *pool, struct unsent *queue, const struct tls
 	struct stream_record record = written->stream;
 
 	if (written->call_len)
-		queue->overhead = ((written->call_len - 1) / TLS_RECORD_MAX + 1) * TLS_OVERHEAD_MIN;
+		queue->overhead = tls_records_for(written->call_len) * TLS_OVERHEAD_MIN;
 	if (is_unneeded(pool, &record)) {
 		record.skipped += record.copied;
 		record.copied = 0;
