@@ -13,9 +13,6 @@
 /* A TLS 1.3 client ends its handshake with 58 to 80 bytes, which its first request may follow. */
 #define FINISHED_BYTES 64
 
-/* Less than any record's overhead, by the error in FINISHED_BYTES. */
-#define OVERHEAD_SURE 14
-
 /* A record of up to this size is taken to arrive in one packet. */
 #define SMALL_RECORD 1024
 
@@ -113,7 +110,7 @@ static void drop_remainders(struct ciphertext *text, u64 len)
 	size_t first = 0;
 
 	while (first + 1 < text->segments.len &&
-	       text->segments.items[first].len < min(len, (u64)SMALL_RECORD) + OVERHEAD_SURE)
+	       text->segments.items[first].len < min(len, (u64)SMALL_RECORD) + TLS_OVERHEAD_MIN)
 		first++;
 	drop_segments(text, first);
 }
@@ -144,6 +141,6 @@ u64 ciphertext_decrypt(struct ciphertext *text, u64 len, bool ends_record)
 			text->handshake_wait = text->segments.items[0].earlier_wait;
 	}
 	consume(text, len + (ends_record ? TLS_OVERHEAD_1_3 : 0));
-	text->decrypted += len + (ends_record ? OVERHEAD_SURE : 0);
+	text->decrypted += len + (ends_record ? TLS_OVERHEAD_MIN : 0);
 	return arrived;
 }

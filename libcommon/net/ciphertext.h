@@ -9,10 +9,15 @@
 #include "util/vec.h"
 
 /* The bytes that TLS adds to each record, of at most TLS_RECORD_MAX bytes of clear text. */
-#define TLS_OVERHEAD_MIN 21
+#define TLS_OVERHEAD_MIN 14
+#define TLS_OVERHEAD_1_2_CHACHA 21
 #define TLS_OVERHEAD_1_3 22
 #define TLS_OVERHEAD_1_2_GCM 29
 #define TLS_RECORD_MAX 16384
+
+/* What a client without a certificate sends after its hello: in TLS 1.3, and in 1.2 too. */
+#define TLS_FINISHED_MAX 80
+#define TLS_HANDSHAKE_REST_MAX 192
 
 static inline u64 tls_records_for(u64 clear_len)
 {
@@ -49,6 +54,12 @@ struct ciphertext {
 
 void ciphertext_add(struct ciphertext *text, const struct piece *piece);
 void ciphertext_free(struct ciphertext *text);
+
+/* On a new socket, how many bytes the client has sent after its hello. */
+static inline u64 ciphertext_after_hello(const struct ciphertext *text)
+{
+	return text->bytes[text->first] - text->first_turn_bytes;
+}
 
 /* About how much input has not been decrypted. */
 u64 ciphertext_pending(const struct ciphertext *text);

@@ -62,7 +62,8 @@ static void observe(struct tied_session *session, struct tied_socket *socket,
 
 static enum certainty certainty_by_size(u64 clear, u64 encrypted)
 {
-	static const u64 overheads[] = { TLS_OVERHEAD_MIN, TLS_OVERHEAD_1_3, TLS_OVERHEAD_1_2_GCM };
+	static const u64 overheads[] = { TLS_OVERHEAD_1_2_CHACHA, TLS_OVERHEAD_1_3,
+					 TLS_OVERHEAD_1_2_GCM };
 
 	array_for_each(overhead, overheads) {
 		if (clear && encrypted == clear + tls_records_for(clear) * *overhead)

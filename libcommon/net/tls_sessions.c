@@ -41,9 +41,9 @@ struct tls_session {
 	u64 written_at; /* its latest write */
 	u64 read_at;	/* its latest read, */
 	u64 arrival;	/* and when those bytes arrived */
-	bool has_peer;
 	bool has_data;
-	bool is_cut; /* its socket ended with output unsent, so no more output counts */
+	bool was_write_sent; /* the latest, by the time that it returned */
+	bool is_cut;	     /* its socket ended with output unsent, so no more output counts */
 
 	/* The library has done these, but they wait behind the unsent output. */
 	bool is_shut_down;
@@ -152,24 +152,16 @@ static void settle(struct tls_sessions *all, struct tls_session *session, u64 ti
 static void learn_from_socket(struct tls_sessions *all, struct tls_session *session)
 {
 	const struct tls_socket *socket = socket_of(session);
-	bool is_sure = session->tie.certainty >= TIE_SURE;
-	struct stream *stream;
+	struct stream *stream = stream_of(all, session);
 
-	if (is_sure == session->has_peer && session->has_data)
-		return;
-	stream = stream_of(all, session);
 	if (!stream)
 		return;
-	if (!is_sure)
+	if (session->tie.certainty < TIE_SURE)
 		stream->channel.peer[0] = '\0';
 	else if (socket)
 		memcpy(stream->channel.peer, socket->stream->channel.peer, PEER_SIZE);
-	session->has_peer = is_sure;
-	if (!socket || !socket->tie.text.is_new || session->has_data ||
-	    stream->join == JOIN_AT_START)
-		return;
 	/* No request comes before the third turn of a handshake. */
-	if (socket->tie.text.turns <= 2)
+	if (socket && socket->tie.text.is_new && socket->tie.text.turns <= 2 && !session->has_data)
 		stream->join = JOIN_AT_START;
 }
 
@@ -187,10 +179,14 @@ static void note_call(struct tls_sessions *all, struct tls_session *session,
 		/* A write that fails has usually read, for the handshake. */
 		.direction = record->call_len ? stream->direction : DIR_IN
 	};
-	bool was_proven = session->tie.certainty == TIE_PROVEN;
+	const struct tied_session before = session->tie;
 
 	ties_note_call(&all->ties, &call, record->entered);
-	if (!was_proven && session->tie.certainty == TIE_PROVEN && call.direction == DIR_OUT)
+	/* The sends of what it wrote before were not counted, if they were on this socket. */
+	if (call.len && session->tie.socket != before.socket)
+		unsent_flush(&all->unsent, &session->unsent);
+	if (before.certainty != TIE_PROVEN && session->tie.certainty == TIE_PROVEN &&
+	    call.direction == DIR_OUT)
 		session->sent_at = call.time;
 	learn_from_socket(all, session);
 }
@@ -241,13 +237,14 @@ static void take_input(struct tls_sessions *all, struct tls_session *session,
 static void take_output(struct tls_sessions *all, struct tls_session *session,
 			const struct tls_record *record)
 {
-	bool is_sent = session->sent_at >= record->entered;
-
 	if (session->is_cut)
 		return;
+	/* A send since the write's first attempt shows that the library waits for its socket. */
+	if (record->call_len)
+		session->was_write_sent = session->sent_at >= record->stream.since;
 	/* Its socket may also have been evicted, or closed long ago. */
-	if (is_sent || (session->tie.certainty != TIE_NONE && !session->tie.socket &&
-			!session->ends[DIR_OUT].due)) {
+	if (session->was_write_sent || (session->tie.certainty != TIE_NONE &&
+					!session->tie.socket && !session->ends[DIR_OUT].due)) {
 		unsent_flush(&all->unsent, &session->unsent);
 		streams_take_apart(&all->streams, &record->stream, record + 1);
 		return;
@@ -271,16 +268,30 @@ static void count_if_lost(const struct tls_sessions *all, const struct tls_sessi
 				       stream->protocol->skippable(stream->parser, direction);
 }
 
+/* For the first clear text of a session whose beginning was not seen, though its socket's was. */
+static void check_late_join(struct tls_sessions *all, struct tls_session *session,
+			    const struct tls_record *record)
+{
+	const struct ciphertext *text = &session->tie.socket->text;
+	struct stream *stream = stream_of(all, session);
+
+	if (!stream || stream->join == JOIN_AT_START || !text->is_new)
+		return;
+	if (record->stream.direction != text->first || !record->call_len ||
+	    ciphertext_after_hello(text) > record->call_len + TLS_HANDSHAKE_REST_MAX)
+		unread_warn_if_late(all->run, session->pid);
+	else if (ciphertext_after_hello(text) <=
+		 record->call_len + TLS_FINISHED_MAX + TLS_OVERHEAD_1_3)
+		stream->join = JOIN_AT_START;
+}
+
 static void take_data(struct tls_sessions *all, struct tls_session *session,
 		      const struct tls_record *record)
 {
-	const struct stream *stream;
-
 	if (record->call_len)
 		note_call(all, session, record);
-	stream = session->has_data || !session->tie.socket ? NULL : stream_of(all, session);
-	if (stream && stream->join != JOIN_AT_START && session->tie.socket->text.is_new)
-		unread_warn_if_late(all->run, session->pid);
+	if (!session->has_data && session->tie.socket)
+		check_late_join(all, session, record);
 	session->has_data = true;
 	if (record->lacked_room)
 		count_if_lost(all, session, &record->stream);
@@ -337,6 +348,7 @@ void tls_sessions_take(struct tls_sessions *all, const struct tls_record *record
 		/* An object whose handshake failed can be used again, on another socket. */
 		if (session->tie.certainty != TIE_NONE)
 			ties_forget_session(&all->ties, &session->tie);
+		unsent_discard(&all->unsent, &session->unsent);
 		*session = (struct tls_session){ .id = session->id, .pid = session->pid };
 		streams_take_apart(&all->streams, stream, NULL);
 	} else if (stream->head.kind == TLS_EMPTY_CALL) {
@@ -460,7 +472,8 @@ void tls_sessions_init(struct tls_sessions *all, struct session *run, struct str
 /* No send is known to have carried its output, so that is timed by the writes. */
 static void stop_waiting_for_socket(struct tls_sessions *all, struct tls_session *session)
 {
-	if (session->tie.certainty != TIE_NONE || !session->unsent.oldest)
+	if (!session->unsent.oldest || session->tie.certainty >= TIE_SURE ||
+	    (session->tie.socket && session->sent_at >= session->written_at))
 		return;
 	unread_note_untied(all->run,
 			   &(struct origin){ .time = session->written_at, .pid = session->pid });

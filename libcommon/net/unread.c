@@ -4,8 +4,8 @@
 
 #include "util/clock.h"
 
-#define ALERT_MAX 85	 /* bytes on the wire, under the most wasteful cipher */
-#define FINISHED_MAX 128 /* the end of a client's handshake, without a certificate */
+#define ALERT_MAX 85   /* bytes on the wire, under the most wasteful cipher */
+#define REQUEST_MIN 40 /* likewise, under the leanest */
 
 /* A connection that began this long after its process was last armed was not missed for that. */
 #define LATE_WITHIN NS_PER_SEC
@@ -14,7 +14,7 @@ bool unread_has_data(const struct ciphertext *text, bool is_finished)
 {
 	if (text->is_new)
 		return text->turns > 4 ||
-		       text->bytes[text->first] - text->first_turn_bytes > FINISHED_MAX;
+		       ciphertext_after_hello(text) > TLS_FINISHED_MAX + REQUEST_MIN;
 	return text->turns > (is_finished ? 1 : 3) &&
 	       min(text->bytes[DIR_IN], text->bytes[DIR_OUT]) > ALERT_MAX;
 }
@@ -88,7 +88,7 @@ static const char *unreadable_library(const struct process *process)
 static void warn_of_lateness(pid_t pid)
 {
 	log_warn_once(
-		"PID %d used TLS before its probes were in place, so some of its requests were missed; to catch short-lived processes, add --exact",
+		"PID %d used TLS before its probes were in place, so some of its requests were missed; add --exact if it was forked, or -b with its TLS library if it was just started",
 		pid);
 }
 

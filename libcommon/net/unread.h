@@ -17,5 +17,5 @@ void unread_note_untied(struct session *session, const struct origin *origin);
 /* For a socket with data and no session. @reads_tls is false if no library is probed. */
 void unread_warn(struct session *session, pid_t pid, const struct ciphertext *text, bool reads_tls);
 
-/* For a socket whose session was first seen after its handshake, though both are new. */
+/* For a new socket whose session was seen only after some of its clear text had passed. */
 void unread_warn_if_late(struct session *session, pid_t pid);

@@ -161,3 +161,22 @@ give_up() {
 		assert_requests '.outcome, .latency_ns > 1e8, .peer' "[[\"aborted\", true, \"127.0.0.1:$PORT\"]]"
 	done
 }
+
+@test "TLS on a unix socket, and after a PROXY header" {
+	local port
+
+	start_tls_nginx proxy_protocol
+	start server node -e 'const pem = fs.readFileSync(process.argv[1]);
+		https.createServer({ key: pem, cert: pem }, () => console.log("waiting"))
+			.listen(process.argv[2], () => console.log("ready"));' "$PEM" "$BATS_TEST_TMPDIR/node.sock"
+	await_line server.out ready
+	start_tool httpsnoop -p "$NGINX" -p "${PID[server]}" --json
+	port=$(curl -s --noproxy '*' --cacert "$PEM" --haproxy-protocol -o /dev/null -w '%{local_port}' "$URL/a")
+	start curl curl --noproxy '*' --cacert "$PEM" --unix-socket "$BATS_TEST_TMPDIR/node.sock" https://127.0.0.1/b
+	await_line server.out waiting
+	kill "${PID[curl]}"
+	stop_after 2
+	assert_requests '.url, .outcome, .peer' \
+		"[[\"/a\", \"complete\", \"127.0.0.1:$port\"], [\"/b\", \"aborted\", \"unix:$BATS_TEST_TMPDIR/node.sock\"]]"
+	assert_no_tls_warning
+}
