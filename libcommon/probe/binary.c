@@ -119,6 +119,7 @@ int binary_from_fd(int fd, const char *path, const char *root, struct binary **r
 		binary->device = status.st_dev;
 		binary->inode = status.st_ino;
 		binary->size = status.st_size;
+		binary->modified = status.st_mtim;
 		err = read_headers(binary);
 	}
 	if (err)

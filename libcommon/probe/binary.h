@@ -35,6 +35,25 @@ typedef int symbol_visitor(const struct symbol *symbol, void *data);
 
 typedef VEC(int) links_t; /* descriptors of BPF links */
 
+/* What a session knows of writes to a file; see trace/watch.h. */
+struct watch {
+	int descriptor; /* inotify's, or 0 */
+	u32 fingerprint;
+	u64 born_at;	/* the file's creation time, which changes when overlayfs copies it up */
+	u64 changed_at; /* when a write was last noticed */
+	enum {
+		WRITER_UNKNOWN, /* no notification has come since the last check */
+		WRITER_ACTIVE,
+		WRITER_DONE,
+	} writer;
+	enum {
+		CONTENTS_AS_READ,
+		CONTENTS_CHANGED,  /* so its sites are in the middle of other code */
+		CONTENTS_DISARMED, /* and its links have been closed */
+		CONTENTS_REPLACED, /* and another struct binary stands for the file */
+	} contents;
+};
+
 struct binary {
 	int fd;
 	char *path; /* in the mount namespace of the process that maps it */
@@ -42,6 +61,7 @@ struct binary {
 	dev_t device;
 	ino_t inode;
 	u64 size;
+	struct timespec modified;
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments; /* the loadable ones */
 
@@ -51,16 +71,15 @@ struct binary {
 
 	/* The rest is used once a session traces the file; see trace/files.h. */
 	struct file_id id;
-	struct timespec modified; /* the file's time when it was read */
 	unsigned int users;
 	u64 unused_since;
 	VEC(struct site *) sites;
 	size_t user_sites;	     /* those that the user asked for */
-	const struct site *shadowed; /* one with a shadowed semaphore; see file_is_ready() */
+	const struct site *shadowed; /* one with a shadowed semaphore; see trace/site.h */
 	links_t links;		     /* under --exact, those that arm it for every process */
 	bool is_armed; /* by @links, or by those of the same file on another overlay */
 	bool is_named; /* by -b */
-	bool is_overwritten;
+	struct watch watch;
 	bool reports_libraries; /* a dynamic loader, with a site that reports loads and unloads */
 };
 

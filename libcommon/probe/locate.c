@@ -15,6 +15,9 @@
 #define DEFAULT_LIBRARY_PATH "/usr/local/lib:/lib64:/usr/lib64:/lib:/usr/lib"
 #define NESTING_MAX 4 /* of scripts whose interpreter is a script */
 #define LIBRARIES_MAX 1024
+#define SCRIPT_BYTES_READ 16384
+#define MENTIONED_PROGRAMS_MAX 32
+#define WORD_SEPARATORS " \t\r\n;&|()<>{}[]`'\"=,"
 
 /* Sets @path to @name in the next directory of a list with colons. False after the last. */
 static bool next_in_list(const char **list, const char *name, struct buf *path)
@@ -284,6 +287,57 @@ int locate_libraries(binaries_t *binaries)
 		log_warn("%s links over %d libraries, and some may be left out; name those with -b",
 			 binaries->items[0]->path, LIBRARIES_MAX);
 	return err;
+}
+
+/* Appends the start of the file at @path, if it is a script. */
+static void add_script(struct buf *text, const char *path)
+{
+	char script[SCRIPT_BYTES_READ + 1] = "";
+	size_t len = strlen(path);
+	int fd = open_regular(path);
+
+	if (fd < 0)
+		return;
+	if (read(fd, script, SCRIPT_BYTES_READ) > 0 &&
+	    (starts_with(script, "#!") || (len > 3 && streq(path + len - 3, ".sh"))))
+		buf_printf(text, "%s\n", script);
+	close(fd);
+}
+
+static int add_mentioned(binaries_t *binaries, const char *word)
+{
+	char *path = locate_command(word);
+	struct binary *program;
+	bool is_found = path && !access(path, X_OK) && !locate_program(path, &program);
+
+	free(path);
+	return is_found ? binaries_add(binaries, program) : 0;
+}
+
+int locate_mentioned(char *const *argv, binaries_t *binaries)
+{
+	char *command = locate_command(argv[0]), *rest, *word;
+	struct map seen = {};
+	struct buf text = {};
+	int err = 0;
+
+	add_script(&text, command ?: argv[0]);
+	while (*++argv) {
+		buf_printf(&text, "%s\n", *argv);
+		add_script(&text, *argv);
+	}
+	buf_str(&text);
+	for (rest = text.data; !err && binaries->len < MENTIONED_PROGRAMS_MAX &&
+			       (word = strsep(&rest, WORD_SEPARATORS));) {
+		if (*word && !map_find(&seen, word, strlen(word)))
+			err = map_add(&seen, word, strlen(word), 0) ?
+				      add_mentioned(binaries, word) :
+				      fail_memory();
+	}
+	map_free(&seen);
+	buf_free(&text);
+	free(command);
+	return err ?: locate_libraries(binaries);
 }
 
 int binaries_add(binaries_t *binaries, struct binary *binary)

@@ -15,6 +15,12 @@ int locate_binary(const char *name, struct binary **result);
 /* Opens what runs when the file at @path is started: itself, or the interpreter of a script. */
 int locate_program(const char *path, struct binary **result);
 
+/*
+ * Appends the programs that a command is likely to run, and their libraries: those named by a word
+ * of its arguments, or of a script that is the command or one of them.
+ */
+int locate_mentioned(char *const *argv, binaries_t *binaries);
+
 /* Appends the libraries that those in @binaries link, directly or not, each file once. */
 int locate_libraries(binaries_t *binaries);
 

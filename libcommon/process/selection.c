@@ -3,6 +3,7 @@
 #include "process/selection.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/values.h"
@@ -78,6 +79,17 @@ static int resolve_binary(const char *name)
 	struct file_id id;
 	int err = locate_binary(name, &binary) ?: file_id_of(binary->fd, &id);
 
+	if (!err) {
+		/* A path as it was given, since a symbolic link in it may be pointed elsewhere. */
+		char *path = strdup(strchr(name, '/') ? name : binary->path);
+
+		err = path ? vec_push(&selection.named_paths,
+				      (struct named_path){ path, binary->device, binary->inode,
+							   id }) :
+			     fail_memory();
+		if (err)
+			free(path);
+	}
 	binary_free(binary);
 	return err ?: vec_push(&selection.named_files, id);
 }
@@ -171,6 +183,41 @@ bool selection_names_file(const struct file_id *file)
 			return true;
 	}
 	return false;
+}
+
+struct binary *selection_open_replacement(struct file_id *old)
+{
+	vec_for_each(named, &selection.named_paths) {
+		struct binary *binary = NULL;
+		struct stat status;
+		struct file_id id;
+
+		if (stat(named->path, &status) ||
+		    (status.st_dev == named->device && status.st_ino == named->inode))
+			continue;
+		/* One that is still being written is no whole ELF file, and is tried again. */
+		if (locate_binary(named->path, &binary) || file_id_of(binary->fd, &id) ||
+		    (!selection_names_file(&id) && vec_push(&selection.named_files, id))) {
+			binary_free(binary);
+			continue;
+		}
+		*old = named->id;
+		*named = (struct named_path){ named->path, binary->device, binary->inode, id };
+		return binary;
+	}
+	return NULL;
+}
+
+void selection_forget_file(const struct file_id *file)
+{
+	vec_for_each(named, &selection.named_paths) {
+		if (same_file(&named->id, file))
+			return;
+	}
+	for (size_t i = selection.named_files.len; i-- > 0;) {
+		if (same_file(&selection.named_files.items[i], file))
+			vec_remove(&selection.named_files, i);
+	}
 }
 
 static int is_named(const struct mapping *mapping, void *data __maybe_unused)

@@ -12,6 +12,14 @@
 #include "process/cgroup.h"
 #include "process/maps.h"
 
+/* Where a file of -b is, and which file was there when it was last opened. */
+struct named_path {
+	char *path;
+	dev_t device;
+	ino_t inode;
+	struct file_id id;
+};
+
 struct selection {
 	pids_t roots; /* those of -p, and a command once it is started */
 	strings_t binary_names;
@@ -23,7 +31,8 @@ struct selection {
 	bool wait;
 
 	/* What selection_resolve() made of @binary_names and @cgroups. */
-	VEC(struct file_id) named_files;
+	VEC(struct named_path) named_paths;
+	VEC(struct file_id) named_files; /* at those paths now, or earlier and still in use */
 	VEC(struct cgroup) named_cgroups;
 };
 
@@ -61,6 +70,15 @@ bool selection_has_traits_of(pid_t pid);
 /* Whether -b names the file, and whether the process maps one that it names. */
 bool selection_names_file(const struct file_id *file);
 bool selection_is_mapped_by(pid_t pid);
+
+/*
+ * Opens the file that has taken the place of one of -b, which then names both, and gives the id of
+ * the @old one. NULL if there is none.
+ */
+struct binary *selection_open_replacement(struct file_id *old);
+
+/* Stops naming a replaced file, whose inode number may be used again. */
+void selection_forget_file(const struct file_id *file);
 
 /* Every process that is selected at this moment. */
 int selection_list(pids_t *pids);

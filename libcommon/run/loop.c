@@ -149,6 +149,7 @@ static void sleep_until(struct loop *loop, u64 deadline, bool is_blocked)
 		{ .fd = loop->wakeups, .events = POLLIN },
 		{ .fd = loop->signals, .events = POLLIN },
 		{ .fd = is_blocked ? output_fd() : -1, .events = POLLOUT },
+		{ .fd = loop->session->writes, .events = POLLIN },
 	};
 	u64 now = clock_now();
 	struct timespec timeout = { .tv_nsec =
@@ -180,6 +181,7 @@ static void wait_and_follow(struct loop *loop)
 			    min(loop->ticked_at + TICK, min(loop->report_due, end_time(loop))),
 			    is_blocked);
 	}
+	tracker_follow_writes(loop->tracker);
 	tracker_update(loop->tracker);
 	if (sleeps)
 		hurry(loop, false);

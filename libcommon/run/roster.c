@@ -123,23 +123,74 @@ int roster_consider(struct roster *roster, pid_t pid)
 	return process ? arm(roster, process) : fail_memory();
 }
 
+/* Takes over @binary. */
+static int pin(struct roster *roster, struct binary *binary)
+{
+	struct binary *file;
+	int err = file_adopt(roster->session, binary, &file);
+
+	err = err ?: vec_push(&roster->pinned, file);
+	return err ?: min(links_arm_file(file), 0);
+}
+
 static int pin_files(struct roster *roster)
 {
 	binaries_t binaries = {};
 	int err = selection_list_files(&binaries);
 
-	vec_for_each(binary, &binaries) {
-		struct binary *file;
-
-		if (err)
-			break;
-		err = file_adopt(roster->session, *binary, &file);
-		*binary = NULL;
-		err = err ?: vec_push(&roster->pinned, file);
-		err = err ?: min(links_arm_file(file), 0);
+	for (size_t i = 0; !err && i < binaries.len; i++) {
+		err = pin(roster, binaries.items[i]);
+		binaries.items[i] = NULL;
 	}
 	binaries_free(&binaries);
 	return err;
+}
+
+int roster_pin_replacement(struct roster *roster, const struct file_id *old, struct binary *new)
+{
+	for (size_t i = roster->pinned.len; i-- > 0;) {
+		if (same_file(&roster->pinned.items[i]->id, old)) {
+			file_put(roster->pinned.items[i]);
+			vec_remove(&roster->pinned, i);
+			break;
+		}
+	}
+	return pin(roster, new);
+}
+
+static void replace_in(binaries_t *files, struct binary *old, struct binary *new)
+{
+	vec_for_each(file, files) {
+		if (*file == old) {
+			file_put(old);
+			file_get(*file = new);
+		}
+	}
+}
+
+void roster_replace_file(struct roster *roster, struct binary *old, struct binary *new)
+{
+	replace_in(&roster->pinned, old, new);
+	replace_in(&roster->expected, old, new);
+}
+
+/*
+ * Reading a program's files and loading the BPF programs for them can take longer than a curl in a
+ * script runs. A failure is left for the process that maps the file, if one ever does.
+ */
+static void read_expected_files(struct roster *roster)
+{
+	binaries_t binaries = {};
+
+	locate_mentioned(selection.command, &binaries);
+	vec_for_each(binary, &binaries) {
+		struct binary *file;
+
+		if (!file_adopt(roster->session, *binary, &file) &&
+		    !vec_push(&roster->expected, file))
+			links_prepare(file);
+	}
+	vec_free(&binaries);
 }
 
 /* It still maps the tool, so there is nothing to scan. */
@@ -165,6 +216,8 @@ int roster_open(struct roster *roster, struct session *session)
 
 	roster->session = session;
 	err = pin_files(roster);
+	if (!err && selection.command)
+		read_expected_files(roster);
 	vec_for_each(root, &selection.roots)
 		err = err ?: vec_push(&roster->running_roots, *root);
 	return err;
@@ -173,5 +226,6 @@ int roster_open(struct roster *roster, struct session *session)
 void roster_close(struct roster *roster)
 {
 	vec_free(&roster->pinned);
+	vec_free(&roster->expected);
 	vec_free(&roster->running_roots);
 }

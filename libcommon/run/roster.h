@@ -2,18 +2,26 @@
 /* Decides which processes the selection chooses, and arms or disarms them to match. */
 #pragma once
 
+#include "probe/locate.h"
 #include "trace/process.h"
 
 struct roster {
 	struct session *session;
-	VEC(struct binary *)
-	pinned; /* the files of -b and of the command, armed in every chosen process */
+	binaries_t pinned;   /* the files of -b and of the command, armed in every chosen process */
+	binaries_t expected; /* those that the command mentions, which are only read in advance */
 	pids_t running_roots; /* those of -p, or the command */
 };
 
 /* Notes the selection's roots, and reads the pinned files. */
 int roster_open(struct roster *roster, struct session *session);
 void roster_close(struct roster *roster);
+
+/* Adds @new, which has replaced a file of -b, to the pinned files in place of @old. Takes it over.
+ */
+int roster_pin_replacement(struct roster *roster, const struct file_id *old, struct binary *new);
+
+/* Has the pinned and the expected files hold @new where they held @old. */
+void roster_replace_file(struct roster *roster, struct binary *old, struct binary *new);
 
 /* Puts it in one of the kernel's sets. -ESRCH means that it has exited, and is retired. */
 int roster_enrol(struct roster *roster, struct process *process, enum process_set set);

@@ -7,12 +7,16 @@
  */
 #include "run/tracker.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 #include "process/procfs.h"
 #include "process/selection.h"
 #include "report/totals.h"
 #include "trace/arg_check.h"
 #include "trace/closer.h"
 #include "trace/links.h"
+#include "trace/watch.h"
 #include "util/clock.h"
 
 #define POLLS_PER_TICK 8
@@ -80,6 +84,7 @@ static void on_end(struct tracker *tracker, struct process *process, u64 time)
 	if (process->unseen_execs > 0 && (process->is_chosen || process->in_tree) &&
 	    (selection.wait || (selection_has_tree() && tracker->session->user_sites)))
 		process_count_late(process);
+	process_note_end(process);
 	roster_retire(&tracker->roster, process, time);
 }
 
@@ -245,14 +250,117 @@ static void search_when_due(struct tracker *tracker, u64 now)
 		account(tracker, 0, search_all(tracker));
 }
 
-static void abandon_if_overwritten(struct tracker *tracker, struct binary *binary)
+/* Processes may have come and gone unseen while a file was not armed, so the gap counts as one. */
+static void disarm_changed_file(struct tracker *tracker, struct binary *binary)
 {
-	if (!file_check(binary))
-		return;
 	map_for_each(struct process, process, &tracker->session->processes)
 		process_disarm_file(process, binary);
-	links_close_now(tracker->session, &binary->links);
-	log_warn("%s was overwritten, and is no longer traced; start again", binary->path);
+	links_close(tracker->session, &binary->links, true);
+	closer_flush();
+	binary->watch.contents = CONTENTS_DISARMED;
+	if (!binary->user_sites)
+		return;
+	totals.late++;
+	log_warn(
+		"%s was overwritten, and is disarmed until that is finished; a process that loaded it just now may have stray breakpoints, so replace traced files with mv",
+		binary->path);
+}
+
+/* Finds the processes that have mapped a file while it was not armed. */
+static void rescan(struct tracker *tracker)
+{
+	map_for_each(struct process, process, &tracker->session->processes) {
+		if (process->is_chosen && !process->gone_at)
+			enqueue(tracker, process->pid);
+	}
+	if (!selection_has_tree())
+		account(tracker, 0, search_all(tracker));
+}
+
+static void arm_new_contents(struct tracker *tracker, struct binary *old)
+{
+	struct session *session = tracker->session;
+	struct binary *new = NULL;
+	int err;
+
+	/* The kernel keeps a copy of each probed instruction until its last link is gone. */
+	if (old->sites.len) {
+		closer_flush();
+		closer_wait();
+	}
+	err = file_read_again(session, old, &new);
+	if (old->watch.contents != CONTENTS_REPLACED)
+		return;
+	if (new)
+		roster_replace_file(&tracker->roster, old, new);
+	if (new && (old->is_armed || old->is_named))
+		err = min(links_arm_file(new), 0);
+	account(tracker, 0, err);
+	map_for_each(struct process, process, &session->processes)
+		account(tracker, process->pid, process_replace_file(process, old, new));
+	if (!new)
+		return;
+	rescan(tracker);
+	if (old->user_sites || new->user_sites)
+		log_line("%s has been read again, and has %zu site%s.", new->path, new->user_sites,
+			 plural(new->user_sites));
+	file_put(new);
+}
+
+static struct binary *find_settled_file(struct session *session)
+{
+	map_for_each(struct binary *, file, &session->files) {
+		if ((*file)->watch.contents != CONTENTS_DISARMED)
+			continue;
+		session->has_changed_files = true;
+		if (watch_is_settled(*file))
+			return *file;
+	}
+	return NULL;
+}
+
+void tracker_follow_writes(struct tracker *tracker)
+{
+	struct session *session = tracker->session;
+	struct binary *settled;
+
+	watch_read(session);
+	if (!session->has_changed_files)
+		return;
+	session->has_changed_files = false;
+	map_for_each(struct binary *, file, &session->files) {
+		if ((*file)->watch.contents == CONTENTS_CHANGED)
+			disarm_changed_file(tracker, *file);
+	}
+	/* One at a time, since the next write may have to be answered first. */
+	settled = find_settled_file(session);
+	if (settled)
+		arm_new_contents(tracker, settled);
+}
+
+static void follow_replacement(struct tracker *tracker)
+{
+	struct file_id old;
+	struct binary *new = selection_open_replacement(&old);
+	char path[PATH_MAX];
+
+	if (!new)
+		return;
+	snprintf(path, sizeof(path), "%s", new->path);
+	totals.late++; /* as in disarm_changed_file() */
+	account(tracker, 0, roster_pin_replacement(&tracker->roster, &old, new));
+	rescan(tracker);
+	log_line("%s was replaced, and the new file is traced too.", path);
+}
+
+/* For the changes that inotify does not report. */
+static void poll_files(struct tracker *tracker)
+{
+	map_for_each(struct binary *, file, &tracker->session->files) {
+		if ((*file)->sites.len && watch_check(tracker->session, *file))
+			account(tracker, 0, links_follow_copy_up(*file));
+	}
+	follow_replacement(tracker);
 }
 
 void tracker_tick(struct tracker *tracker, u64 horizon)
@@ -275,8 +383,7 @@ void tracker_tick(struct tracker *tracker, u64 horizon)
 	search_when_due(tracker, now);
 	if (user_args_check(tracker->session))
 		log_warn_once("%s", log_reason());
-	map_for_each(struct binary *, file, &tracker->session->files)
-		abandon_if_overwritten(tracker, *file);
+	poll_files(tracker);
 	files_collect(tracker->session, horizon);
 	if (!tracker_roots_are_gone(tracker))
 		closer_flush();

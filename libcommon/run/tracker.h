@@ -24,6 +24,9 @@ int tracker_start(struct tracker *tracker, pid_t command);
 /* Acts on the changes that the kernel has reported. Nothing that goes wrong here ends the run. */
 void tracker_update(struct tracker *tracker);
 
+/* Disarms each file that has been written to, and arms its new contents once they are complete. */
+void tracker_follow_writes(struct tracker *tracker);
+
 /* Does what is due by the clock, and has consumers forget what was gone before @horizon. */
 void tracker_tick(struct tracker *tracker, u64 horizon);
 

@@ -46,6 +46,14 @@ static void start_threads(fds_t *queue)
 	pthread_attr_init(&attr);
 	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attr, STACK_SIZE);
+	/* What the run loop does at real-time priority is urgent, but threads do not inherit that.
+	 */
+	if (queue == &live && queue->len &&
+	    sched_getscheduler(0) == (SCHED_FIFO | SCHED_RESET_ON_FORK)) {
+		pthread_attr_setinheritsched(&attr, PTHREAD_EXPLICIT_SCHED);
+		pthread_attr_setschedpolicy(&attr, SCHED_FIFO);
+		pthread_attr_setschedparam(&attr, &(struct sched_param){ .sched_priority = 1 });
+	}
 	while (queue->len && threads < THREADS_MAX) {
 		void *link = (void *)(intptr_t)queue->items[--queue->len];
 
@@ -121,7 +129,13 @@ static bool is_live_link(int fd)
 	return false;
 }
 
-/* Sorts the open descriptors, apart from the live links, into BPF links and all others. */
+/* The last close() of an inotify descriptor sleeps as that of a link does. */
+static bool is_slow_to_close(const char *target)
+{
+	return streq(target, "anon_inode:bpf_link") || streq(target, "anon_inode:inotify");
+}
+
+/* Sorts the open descriptors, apart from the live links, into the slow ones and all others. */
 static int list_descriptors(fds_t *links, fds_t *others)
 {
 	DIR *directory = opendir("/proc/self/fd");
@@ -136,7 +150,7 @@ static int list_descriptors(fds_t *links, fds_t *others)
 
 		if (readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1) > 0 &&
 		    !is_live_link(fd))
-			err = vec_push(streq(target, "anon_inode:bpf_link") ? links : others, fd);
+			err = vec_push(is_slow_to_close(target) ? links : others, fd);
 	}
 	closedir(directory);
 	return err;

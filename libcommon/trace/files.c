@@ -2,16 +2,23 @@
 /* The session's table of files. Its values are pointers, since a binary may be opened elsewhere. */
 #include "trace/files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "process/selection.h"
 #include "trace/links.h"
+#include "trace/watch.h"
 #include "util/clock.h"
+
+#define KEEP_TIME (5 * NS_PER_SEC) /* of an unused file, for the next short-lived process */
 
 static void remove_file(struct session *session, struct binary **entry)
 {
 	struct binary *binary = *entry;
 
+	watch_stop(session, binary);
+	if (binary->is_named && binary->watch.contents != CONTENTS_REPLACED)
+		selection_forget_file(&binary->id);
 	links_close(session, &binary->links, true);
 	vec_for_each(site, &binary->sites)
 		site_free(*site);
@@ -21,20 +28,14 @@ static void remove_file(struct session *session, struct binary **entry)
 
 static int let_producers_pick(struct session *session, struct binary *binary)
 {
-	struct stat status;
 	int err = usdt_load(binary);
 
-	if (!fstat(binary->fd, &status))
-		binary->modified = status.st_mtim;
 	vec_for_each(producer, &session->producers) {
 		if (!err && (*producer)->type->pick)
 			err = (*producer)->type->pick((*producer)->context, binary);
 	}
 	binary_forget(binary);
-	if (binary->shadowed)
-		log_warn(
-			"the layout of %s lets its probes be armed only after a process has loaded it, so first hits may be missed; link it with -z separate-loadable-segments",
-			binary->path);
+	watch_start(session, binary);
 	return err;
 }
 
@@ -122,29 +123,50 @@ bool file_is_deleted(const struct binary *binary)
 	return fstat(binary->fd, &status) || !status.st_nlink;
 }
 
-bool file_check(struct binary *binary)
+/* Moves its entry to a key that no file has. Records and stack samples may still name it. */
+static int retire(struct session *session, struct binary *binary)
 {
-	struct stat status;
+	struct binary **entry = map_add(&session->files, &binary, sizeof(void *), sizeof(void *));
 
-	if (!binary->sites.len || binary->is_overwritten || fstat(binary->fd, &status))
+	if (!entry)
+		return fail_memory();
+	*entry = binary;
+	map_remove(&session->files, map_find(&session->files, &binary->id, sizeof(binary->id)));
+	binary->watch = (struct watch){ .contents = CONTENTS_REPLACED };
+	return 0;
+}
+
+int file_read_again(struct session *session, struct binary *old, struct binary **result)
+{
+	int fd = fcntl(old->fd, F_DUPFD_CLOEXEC, 0);
+	struct binary *binary = NULL;
+	int err = fd < 0 ? fail(errno, "cannot read %s again: %m; raise ulimit -n", old->path) :
+			   binary_from_fd(fd, old->path, old->root, &binary);
+
+	err = err ?: retire(session, old);
+	if (!err)
+		return add_file(session, &old->id, binary, result);
+	binary_free(binary);
+	old->watch.writer = WRITER_UNKNOWN;
+	old->watch.changed_at = clock_now();
+	return err;
+}
+
+static bool is_worth_keeping(const struct binary *binary, u64 horizon)
+{
+	if (binary->users || binary->unused_since >= horizon)
+		return true;
+	if (binary->watch.contents == CONTENTS_REPLACED || file_is_deleted(binary))
 		return false;
-	if (binary->is_named && !status.st_nlink)
-		log_warn_once(
-			"%s was deleted or replaced, and -b still means the old file; start again for the new one",
-			binary->path);
-	binary->is_overwritten = status.st_mtim.tv_sec != binary->modified.tv_sec ||
-				 status.st_mtim.tv_nsec != binary->modified.tv_nsec;
-	return binary->is_overwritten;
+	/* A file that is armed for all stays so, for the next process that maps it. */
+	return binary->links.len || (binary->is_armed && binary->watch.contents) ||
+	       horizon - binary->unused_since < KEEP_TIME;
 }
 
 void files_collect(struct session *session, u64 horizon)
 {
 	map_for_each(struct binary *, entry, &session->files) {
-		const struct binary *binary = *entry;
-
-		/* A file that is armed for all stays so, for the next process that maps it. */
-		if (!binary->users && binary->unused_since < horizon &&
-		    (!binary->links.len || file_is_deleted(binary)))
+		if (!is_worth_keeping(*entry, horizon))
 			remove_file(session, entry);
 	}
 }

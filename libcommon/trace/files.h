@@ -28,23 +28,18 @@ static inline void file_get(struct binary *binary)
 
 void file_put(struct binary *binary);
 
-/*
- * The kernel raises a semaphore in the first writable mapping of its page of the file. lld and mold
- * let the RELRO segment share that page, which *shadows* the semaphore until the loader has made
- * that segment read-only. A site that is armed before then stays off, and the kernel cannot remove
- * it. This says whether the process that has the mapping @code is past that point.
- */
+/* Whether the process that has the mapping @code can have the file's shadowed semaphores raised. */
 bool file_is_ready(const struct binary *binary, const struct mapping *code);
 
 /* Whether it has lost its last name, and so cannot be loaded again once it is unmapped. */
 bool file_is_deleted(const struct binary *binary);
 
 /*
- * Warns if a file of -b is gone. Returns true, once, if the file was written to: its sites are then
- * in the middle of other code. They are never armed again, and the caller closes the links.
+ * Reads the new contents of a file that was written to, and takes a reference to them. @old is then
+ * CONTENTS_REPLACED, unless they are no whole ELF file.
  */
-bool file_check(struct binary *binary);
+int file_read_again(struct session *session, struct binary *old, struct binary **result);
 
-/* Frees the files that have been unused since before @horizon, when no record can name them. */
+/* Frees files that have been unused for a while. No record from after @horizon can name them. */
 void files_collect(struct session *session, u64 horizon);
 void files_free(struct session *session);

@@ -11,12 +11,19 @@
 #include "trace/closer.h"
 #include "trace/features.h"
 #include "trace/uprobe.h"
+#include "trace/watch.h"
 
 #define ENOTSUPP 524 /* the kernel's own, for an instruction that it cannot step over */
+
+enum stage {
+	STAGE_AT_ONCE,
+	STAGE_LOADED, /* what has to wait for shadowed semaphores */
+};
 
 /* The sites of one binary that share a program, and so a link. */
 struct group {
 	struct session *session;
+	enum stage stage;
 	struct uprobes uprobes;
 	const struct site **sites;
 	u64 *offsets, *semaphores, *cookies;
@@ -75,6 +82,11 @@ static int link_one_by_one(const struct group *group)
 
 		one.count = 1;
 		err = keep_link(group, (multi ? uprobe_link_all : uprobe_link_first)(&one));
+		/* Another tracer may have the site, with the semaphore that we left out. */
+		if (err == -EINVAL && site->semaphore_offset && !*one.semaphores) {
+			group->semaphores[i] = site->semaphore_offset;
+			err = keep_link(group, (multi ? uprobe_link_all : uprobe_link_first)(&one));
+		}
 		if (err && !is_fault_of_one_site(err))
 			return fail_attach(err, site);
 		if (err && !site->producer->is_internal)
@@ -122,14 +134,20 @@ static void gather(struct group *group, const struct site **sites, size_t count)
 		sites[*size] = site;
 		group->offsets[*size] = site->offset;
 		group->semaphores[*size] = site->semaphore_offset;
+		if (site->semaphore_way == SEMAPHORE_APART && group->stage == STAGE_LOADED)
+			group->offsets[*size] = site->semaphore_offset;
+		else if (site->semaphore_way == SEMAPHORE_APART)
+			group->semaphores[*size] = 0;
 		group->cookies[(*size)++] = (u64)group->uprobes.pid << 32 | site->id;
 	}
 }
 
-static int link_sites(const struct site **sites, size_t count, pid_t pid, links_t *links)
+static int link_sites(const struct site **sites, size_t count, pid_t pid, enum stage stage,
+		      links_t *links)
 {
 	u64 *columns = calloc(3 * count, sizeof(u64));
 	struct group group = { .session = sites[0]->producer->session,
+			       .stage = stage,
 			       .offsets = columns,
 			       .semaphores = columns + count,
 			       .cookies = columns + 2 * count,
@@ -155,27 +173,31 @@ static int link_sites(const struct site **sites, size_t count, pid_t pid, links_
 	return result < 0 ? result : user_sites;
 }
 
-static bool is_per_process(const struct site *site)
+/* A site has one kind of link only, or its hits would count twice. @pid is 0 for every process. */
+static bool is_armed_by(const struct site *site, pid_t pid, enum stage stage)
 {
-	return !selection.exact || streq(site->program, PER_PROCESS_PROGRAM) ||
-	       (site->binary->shadowed && site->semaphore_offset);
+	bool is_per_process = !selection.exact || streq(site->program, PER_PROCESS_PROGRAM);
+
+	if (stage == STAGE_LOADED)
+		return site->semaphore_way != SEMAPHORE_WITH_SITE;
+	return site->semaphore_way != SEMAPHORE_DEFERS_SITE && is_per_process == (pid != 0);
 }
 
-/* A site has one kind of link only, or its hits would count twice. */
-static int arm(const struct binary *binary, pid_t pid, links_t *links)
+static int arm(struct binary *binary, pid_t pid, enum stage stage, links_t *links)
 {
 	VEC(const struct site *) sites = {};
 	int result = 0;
 
 	vec_for_each(site, &binary->sites) {
-		if (!result && is_per_process(*site) == (pid != 0))
+		if (!result && is_armed_by(*site, pid, stage))
 			result = vec_push(&sites, *site);
 	}
-	if (!result && sites.len && !binary->is_overwritten)
-		result = link_sites(sites.items, sites.len, pid, links);
+	if (!result && sites.len && watch_check(sites.items[0]->producer->session, binary))
+		result = link_sites(sites.items, sites.len, pid, stage, links);
 	if (result > 0)
-		log_debug("armed %d site%s in %s for %s%.0d by %s", result, plural(result),
-			  binary->path, pid ? "PID " : "every process", pid,
+		log_debug("%s %d site%s in %s for %s%.0d by %s",
+			  stage == STAGE_LOADED ? "raised the semaphores of" : "armed", result,
+			  plural(result), binary->path, pid ? "PID " : "every process", pid,
 			  feature_present(FEATURE_UPROBE_MULTI) ? "uprobe_multi" : "perf events");
 	vec_free(&sites);
 	return result;
@@ -207,13 +229,34 @@ int links_arm_file(struct binary *binary)
 		if ((*other)->links.len && is_same_lower_file(binary, *other))
 			return 0;
 	}
-	return arm(binary, 0, &binary->links);
+	return arm(binary, 0, STAGE_AT_ONCE, &binary->links);
+}
+
+int links_follow_copy_up(struct binary *binary)
+{
+	if (!binary->is_armed || !watch_take_copy_up(binary) || !is_on_overlay(binary))
+		return 0;
+	return arm(binary, 0, STAGE_AT_ONCE, &binary->links);
+}
+
+int links_arm_loaded(struct binary *binary, pid_t pid, links_t *links)
+{
+	return arm(binary, pid, STAGE_LOADED, links);
+}
+
+int links_prepare(const struct binary *binary)
+{
+	int err = 0;
+
+	vec_for_each(site, &binary->sites)
+		err = err ?: producer_load((*site)->producer);
+	return err;
 }
 
 int links_arm(struct binary *binary, pid_t pid, links_t *links)
 {
 	int for_all = links_arm_file(binary);
-	int for_one = for_all < 0 ? for_all : arm(binary, pid, links);
+	int for_one = for_all < 0 ? for_all : arm(binary, pid, STAGE_AT_ONCE, links);
 
 	return for_one < 0 ? for_one : for_all + for_one;
 }
@@ -224,10 +267,4 @@ void links_close(struct session *session, links_t *links, bool is_live)
 		closer_add(*link, is_live);
 	session->open_links -= links->len;
 	vec_free(links);
-}
-
-void links_close_now(struct session *session, links_t *links)
-{
-	links_close(session, links, true);
-	closer_wait();
 }

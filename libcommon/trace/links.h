@@ -19,6 +19,15 @@ int links_arm(struct binary *binary, pid_t pid, links_t *links);
 /* The part of links_arm() that --exact does for every process. */
 int links_arm_file(struct binary *binary);
 
+/* What links_arm() leaves out: shadowed semaphores, once the process has loaded the file. */
+int links_arm_loaded(struct binary *binary, pid_t pid, links_t *links);
+
+/* Under --exact, also arms the copy that overlayfs makes when a lower file is touched. */
+int links_follow_copy_up(struct binary *binary);
+
+/* Loads the programs of its sites, so that arming it later is quick. */
+int links_prepare(const struct binary *binary);
+
 /*
  * Containers of one image see one lower file through an overlay each, under different ids, while
  * a uprobe is on the lower file. Links on both would count each hit twice.
@@ -27,6 +36,3 @@ bool is_same_lower_file(const struct binary *a, const struct binary *b);
 
 /* @is_live: a running process may still be paying for their traps. */
 void links_close(struct session *session, links_t *links, bool is_live);
-
-/* Returns when they are gone, which takes tens of milliseconds at least. */
-void links_close_now(struct session *session, links_t *links);

@@ -4,6 +4,7 @@
 
 #include "process/selection.h"
 #include "report/totals.h"
+#include "trace/closer.h"
 #include "trace/links.h"
 #include "util/clock.h"
 
@@ -130,31 +131,58 @@ static struct holding *find_holding(const struct process *process, const struct 
 	return NULL;
 }
 
-static int arm_holding(const struct process *process, struct holding *holding)
+/* Whether the process has the same file armed through another overlay, at that stage. */
+static bool is_armed_elsewhere(const struct process *process, const struct holding *holding,
+			       bool when_loaded)
 {
 	vec_for_each(other, &process->holdings) {
-		if (other->links.len && holding->binary->sites.len &&
+		if (other != holding && (when_loaded ? other->loaded_links : other->links).len &&
+		    holding->binary->sites.len &&
 		    is_same_lower_file(holding->binary, other->binary))
-			return 0;
+			return true;
 	}
-	return links_arm(holding->binary, process->pid, &holding->links);
+	return false;
+}
+
+static void warn_of_shadowed(const struct process *process, const struct binary *binary)
+{
+	if (process->session->state->live)
+		log_warn_once(
+			"the layout of %s lets its semaphores be raised only after a process has loaded it, so first hits may be missed; link it with -z separate-loadable-segments",
+			binary->path);
+}
+
+static int arm_loaded(struct process *process, struct holding *holding)
+{
+	holding->is_pending = false;
+	if (is_armed_elsewhere(process, holding, true))
+		return 0;
+	warn_of_shadowed(process, holding->binary);
+	return links_arm_loaded(holding->binary, process->pid, &holding->loaded_links);
+}
+
+static void close_links(struct process *process, struct holding *holding, bool is_live)
+{
+	links_close(process->session, &holding->links, is_live);
+	links_close(process->session, &holding->loaded_links, is_live);
 }
 
 int process_hold(struct process *process, struct binary *binary)
 {
 	struct holding *holding = find_holding(process, &binary->id);
 
-	if (holding)
+	if (holding || binary->watch.contents == CONTENTS_REPLACED)
 		return 0;
 	if (vec_push(&process->holdings, (struct holding){ .binary = binary, .is_mapped = true }))
 		return -ENOMEM;
 	file_get(binary);
 	process->reports_libraries |= binary->reports_libraries;
 	holding = &process->holdings.items[process->holdings.len - 1];
-	if (!binary->shadowed)
-		return arm_holding(process, holding);
-	holding->is_pending = process->is_stale = true;
-	return links_arm_file(binary);
+	if (binary->shadowed)
+		holding->is_pending = process->is_stale = true;
+	if (is_armed_elsewhere(process, holding, false))
+		return 0;
+	return links_arm(binary, process->pid, &holding->links);
 }
 
 int process_inherit(struct process *child, const struct process *parent)
@@ -189,13 +217,11 @@ static int note_mapped(struct scan *scan, const struct mapping *mapping)
 	int result = 0;
 
 	holding->is_mapped = true;
-	if (holding->is_pending && file_is_ready(holding->binary, mapping)) {
-		holding->is_pending = false;
-		result = arm_holding(scan->process, holding);
-	}
+	if (holding->is_pending && file_is_ready(holding->binary, mapping))
+		result = arm_loaded(scan->process, holding);
 	if (holding->was_armed_early) {
 		log_warn_once(
-			"process %d loaded %s again, and its probes with semaphores may stay off; link it with -z separate-loadable-segments",
+			"process %d loaded %s again, and its semaphores may stay at 0; link it with -z separate-loadable-segments",
 			scan->process->pid, mapping->path);
 		process_count_late(scan->process);
 	}
@@ -236,7 +262,7 @@ static int hold_mapping(const struct mapping *mapping, void *data)
 
 static void let_go(struct process *process, struct holding *holding)
 {
-	links_close(process->session, &holding->links, holding->binary->user_sites);
+	close_links(process, holding, holding->binary->user_sites);
 	file_put(holding->binary);
 }
 
@@ -246,11 +272,15 @@ static void drop_unmapped(struct process *process)
 	for (size_t i = process->holdings.len; i-- > 0;) {
 		struct holding *holding = &process->holdings.items[i];
 
-		if (!holding->is_mapped &&
-		    (!holding->binary->sites.len || holding->binary->shadowed ||
-		     file_is_deleted(holding->binary))) {
+		if (holding->is_mapped)
+			continue;
+		if (!holding->binary->sites.len || file_is_deleted(holding->binary)) {
 			let_go(process, holding);
 			vec_remove(&process->holdings, i);
+		} else if (holding->binary->shadowed) {
+			links_close(process->session, &holding->loaded_links, true);
+			holding->is_pending = true;
+			holding->was_armed_early = false;
 		}
 	}
 }
@@ -353,8 +383,7 @@ bool process_needs_poll(const struct process *process, u64 now)
 void process_disarm(struct process *process, bool is_running)
 {
 	vec_for_each(holding, &process->holdings)
-		links_close(process->session, &holding->links,
-			    is_running && holding->binary->user_sites);
+		close_links(process, holding, is_running && holding->binary->user_sites);
 }
 
 void process_disarm_file(struct process *process, const struct binary *binary)
@@ -362,7 +391,28 @@ void process_disarm_file(struct process *process, const struct binary *binary)
 	struct holding *holding = find_holding(process, &binary->id);
 
 	if (holding)
-		links_close(process->session, &holding->links, true);
+		close_links(process, holding, true);
+}
+
+int process_replace_file(struct process *process, struct binary *old, struct binary *new)
+{
+	struct holding *holding = find_holding(process, &old->id);
+
+	if (!holding || holding->binary != old)
+		return 0;
+	let_go(process, holding);
+	vec_remove(&process->holdings, holding - process->holdings.items);
+	return new && !process->gone_at ? process_hold(process, new) : 0;
+}
+
+void process_note_end(struct process *process)
+{
+	vec_for_each(holding, &process->holdings) {
+		if (holding->is_pending && (holding->is_mapped || process->is_stale)) {
+			warn_of_shadowed(process, holding->binary);
+			process_count_late(process);
+		}
+	}
 }
 
 void process_release(struct process *process)
@@ -377,7 +427,8 @@ void process_release(struct process *process)
 static void start_over(struct process *process)
 {
 	vec_for_each(holding, &process->holdings)
-		links_close_now(process->session, &holding->links);
+		close_links(process, holding, true);
+	closer_wait();
 	process_release(process);
 }
 
@@ -386,6 +437,8 @@ void process_note_exec(struct process *process, bool by_other_thread)
 	process->unseen_execs++;
 	if (by_other_thread)
 		start_over(process);
-	vec_for_each(holding, &process->holdings)
-		holding->was_armed_early = holding->binary->shadowed && holding->links.len;
+	vec_for_each(holding, &process->holdings) {
+		holding->was_armed_early = holding->loaded_links.len;
+		holding->is_pending = holding->binary->shadowed && !holding->was_armed_early;
+	}
 }

@@ -8,8 +8,9 @@
 struct holding {
 	struct binary *binary;
 	links_t links;
-	bool is_pending;      /* not armed until file_is_ready() */
-	bool was_armed_early; /* it has a shadowed semaphore, but stayed armed across an exec */
+	links_t loaded_links; /* of links_arm_loaded() */
+	bool is_pending;      /* those wait for file_is_ready() */
+	bool was_armed_early; /* they stayed across an exec, and so raised nothing */
 	bool is_mapped;	      /* when the maps were last read */
 };
 
@@ -97,6 +98,12 @@ bool process_needs_poll(const struct process *process, u64 now);
 /* Closes its links. It keeps the files, whose sites records may still name. */
 void process_disarm(struct process *process, bool is_running);
 void process_disarm_file(struct process *process, const struct binary *binary);
+
+/* Holds @new, which may be NULL, if it held @old. Returns as process_hold() does. */
+int process_replace_file(struct process *process, struct binary *old, struct binary *new);
+
+/* For a process that has exited: counts it as late if a semaphore was still waiting. */
+void process_note_end(struct process *process);
 
 /* Closes its links and lets go of the files. */
 void process_release(struct process *process);

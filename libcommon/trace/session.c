@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -116,6 +117,7 @@ int session_open(struct session *session)
 	if (err)
 		return err;
 	err = load_maps(session);
+	session->writes = session->bpf ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
 	return err ? fail_load(err, "the run's tables") : 0;
 }
 
@@ -123,6 +125,8 @@ void session_close(struct session *session)
 {
 	if (session->state)
 		munmap((void *)session->state, sizeof(struct state));
+	if (session->bpf && session->writes >= 0)
+		close(session->writes);
 	session_bpf__destroy(session->bpf);
 }
 

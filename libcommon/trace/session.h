@@ -44,7 +44,9 @@ struct session {
 	/* Between session_open() and session_close(). */
 	struct session_bpf *bpf;
 	volatile struct state *state;
-	int events, changes; /* the ring buffers of records, and of changes to processes */
+	int events, changes;	/* the ring buffers of records, and of changes to processes */
+	int writes;		/* inotify, or -1; see trace/watch.h */
+	bool has_changed_files; /* some file is waiting to be disarmed or read again */
 	struct task_view tasks;
 	u64 counted[COUNTER_COUNT]; /* how much of each kernel counter is in the totals */
 };

@@ -74,18 +74,39 @@ static char *make_label(const struct pick *pick)
 	return asprintf(&label, "%s:%s", pick->usdt->provider, pick->usdt->name) < 0 ? NULL : label;
 }
 
-/* See file_is_ready(). */
-static bool is_shadowed(const struct site *site)
+/* Whether the program uses @address. .relro_padding only fills the page, and .tbss is elsewhere. */
+static bool is_in_section(struct binary *binary, u64 address)
+{
+	GElf_Shdr header;
+	Elf_Scn *padding = binary_section(binary, ".relro_padding", &header);
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary_elf(binary), section));) {
+		if (section != padding && gelf_getshdr(section, &header) &&
+		    (header.sh_flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC &&
+		    address - header.sh_addr < header.sh_size)
+			return true;
+	}
+	return false;
+}
+
+static enum semaphore_way choose_semaphore_way(const struct site *site)
 {
 	u64 page_size = getpagesize(), page = site->semaphore_offset & -page_size;
+	bool is_shadowed = false, is_free = site->binary->header.e_machine == EM_X86_64;
 
 	vec_for_each(segment, &site->binary->segments) {
 		u64 end = segment->p_offset + segment->p_filesz;
 
-		if ((segment->p_flags & PF_W) && end > page && end <= site->semaphore_offset)
-			return true;
+		if (end <= page || end > site->semaphore_offset)
+			continue;
+		is_shadowed |= !!(segment->p_flags & PF_W);
+		is_free = is_free &&
+			  !is_in_section(site->binary, segment->p_vaddr + site->semaphore_offset -
+							       segment->p_offset);
 	}
-	return false;
+	if (!is_shadowed)
+		return SEMAPHORE_WITH_SITE;
+	return is_free ? SEMAPHORE_APART : SEMAPHORE_DEFERS_SITE;
 }
 
 int site_add(struct producer *producer, struct binary *binary, const struct pick *pick)
@@ -121,7 +142,8 @@ int site_add(struct producer *producer, struct binary *binary, const struct pick
 		site_free(site);
 		return err;
 	}
-	if (is_shadowed(site))
+	site->semaphore_way = choose_semaphore_way(site);
+	if (site->semaphore_way != SEMAPHORE_WITH_SITE)
 		binary->shadowed = site;
 	binary->user_sites += !producer->is_internal;
 	session->user_sites += !producer->is_internal;

@@ -109,6 +109,19 @@ two_containers() {
 	each_way two_containers --exact
 }
 
+@test "-b goes on when touch makes overlayfs copy its file up" {
+	make_overlays
+	start_target "${OVERLAID[@]}" one/ticker
+	inside=(nsenter -t "$TARGET" -m env -C "$PWD")
+	start_tool "${inside[@]}" probesnoop -v --json -b one/ticker app:tick
+	"${inside[@]}" touch one/ticker
+	await_line tool.err 'armed .*ticker for every process' 2
+	"${inside[@]}" one/ticker --fire 3
+	ask_target "fire 5"
+	stop_tool
+	assert_hits '{"app:tick": 8}'
+}
+
 @test "a process that goes from one overlay to another counts each hit once" {
 	make_overlays
 	start_target "${OVERLAID[@]}" one/ticker two/ticker

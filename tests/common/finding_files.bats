@@ -194,11 +194,16 @@ layouts_of() {
 	layouts_of mold -Wl,-z,separate-loadable-segments
 }
 
+# await_raised [PID]: returns once the tool has raised shadowed semaphores.
+await_raised() {
+	await_line tool.err "raised the semaphores .* for PID ${1:+$1 }"
+}
+
 # shadowed LINKER LAYOUT OPTION...
 shadowed() {
 	link_ticker linked "-fuse-ld=$1" "$2"
 	start tool probesnoop -v --json app:tick "${@:3}" -- ./linked
-	await_file linked
+	await_raised
 	tell tool "fire 3"
 	hang_up tool
 	collect_tool
@@ -217,9 +222,9 @@ shadowed() {
 	link_ticker linked -fuse-ld=lld
 	snoop -b ./linked app:tick
 	start_target ./linked
-	await_armed "$TARGET"
+	await_raised "$TARGET"
 	add_worker
-	await_armed "$WORKER"
+	await_raised "$WORKER"
 	ask_target "fire 3"
 	ask_target "workers 5"
 	stop_tool
@@ -235,6 +240,42 @@ shadowed() {
 	await_line tool.err "process $TARGET loaded .*linked again"
 	stop_tool
 	assert_late 1
+}
+
+# first_hits LINKER OPTION...
+first_hits() {
+	gcc -O2 "-fuse-ld=$1" -o first with.c without.c
+	run -0 --separate-stderr probesnoop --json p: "${@:2}" -- ./first
+	assert_hits '{"p:with": 1, "p:without": 1}'
+	assert_late 1
+	run -0 --separate-stderr probesnoop --json p:without "${@:2}" -- ./first
+	assert_hits '{"p:without": 1}'
+	assert_late 0
+}
+
+@test "such a file's probes are armed before main, with a semaphore or without" {
+	cat >with.c <<-EOF
+		#define _SDT_HAS_SEMAPHORES 1
+		#include <sys/sdt.h>
+		__attribute__((section(".probes"))) volatile unsigned short p_with_semaphore;
+		void without(void);
+		int main(void) { DTRACE_PROBE(p, with); without(); }
+	EOF
+	printf '#include <sys/sdt.h>\nvoid without(void) { DTRACE_PROBE(p, without); }' >without.c
+	each_way first_hits lld
+	first_hits mold
+}
+
+@test "such a file can be traced beside bpftrace" {
+	link_ticker linked -fuse-ld=lld
+	start_target ./linked
+	start_bpftrace "$TARGET" 'usdt:*:app:tick { @hits = count(); }'
+	snoop -p "$TARGET" app:tick
+	ask_target "fire 3"
+	stop_tool
+	assert_hits '{"app:tick": 3}'
+	stop_bpftrace
+	assert_line '@hits: 3'
 }
 
 @test "a file that was moved after its notes were written, as prelink does" {
@@ -280,23 +321,82 @@ replaced() {
 	assert_hits '{"old:tick": 3, "new:tick": 5}'
 }
 
-@test "a file that is overwritten in place is disarmed, as its sites are now other code" {
-	link_ticker other -static 2>/dev/null
+overwritten() {
+	install "$FIXTURES/finding/ticker" "$TICKER"
 	snoop -b "$TICKER" app:tick
 	"$TICKER" --fire 3
-	cp other "$TICKER"
+	# The writer pauses halfway, with the file open.
+	# shellcheck disable=SC2016 # $1 is the inner shell's.
+	start_ready writer sh -c 'exec 4>"$1"; head -c 9000 other >&4; echo ready; read -r _
+		tail -c +9001 other >&4' - "$TICKER"
 	await_line tool.err "${TICKER##*/} was overwritten"
-	start_target "$TICKER"
-	ask_target "fire 5"
-	end_target
+	hang_up writer
+	collect writer
+	await_line tool.err "${TICKER##*/} has been read again, and has 1 site"
+	"$TICKER" --fire 5
+	cp "$FIXTURES/finding/ticker" "$TICKER"
+	await_line tool.err "${TICKER##*/} has been read again" 2
+	"$TICKER" --fire 7
 	stop_tool
-	assert_hits '{"app:tick": 3}'
+	assert_hits '{"app:tick": 15}'
+	assert_late 2
 }
 
-@test "-b says when its file is replaced by another" {
+@test "a file that is overwritten in place is disarmed, and armed again with its new contents" {
+	link_ticker other -static 2>/dev/null
+	each_way overwritten
+}
+
+@test "a library that is overwritten between two loads is read again" {
+	build_plugin plugin.so old
+	build_plugin new.so new -O0
+	start_target "$TICKER" ./plugin.so
+	ask_target load
+	snoop -p "$TARGET" tick
+	ask_target "library 3"
+	ask_target unload
+	cp new.so plugin.so
+	await_line tool.err 'plugin.so has been read again'
+	ask_target load
+	ask_target "library 5"
+	stop_tool
+	assert_hits '{"old:tick": 3, "new:tick": 5}'
+}
+
+@test "tracing goes on when a file is touched" {
+	start_target "$TICKER"
+	snoop -p "$TARGET" app:tick
+	ask_target "fire 3"
+	touch "$TICKER"
+	touch -m -d yesterday "$TICKER"
+	# By the time a later fork is answered, so are the notifications.
+	add_worker
+	await_armed "$WORKER"
+	ask_target "fire 5"
+	stop_tool
+	assert_hits '{"app:tick": 8}'
+	refute_regex "$stderr" overwritten
+}
+
+@test "-b follows a file that takes the place of its own, and keeps the old one's processes" {
+	start_target "$TICKER"
 	snoop -b "$TICKER" app:tick
 	mv "$(private_copy "$TICKER")" "$TICKER"
-	await_line tool.err "${TICKER##*/} was deleted or replaced"
+	await_line tool.err "${TICKER##*/} was replaced"
+	"$TICKER" --fire 3
+	ask_target "fire 5"
+	stop_tool
+	assert_hits '{"app:tick": 8}'
+}
+
+@test "the programs that a command or its script mentions are read before it starts" {
+	printf '#!/bin/sh\nread -r _ || %s\n' "$TICKER" >script
+	chmod +x script
+	for command in "./script" "sh script" "env $TICKER --fire 0"; do
+		# shellcheck disable=SC2086 # It is several words.
+		run -0 --separate-stderr probesnoop app:tick -- $command <<<''
+		assert_stderr_matches '^Tracing .* at 1 site'
+	done
 }
 
 @test "1,000 sites of one probe each count once" {

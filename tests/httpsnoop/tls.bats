@@ -269,3 +269,12 @@ nginx_as_a_proxy() {
 	assert_json 'of("request") | tally(.status)' '{"200": 20}'
 	assert_no_tls_warning
 }
+
+@test "each short curl of a shell loop is armed in time" {
+	serve back node "$TLS/server.js"
+	run -0 --separate-stderr httpsnoop --json -- sh -c \
+		'for i in $(seq 20); do curl -s --http1.1 --cacert "$1" -o /dev/null "$2/a/$i"; done' - "$PEM" "$URL"
+	assert_stderr_matches '^Tracing .* at [0-9]+ sites'
+	assert_json "$PAIRED"
+	assert_json 'of("request") | map(.url) | unique | length' 20
+}
