@@ -77,11 +77,16 @@ static __always_inline __u32 series_find(struct scratch *scratch)
 	return id ? *id : NO_SERIES;
 }
 
+static __always_inline bool has_room(__u64 limit)
+{
+	return series_created - series_retired < limit;
+}
+
 static __noinline __u32 series_add(struct scratch *scratch, __u64 limit)
 {
 	__u32 id;
 
-	if (series_created - series_retired < limit) {
+	if (has_room(limit)) {
 		id = (__sync_fetch_and_add(&series_created, 1) & SERIES_ID_MASK) + 1;
 		bpf_map_update_elem(&series_ids, scratch->data, &id, BPF_NOEXIST);
 	}
@@ -100,12 +105,14 @@ static __always_inline void tally_key_cut(struct scratch *scratch, __u64 offset)
 __verified_once int series_create(__u32 slot, __u32 last)
 {
 	struct scratch *scratch = scratch_in(slot);
-	__u32 id = scratch ? series_add(scratch, tally.capacity) : NO_SERIES;
+	__u32 id = NO_SERIES;
 
+	if (scratch && has_room(tally.capacity))
+		id = series_add(scratch, tally.capacity);
 	if (id || !scratch)
 		return id;
 	tally_key_cut(scratch, last);
-	id = series_add(scratch, tally.capacity + TALLY_SPARE_SERIES);
+	id = series_find(scratch) ?: series_add(scratch, tally.capacity + TALLY_SPARE_SERIES);
 	if (id)
 		return id;
 	tally_key_cut(scratch, sizeof(struct tally_key));

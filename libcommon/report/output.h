@@ -31,8 +31,8 @@ int output_open(void);
 int output_begin(void);
 int output_fd(void);
 
-/* Notes that @option writes to @fd. Fails if another output is the same file. */
-int output_register(const char *option, int fd);
+/* Notes that @option writes to the descriptor @file. Fails if another output is the same file. */
+int output_register(const char *option, int file);
 
 /* Append whole lines to it. */
 struct buf *output_buf(void);

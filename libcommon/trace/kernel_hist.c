@@ -17,6 +17,8 @@
 #define BUSY_COLLECT_PERIOD (50 * NS_PER_MS) /* while the tables fill quickly */
 #define KEYS_BYTES (8 << 20)		     /* the room for keys beyond twice a report's */
 #define ID_AGE_MAX (SERIES_ID_MASK / 2)	     /* ids wrap, so an older key is given a new one */
+#define ROUND_PERIOD NS_PER_SEC
+#define ROUND_BURST 4
 #define WRITER_TIMEOUT (500 * NS_PER_MS)
 
 /* Our copy of a key. A *round* is one pass of retiring. */
@@ -38,6 +40,7 @@ struct tally {
 	VEC(struct keyed_cell) taken; /* out of the kernel, and not yet passed on */
 	u32 capacity;
 	u64 collections, rounds, collected_at;
+	u64 rounds_paid_at; /* when the rate limit will have caught up with the rounds so far */
 	u64 keys_created, keys_retired; /* the kernel's two counters, as of the last collection */
 	u64 last_count;			/* of the values with keys in the last collection */
 	bool had_many_cells;
@@ -308,6 +311,22 @@ static int forget_retired_keys(struct tally *tally)
 }
 
 /*
+ * Adding a key costs the traced process more than counting under "(other)" does, so while keys are
+ * in use, room is made only once a second after a short burst.
+ */
+static bool may_start_round(struct tally *tally)
+{
+	u64 now = clock_now();
+
+	if (!tally->last_count)
+		return true;
+	if (tally->rounds_paid_at > now + (ROUND_BURST - 1) * ROUND_PERIOD)
+		return false;
+	tally->rounds_paid_at = max(tally->rounds_paid_at, now) + ROUND_PERIOD;
+	return true;
+}
+
+/*
  * Once the table is half full, removes the idle keys; when three quarters full, all but those that
  * are busier than the average. That loses nothing: a key that is used again gets a new id.
  */
@@ -319,7 +338,10 @@ static int retire_keys(struct tally *tally)
 
 	tally->keys_created = read_keys_created(tally);
 	in_table = tally->keys_created - tally->keys_retired;
-	if (in_table <= tally->capacity / 2)
+	if (in_table > tally->capacity)
+		log_warn_once(
+			"new keys come too fast, so (other) also has some events of the keys that are shown; choose a key with fewer values");
+	if (in_table <= tally->capacity / 2 || !may_start_round(tally))
 		return 0;
 	if (in_table > tally->capacity - tally->capacity / 4)
 		round.idle_count = (tally->last_count + in_table - 1) / in_table;

@@ -50,6 +50,18 @@ metrics_add_up_to() {
 	assert_equal "$(counts_of '' | jq -c '[add, length]')" '[12005,501]'
 }
 
+@test "so do the SDK's names, which the kernel caches" {
+	start_target "$FIXTURES/crowd"
+	start_tool spanlat -p "$TARGET" --json -i 200ms --metrics "$METRICS"
+	ask_target 'names 12000'
+	await metrics_add_up_to 12000
+	ask_target 'names 5'
+	stop_tool
+	assert_json 'of("histogram") | [(map(.count) | add), (.[-5:] | map(.key.span) | sort)]' \
+		'[12005, ["kkkkk", "lkkkk", "mkkkk", "nkkkk", "okkkk"]]'
+	assert_nothing_lost
+}
+
 @test "without -i, busy keys are exact while junk keeps coming" {
 	trace_keys spanlat --metrics "$METRICS" job
 	ask_target 'junk 3000'

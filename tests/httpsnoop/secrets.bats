@@ -32,7 +32,7 @@ send_all() {
 }
 
 assert_no_leak() {
-	refute_regex "$output$stderr$(cat "${FILES[@]}")" hunter2
+	refute_regex "$output${stderr?}$(cat "${FILES[@]}")" hunter2
 }
 
 @test "by default, secrets are in no row, route, label or timeline" {

@@ -57,11 +57,16 @@ static bool is_among(struct slice word, const char *const *list)
 	return false;
 }
 
+/* Each item of @list has at least three letters. */
 static bool contains_any(const char *word, const char *const *list)
 {
-	while (*list && !strstr(word, *list))
-		list++;
-	return *list;
+	for (; word[0] && word[1] && word[2]; word++) {
+		for (const char *const *item = list; *item; item++) {
+			if (**item == *word && (*item)[1] == word[1] && starts_with(word, *item))
+				return true;
+		}
+	}
+	return false;
 }
 
 static bool ends_with_any(const char *text, size_t len, const char *const *list)
@@ -223,6 +228,8 @@ bool credential_is_token(struct slice text, bool is_cut)
 	}
 	if (is_jwt(text, is_cut) || is_bot_token(text))
 		return true;
+	if (!is_cut && text.len <= RANDOM_LEN / 2)
+		return false;
 	prefix = prefix_len(text, token_prefixes);
 	if (prefix)
 		return is_cut || text.len - prefix >= RANDOM_LEN / 2;

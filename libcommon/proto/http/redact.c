@@ -26,15 +26,20 @@ static void mark(struct view *view, size_t from, size_t to)
 	memset(view->is_secret + view->origin[from], true, view->origin[to] - view->origin[from]);
 }
 
-static bool is_one_of(char c, const char *set)
+/* Inlined and unrolled, so that a literal @set becomes a few comparisons. */
+static inline __attribute__((always_inline)) bool is_one_of(char c, const char *set)
 {
-	while (*set && *set != c)
-		set++;
-	return *set;
+	bool found = false;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < __builtin_strlen(set); i++)
+		found |= c == set[i];
+	return found;
 }
 
 /* The offset of the first of @stops at or after @at, or else the end. */
-static size_t skip_to(const struct view *view, size_t at, const char *stops)
+static inline __attribute__((always_inline)) size_t skip_to(const struct view *view, size_t at,
+							    const char *stops)
 {
 	while (at < view->len && !is_one_of(view->text[at], stops))
 		at++;

@@ -6,25 +6,25 @@
 
 #include "proto/http/redact.h"
 
-static size_t span_without(struct slice text, const char *stops)
+static size_t len_before_query(struct slice url)
 {
 	size_t len = 0;
 
-	while (len < text.len && (!text.data[len] || !strchr(stops, text.data[len])))
+	while (len < url.len && url.data[len] != '?' && url.data[len] != '#')
 		len++;
 	return len;
 }
 
 bool url_has_query(struct slice url)
 {
-	return span_without(url, "?#") < url.len;
+	return len_before_query(url) < url.len;
 }
 
 struct slice url_path(struct slice url)
 {
 	const char *host, *path;
 
-	url.len = span_without(url, "?#");
+	url.len = len_before_query(url);
 	if (!url.len || url.data[0] == '/')
 		return url;
 	host = memmem(url.data, url.len, "://", 3);
@@ -50,7 +50,9 @@ struct slice path_next_segment(struct slice *path, struct buf *out)
 
 static struct slice without_parameters(struct slice segment)
 {
-	return (struct slice){ segment.data, span_without(segment, ";") };
+	const char *end = memchr(segment.data, ';', segment.len);
+
+	return (struct slice){ segment.data, end ? (size_t)(end - segment.data) : segment.len };
 }
 
 static bool segment_matches(struct slice pattern, struct slice segment)
@@ -136,7 +138,7 @@ bool route_of(struct buf *route, struct slice url, const strings_t *templates)
 		buf_puts(route, template);
 		return true;
 	}
-	url.len = min(span_without(url, "?#"), (size_t)REDACT_TEXT_MAX);
+	url.len = min(len_before_query(url), (size_t)REDACT_TEXT_MAX);
 	redact_find(url, url.len == REDACT_TEXT_MAX, is_secret);
 	for (path = url_path(url); path.len;) {
 		struct slice segment = without_parameters(path_next_segment(&path, route));
