@@ -57,5 +57,5 @@ bool rows_are_complete(void);
 /* From now on, counts events as lost instead of printing them. */
 void rows_abandon(void);
 
-/* Has the next event repeat its header, after something else was printed. */
+/* Call it after printing something else, so that the next event repeats its header. */
 void rows_interrupt(void);

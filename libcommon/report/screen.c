@@ -32,7 +32,7 @@ size_t screen_begin(struct screen *screen)
 	if (!screen_is_live())
 		return SIZE_MAX;
 	size = measure();
-	/* A warning must stay, and a new width may have wrapped the old lines: then go on below. */
+	/* Draw below the last frame if a warning followed it, or a resize may have wrapped it. */
 	if (screen->height && screen->messages == log_count() && screen->size.ws_col == size.ws_col)
 		buf_printf(out, CURSOR_UP, screen->height);
 	buf_puts(out, ERASE_BELOW);
@@ -42,7 +42,7 @@ size_t screen_begin(struct screen *screen)
 	return size.ws_row - 1;
 }
 
-/* What @byte adds to a line of UTF-8 at most: from U+1000 on, a character may be a wide one. */
+/* The most columns that @byte of UTF-8 adds to a line. From U+1000 on, a character may take two. */
 static size_t columns_of(u8 byte)
 {
 	return (byte & 0xc0) == 0x80 ? 0 : byte > 0xe0 ? 2 : 1;

@@ -9,6 +9,8 @@
 #include "report/output.h"
 #include "report/totals.h"
 
+#define DEPARTED_SLOTS (1 << 16)
+
 const struct metric metric_latency = { "latency", "ns" };
 
 /* A map key is the metric's address, then this struct and any text for each part of the key. */
@@ -64,6 +66,10 @@ static struct series *find_or_add(struct series_set *set, const struct value *ke
 		return series;
 	series = map_add(&set->map, bytes->data, bytes->len, sizeof(*series) + set->extra_size);
 	if (series) {
+		u32 hash = map_hash(series);
+
+		series->has_returned = set->departed && set->departed[hash % DEPARTED_SLOTS] ==
+								hash / DEPARTED_SLOTS;
 		series->metric = metric;
 		adopt_key(series, key, count);
 	}
@@ -112,6 +118,16 @@ static enum level level_of(const struct series *series)
 	return !kept ? LEVEL_ALL_PARTS : kept < series->key_count ? LEVEL_LAST_PART : LEVEL_WHOLE;
 }
 
+/* A key that comes back outranks those seen once, so a steady one gets in despite a flood. */
+static void note_departure(struct series_set *set, const struct series *series)
+{
+	u32 hash = map_hash(series);
+
+	set->departed = set->departed ?: calloc(DEPARTED_SLOTS, sizeof(*set->departed));
+	if (set->departed)
+		set->departed[hash % DEPARTED_SLOTS] = hash / DEPARTED_SLOTS;
+}
+
 /* Takes @series to the next level. An empty one is just removed. */
 static void merge_away(struct series_set *set, struct series *series)
 {
@@ -121,6 +137,7 @@ static void merge_away(struct series_set *set, struct series *series)
 	for (size_t i = 0; i < count; i++)
 		key[i] = i < kept ? series->key[i] :
 				    value_named(series->key[i].name, value_text(SERIES_OTHER));
+	note_departure(set, series);
 	if (weight_of(series))
 		series_rekey(set, series, key);
 	else
@@ -148,13 +165,15 @@ static void keep_best(struct series_set *set, enum level level, size_t busiest, 
 	VEC(struct rank) ranks = {};
 
 	map_for_each(struct series, series, &set->map) {
+		u64 score = 2 * weight_of(series) + series->has_returned;
+
 		if (!series->metric->order && level_of(series) == level)
-			vec_push(&ranks, (struct rank){ series, weight_of(series), ranks.len });
+			vec_push(&ranks, (struct rank){ series, score, ranks.len });
 	}
 	vec_sort(&ranks, compare_ranks);
 	vec_for_each(rank, &ranks) {
-		rank->score -= rank->series->ranked_weight;
-		rank->series->ranked_weight += rank->score;
+		rank->score -= 2 * rank->series->ranked_weight;
+		rank->series->ranked_weight = weight_of(rank->series);
 	}
 	if (rising && ranks.len > busiest)
 		qsort(ranks.items + busiest, ranks.len - busiest, sizeof(struct rank),
@@ -367,5 +386,7 @@ void series_set_free(struct series_set *set)
 		hist_clear(&series->hist);
 	map_free(&set->map);
 	buf_free(&set->encoded_key);
+	free(set->departed);
+	set->departed = NULL;
 	set->full_at = 0;
 }

@@ -37,9 +37,12 @@ struct series {
 	const struct metric *metric;
 	struct value key[SERIES_KEY_MAX]; /* named */
 	size_t key_count;
-	struct hist hist;  /* since the last report */
-	u64 lookups;	   /* the same; private */
-	u64 ranked_weight; /* private: its weight when the table last made room */
+	struct hist hist; /* since the last report */
+
+	/* Private. */
+	u64 lookups;	   /* since the last report */
+	u64 ranked_weight; /* its weight when the table last made room */
+	bool has_returned; /* its key was merged away before */
 };
 
 struct series_set {
@@ -53,6 +56,7 @@ struct series_set {
 	struct buf encoded_key;
 	const struct metric *first_metric;
 	size_t full_at;
+	u16 *departed; /* fingerprints of the keys that were merged away lately */
 };
 
 typedef void series_printer_t(void *context, struct buf *out, const struct series *series);

@@ -46,7 +46,7 @@ int loop_open(struct loop *loop, const struct tool *tool, struct tracker *tracke
 		sigaddset(&loop->endings, SIGHUP);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL); /* or the command's status could not be had */
+	signal(SIGCHLD, SIG_DFL); /* if it is ignored, the command's status is lost */
 	sigprocmask(SIG_BLOCK, &loop->endings, NULL);
 	loop->signals = signalfd(-1, &loop->endings, SFD_NONBLOCK | SFD_CLOEXEC);
 	loop->wakeups = epoll_create1(EPOLL_CLOEXEC);
@@ -131,7 +131,7 @@ static int watch_rings(struct loop *loop)
 }
 
 /*
- * A new child runs unarmed until we have answered its fork, and on a busy machine an ordinary
+ * A new child runs unarmed until we have handled its fork, and on a busy machine an ordinary
  * thread waits milliseconds for a CPU. So we sleep, and follow changes, at real-time priority.
  */
 static void hurry(struct loop *loop, bool on)

@@ -156,6 +156,11 @@ const void *map_key(const void *value, size_t *key_size)
 	return entry->value + entry->value_size;
 }
 
+u32 map_hash(const void *value)
+{
+	return entry_of(value)->hash;
+}
+
 void *map_oldest(const struct map *map)
 {
 	return map->oldest ? map->oldest->value : NULL;

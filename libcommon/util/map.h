@@ -34,6 +34,10 @@ void map_touch(struct map *map, void *value);
 
 /* The key of @value, with a NUL after it. @key_size may be NULL. */
 const void *map_key(const void *value, size_t *key_size);
+
+/* The hash of the key of @value. Equal keys have the same one throughout a run. */
+u32 map_hash(const void *value);
+
 void *map_oldest(const struct map *map);
 void *map_newer(const void *value);
 void map_free(struct map *map);

@@ -143,6 +143,27 @@ TEST(series_past_the_limit_are_counted_as_other)
 	series_set_free(&set);
 }
 
+TEST(a_steady_key_gets_in_among_a_thousand_times_as_much_junk)
+{
+	const struct value steady = value_named("by", value_text("steady"));
+	struct series_set set = { .limit = 100 };
+	u64 total = 0;
+
+	for (u64 i = 1; i <= 100000; i++) {
+		const struct value junk = value_named("by", value_uint(i));
+
+		series_add(&set, i % 1000 ? &junk : &steady, 1, 1);
+		assert_true(set.map.len <= 151);
+	}
+	series_trim(&set);
+	/* Its first value is in (other), and each collision of fingerprints costs one more. */
+	assert_in_range(series_find(&set, &steady, 1, &metric_latency)->hist.count, 94, 99);
+	map_for_each(struct series, series, &set.map)
+		total += series->hist.count;
+	assert_int_equal(total, 100000);
+	series_set_free(&set);
+}
+
 static void assert_shortest(double real, bool is_single)
 {
 	struct buf out = {};
@@ -187,6 +208,7 @@ int main(void)
 		cmocka_unit_test(equal_values_make_one_linear_row),
 		cmocka_unit_test(one_table_gives_text_and_json),
 		cmocka_unit_test(series_past_the_limit_are_counted_as_other),
+		cmocka_unit_test(a_steady_key_gets_in_among_a_thousand_times_as_much_junk),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
