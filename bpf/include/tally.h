@@ -5,8 +5,7 @@
 #include "bpf/include/cell.h"
 #include "bpf/include/shared.h"
 
-/* When the table is full, a new key loses its last item. After this many more, it loses them all.
- */
+/* In a full table a new key loses its last item. After this many more, it loses them all. */
 #define TALLY_SPARE_SERIES 64
 
 #define ARRAY_CELLS 1024

@@ -158,8 +158,7 @@ static int compare_ranks(const void *a, const void *b)
 		       compare_numbers(first->position, second->position);
 }
 
-/* Of the keys at @level, keeps the @busiest, and the @rising that gained most since the last call.
- */
+/* Of the keys at @level, keeps the @busiest, and the @rising that have gained most lately. */
 static void keep_best(struct series_set *set, enum level level, size_t busiest, size_t rising)
 {
 	VEC(struct rank) ranks = {};

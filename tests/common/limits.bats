@@ -17,7 +17,7 @@ expressions() {
 		Arguments of a probe|USDT_ARGS_MAX
 		An ELF section|SECTION_MAX
 		Histograms, except spanlat's|SERIES_MAX
-		Label sets of a metric|METRICS_SERIES_MAX
+		Label sets of a metric|METRIC_LISTED_MAX
 		Threads in a GC pause at once|COLLECTORS_MAX
 		Processes and threads with their own GC total|SHARES_MAX
 		--frequency|FREQUENCY_MAX
@@ -54,7 +54,7 @@ expressions() {
 		Keys of --count|COUNT_KEYS_MAX
 		Names or --function options given|SPAN_NAMES_MAX
 		A span's name|SPAN_NAME_MAX
-		Histograms (fewer with -e)|SERIES_LIMIT
+		Histograms (fewer with -e)|REPORT_KEYS_MAX
 		Open spans|OPEN_IN_THREADS_MAX
 		Open spans with --id, --function, --by, -a or -e|OPEN_SPANS_MAX
 		Nesting depth|SPAN_DEPTH_MAX
