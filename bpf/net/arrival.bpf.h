@@ -100,6 +100,7 @@ struct arrival {
 	__u32 unread_from; /* the position of the next byte to be read */
 	__u32 start, end;
 	bool follows_last; /* its start is the end of the last arrival, if that is still unread */
+	__u64 time;	   /* 0 has the clock read */
 };
 
 /* With three arrivals unread, the one in the middle goes to user space, if that knows the socket.
@@ -107,12 +108,13 @@ struct arrival {
 __verified_once int stamp(const struct arrival *arrival)
 {
 	struct stamps *stamps = arrival ? find_stamps(arrival->key, true) : NULL;
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now;
 	__u32 start, last_end, len;
 	bool last_is_unread;
 
 	if (!stamps)
 		return 0;
+	now = arrival->time ?: bpf_ktime_get_ns();
 	last_end = stamps->position[1] + stamps->len[1];
 	start = arrival->start;
 	if (arrival->follows_last && stamps->len[1] < STAMP_LEN_MAX && stamps->time[1] &&

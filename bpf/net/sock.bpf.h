@@ -134,7 +134,7 @@ struct tcp_sock {
 	__u32 snd_wl1; /* where the peer's latest segment began */
 	__u32 data_segs_in, data_segs_out, lsndtime, srtt_us;
 	__u32 chrono_start, chrono_stat[3];
-	__u64 bytes_received, bytes_acked, first_tx_mstamp;
+	__u64 bytes_received, bytes_acked, first_tx_mstamp, tcp_mstamp;
 };
 
 struct mptcp_sock {

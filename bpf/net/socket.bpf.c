@@ -467,7 +467,7 @@ int BPF_PROG(on_arrival, struct sock *sk)
 		stamp_mptcp(&(struct arrival){ (__u64)sk, sk });
 	else if (may_be_server(sk) && (tcp = bpf_skc_to_tcp_sock(sk)))
 		stamp(&(struct arrival){ (__u64)sk, sk, tcp->copied_seq, tcp->snd_wl1, tcp->rcv_nxt,
-					 true });
+					 true, tcp->tcp_mstamp * 1000 });
 	return 0;
 }
 
