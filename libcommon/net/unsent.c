@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A queue of records of clear text, each of which is passed on in as many parts as it is sent in.
- */
+/* A queue of records of clear text. Each is passed on in the parts in which it is sent. */
 #include "net/unsent.h"
 
 #include "net/ciphertext.h"

@@ -27,7 +27,7 @@ struct unsent {
 	u64 debt;     /* the ciphertext of what was passed on early */
 };
 
-void unsent_add(struct unsent_pool *pool, struct unsent *queue, const struct tls_record *record);
+void unsent_add(struct unsent_pool *pool, struct unsent *queue, const struct tls_record *written);
 
 /* The socket sent @len bytes at @time. */
 void unsent_release(struct unsent_pool *pool, struct unsent *queue, u64 len, u64 time);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # httpsnoop on the TLS libraries of real servers and clients, against their own accounts.
 
-# shellcheck disable=SC2016,SC2154 # The variables are jq's, or from helpers.bash.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # The variables are jq's, or from helpers.bash.
 
 load ../lib/tls
 

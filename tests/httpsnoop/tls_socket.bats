@@ -3,7 +3,7 @@
 # and aborts. Node and asyncio matter most, because their sessions never touch the socket.
 # bats file_tags=alone
 
-# shellcheck disable=SC2016,SC2154 # The variables are jq's, or from helpers.bash.
+# shellcheck disable=SC2016,SC2153,SC2154 # The variables are jq's, or from helpers.bash.
 
 load ../lib/tls
 
