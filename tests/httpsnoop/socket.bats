@@ -284,12 +284,12 @@ body_until_close() {
 	assert_requests .url '[["/node"]]'
 }
 
-@test "TLS gets a warning and no record" {
+@test "a TLS hello to a server without TLS gets no record and no warning" {
 	start_node
 	start_tool httpsnoop -p "$NODE" --json
 	run fetch "https://127.0.0.1:$PORT/"
 	assert_failure
-	await_line tool.err 'use TLS'
 	stop_tool
+	[[ $stderr != *' TLS'* ]] || fail "$stderr"
 	assert_json 'summary.events' 0
 }
