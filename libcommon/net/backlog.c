@@ -12,8 +12,10 @@
 
 #include "socket.skel.h"
 
-#define SURVEY_SHARE 50 /* with very many sockets, surveys take one part in this many of the time \
-			 */
+#define SURVEY_SHARE                                                                 \
+	50 /* with very many sockets, surveys take one part in this many of the time \
+	    */
+#define USUAL_WAIT (100 * NS_PER_MS)
 #define REPORT_STALENESS (50 * NS_PER_MS) /* the age at which a survey is too old for a report */
 
 struct surveyor {
@@ -53,6 +55,10 @@ static int take_request(struct surveyor *surveyor, const u64 *key, const struct 
 	const u64 input[] = { *key, finding->position };
 	struct waiting_request *request;
 
+	/* Input that is about to be read is better shown a moment later, with its route. */
+	if (finding->since + USUAL_WAIT > surveyor->backlog.surveyed_at &&
+	    !surveyor->session->is_finishing)
+		return 0;
 	/* Unread input behind a request that is open already is its body, as a rule. */
 	if (finding->kind == FOUND_UNSURE || sockets_is_busy(surveyor->sockets, finding->inode))
 		return 0;
