@@ -17,6 +17,7 @@ expressions() {
 		Arguments of a probe|USDT_ARGS_MAX
 		An ELF section|SECTION_MAX
 		Histograms, except spanlat's|SERIES_MAX
+		Values of --by in the kernel at once|KEYED_CELLS_MAX / 8
 		Label sets of a metric|METRIC_LISTED_MAX
 		Threads in a GC pause at once|COLLECTORS_MAX
 		Processes and threads with their own GC total|SHARES_MAX
@@ -38,6 +39,12 @@ expressions() {
 		Names in --header|HEADERS_MAX
 		A header's value|HTTP_VALUE_MAX
 		Connections, plain and TLS each|STREAMS_MAX
+		Sockets on the machine with an arrival time|STAMP_SETS * STAMP_WAYS
+		Unread arrivals on a connection|ARRIVALS_MAX
+		Arrivals in one read of a TLS socket|SEGMENTS_MAX
+		Waiting sockets found in one search|FINDINGS_MAX
+		Unsent TLS output of a session, most of a body aside|UNSENT_SESSION_MAX
+		The same, of all sessions|UNSENT_TOTAL_MAX
 		Buffers, or 8 KiB pieces, of one read or write|STEPS_MAX
 		Changes of direction without valid HTTP/1|TRIES_MAX
 		Reads and writes without valid HTTP/2|MISSES_MAX
@@ -46,7 +53,9 @@ expressions() {
 		An HTTP/2 header block|FRAME_BLOCK_MAX
 		An HPACK table|HPACK_TABLE_MAX
 		Open requests from probes|OPEN_MAX
+		Requests searched for a probe's match|SEARCH_MAX
 		Values of one route segment|ROUTE_FANOUT_MAX
+		Busy values of such a segment|ROUTE_STEADY_MAX
 		Distinct route prefixes per role|ROUTE_NODES_MAX
 		Pauses that -g remembers|PAUSES_MAX
 		Filters|FILTERS_MAX
@@ -60,6 +69,7 @@ expressions() {
 		Nesting depth|SPAN_DEPTH_MAX
 		Matching functions|FUNCTIONS_MAX
 		Return instructions of a function|FUNCTION_RETURNS_MAX
+		DWARF searched for inlined calls|INLINED_DWARF_MAX
 		Counters|COUNTERS_MAX
 		Threads with counters|COUNTED_THREADS_MAX
 		--direct: names in a process|PK_I_NAMES
