@@ -13,6 +13,8 @@ expressions() {
 		Probe sites in a run|SITES_MAX
 		Sites times processes, without uprobe_multi|PERF_LINKS_MAX
 		Processes (at least)|PROCESSES_MAX
+		Programs read in advance for a command|MENTIONED_PROGRAMS_MAX
+		A script searched for their names|SCRIPT_BYTES_READ
 		Probe sites in a file|USDT_SITES_MAX
 		Arguments of a probe|USDT_ARGS_MAX
 		An ELF section|SECTION_MAX
