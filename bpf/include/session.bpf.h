@@ -130,6 +130,7 @@ static __always_inline void report_change(enum change_kind kind, __u32 pid, __u3
 		count(COUNTER_CHANGES_LOST);
 		return;
 	}
-	*change = (struct change){ bpf_ktime_get_ns(), kind, pid, parent };
+	*change = (struct change){ bpf_ktime_get_ns(), kind, pid, parent,
+				   bpf_get_smp_processor_id() };
 	bpf_ringbuf_submit(change, BPF_RB_FORCE_WAKEUP);
 }

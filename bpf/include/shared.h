@@ -80,6 +80,7 @@ struct change {
 	__u32 kind;
 	__u32 pid;
 	__u32 parent;
+	__u32 cpu;
 };
 
 enum item_type {

@@ -141,6 +141,7 @@ static void hurry(struct loop *loop, bool on)
 	if (loop->may_hurry &&
 	    sched_setscheduler(0, (on ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK, &priority))
 		loop->may_hurry = false;
+	loop->is_hurried = on;
 }
 
 static void sleep_until(struct loop *loop, u64 deadline, bool is_blocked)
@@ -183,7 +184,8 @@ static void wait_and_follow(struct loop *loop)
 	}
 	tracker_follow_writes(loop->tracker);
 	tracker_update(loop->tracker);
-	if (sleeps)
+	/* A backlog of records is no work for real-time priority. */
+	if ((!race_continues(&loop->tracker->race) || !sleeps) && loop->is_hurried)
 		hurry(loop, false);
 }
 

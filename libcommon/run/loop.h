@@ -26,7 +26,7 @@ struct loop {
 	int wakeups;	  /* an epoll of both rings */
 	struct ring_buffer *events;
 	size_t records_left; /* in this turn */
-	bool may_hurry;
+	bool may_hurry, is_hurried;
 
 	u64 started_at, ticked_at, reported_at, report_due, metrics_written_at, signalled_at;
 	u64 horizon;	/* all records from before have been delivered */

@@ -97,6 +97,9 @@ static int on_change(void *context, void *data, size_t size __maybe_unused)
 
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_THREAD_EXEC))
 		process_note_exec(process, change->kind == CHANGE_THREAD_EXEC);
+	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_MAPS) &&
+	    process_awaits_semaphores(process))
+		race_join(&tracker->race, change->cpu);
 	if (change->kind >= CHANGE_TASK_START)
 		consumers_tell(tracker->session, thread, pid, change->kind == CHANGE_TASK_START);
 	else if (change->kind == CHANGE_MAIN_EXIT)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "run/lifecycle.h"
+#include "run/race.h"
 #include "run/roster.h"
 
 /* All zeroes, but for @session, is one that has not started. */
@@ -10,6 +11,7 @@ struct tracker {
 	struct session *session;
 	struct lifecycle lifecycle;
 	struct roster roster;
+	struct race race;
 	struct ring_buffer *changes;
 	size_t changes_left; /* in this update */
 	pids_t queue;	     /* of processes to be scanned */

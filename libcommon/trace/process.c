@@ -405,6 +405,15 @@ int process_replace_file(struct process *process, struct binary *old, struct bin
 	return new && !process->gone_at ? process_hold(process, new) : 0;
 }
 
+bool process_awaits_semaphores(const struct process *process)
+{
+	vec_for_each(holding, &process->holdings) {
+		if (holding->is_pending && holding->is_mapped)
+			return true;
+	}
+	return false;
+}
+
 void process_note_end(struct process *process)
 {
 	vec_for_each(holding, &process->holdings) {

@@ -102,6 +102,9 @@ void process_disarm_file(struct process *process, const struct binary *binary);
 /* Holds @new, which may be NULL, if it held @old. Returns as process_hold() does. */
 int process_replace_file(struct process *process, struct binary *old, struct binary *new);
 
+/* Whether a file that it maps has shadowed semaphores that are not raised yet. */
+bool process_awaits_semaphores(const struct process *process);
+
 /* For a process that has exited: counts it as late if a semaphore was still waiting. */
 void process_note_end(struct process *process);
 

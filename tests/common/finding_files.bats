@@ -266,6 +266,23 @@ first_hits() {
 	first_hits mold
 }
 
+# The semaphore is raised in a race with main, which the tool nearly always wins.
+@test "a probe that main fires at once if such a semaphore is up is seen, and the process is late" {
+	chrt -f 1 true || skip "real-time priority is not allowed"
+	gcc -O2 -fuse-ld=lld -o guarded -xc - <<-EOF
+		#define _SDT_HAS_SEMAPHORES 1
+		#include <sys/sdt.h>
+		__attribute__((section(".probes"))) volatile unsigned short p_a_semaphore;
+		int main(void) { if (p_a_semaphore) DTRACE_PROBE(p, a); }
+	EOF
+	for _ in {1..10}; do
+		run -0 --separate-stderr probesnoop --json p:a -- ./guarded
+		assert_late 1
+		[[ $(json summary.events) == 0 ]] || break
+	done
+	assert_hits '{"p:a": 1}'
+}
+
 @test "such a file can be traced beside bpftrace" {
 	link_ticker linked -fuse-ld=lld
 	start_target ./linked
