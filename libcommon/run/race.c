@@ -4,7 +4,7 @@
 
 #include "util/clock.h"
 
-#define RACE_TIME (20 * NS_PER_MS)
+#define RACE_TIME (50 * NS_PER_MS)
 
 void race_join(struct race *race, u32 cpu)
 {

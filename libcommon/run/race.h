@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A shadowed semaphore (see trace/site.h) can be raised only between the end of loading and the
- * first probe, which may be microseconds apart. So while a new program is being loaded, the tool
- * keeps its real-time priority and moves itself to that program's CPU, where the loader's report
- * has it scheduled at once. Nothing about the traced process is changed.
+ * Some arming can begin only when a new process has loaded its files, and the first probe may be
+ * microseconds later: that of shadowed semaphores (see trace/site.h), and of the programs that a
+ * script runs. So for a short time after such a process starts, the tool keeps its real-time
+ * priority and moves itself to that process's CPU, where the loader's report has it scheduled at
+ * once. Nothing about the traced process is changed.
  */
 #pragma once
 

@@ -186,9 +186,11 @@ static void read_expected_files(struct roster *roster)
 	vec_for_each(binary, &binaries) {
 		struct binary *file;
 
-		if (!file_adopt(roster->session, *binary, &file) &&
-		    !vec_push(&roster->expected, file))
-			links_prepare(file);
+		if (file_adopt(roster->session, *binary, &file) ||
+		    vec_push(&roster->expected, file))
+			continue;
+		links_prepare(file);
+		roster->expects_sites |= file->user_sites && file->users == 1; /* not pinned */
 	}
 	vec_free(&binaries);
 }

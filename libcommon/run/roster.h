@@ -9,6 +9,7 @@ struct roster {
 	struct session *session;
 	binaries_t pinned;   /* the files of -b and of the command, armed in every chosen process */
 	binaries_t expected; /* those that the command mentions, which are only read in advance */
+	bool expects_sites;  /* some of those have sites that are not armed in advance */
 	pids_t running_roots; /* those of -p, or the command */
 };
 
@@ -16,8 +17,7 @@ struct roster {
 int roster_open(struct roster *roster, struct session *session);
 void roster_close(struct roster *roster);
 
-/* Adds @new, which has replaced a file of -b, to the pinned files in place of @old. Takes it over.
- */
+/* Takes over @new, which has replaced a file of -b, and pins it in place of @old. */
 int roster_pin_replacement(struct roster *roster, const struct file_id *old, struct binary *new);
 
 /* Has the pinned and the expected files hold @new where they held @old. */

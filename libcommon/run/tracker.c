@@ -98,12 +98,12 @@ static int on_change(void *context, void *data, size_t size __maybe_unused)
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_THREAD_EXEC))
 		process_note_exec(process, change->kind == CHANGE_THREAD_EXEC);
 	if (process && (change->kind == CHANGE_EXEC || change->kind == CHANGE_MAPS) &&
-	    process_awaits_semaphores(process))
+	    (tracker->roster.expects_sites || process_awaits_semaphores(process)))
 		race_join(&tracker->race, change->cpu);
 	if (change->kind >= CHANGE_TASK_START)
 		consumers_tell(tracker->session, thread, pid, change->kind == CHANGE_TASK_START);
-	else if (change->kind == CHANGE_MAIN_EXIT)
-		process_warn_of_main_exit(pid);
+	else if (change->kind == CHANGE_MAIN_EXIT && process)
+		process_note_main_exit(process);
 	else if (change->kind == CHANGE_FORK)
 		on_fork(tracker, pid, (pid_t)change->parent);
 	else if (change->kind == CHANGE_MAPS)

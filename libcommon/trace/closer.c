@@ -46,8 +46,7 @@ static void start_threads(fds_t *queue)
 	pthread_attr_init(&attr);
 	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attr, STACK_SIZE);
-	/* What the run loop does at real-time priority is urgent, but threads do not inherit that.
-	 */
+	/* Threads do not inherit the real-time priority that marks urgent work. */
 	if (queue == &live && queue->len &&
 	    sched_getscheduler(0) == (SCHED_FIFO | SCHED_RESET_ON_FORK)) {
 		pthread_attr_setinheritsched(&attr, PTHREAD_EXPLICIT_SCHED);

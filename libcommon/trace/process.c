@@ -114,12 +114,15 @@ void process_count_late(struct process *process)
 		process->is_late = true;
 }
 
-void process_warn_of_main_exit(pid_t pid)
+void process_note_main_exit(struct process *process)
 {
-	if (!selection.exact)
-		log_warn_once(
-			"the main thread of process %d has exited, and the kernel may not keep probes armed for such a process; use --exact",
-			pid);
+	if (selection.exact)
+		return;
+	log_warn_once(
+		"the main thread of process %d has exited, and the kernel may not keep probes armed for such a process; use --exact",
+		process->pid);
+	if (process->session->user_sites)
+		process_count_late(process);
 }
 
 static struct holding *find_holding(const struct process *process, const struct file_id *id)
@@ -241,7 +244,7 @@ static int hold_mapping(const struct mapping *mapping, void *data)
 
 	scan->mappings++;
 	if (mapping->pid != scan->process->pid)
-		process_warn_of_main_exit(scan->process->pid);
+		process_note_main_exit(scan->process);
 	if (find_holding(scan->process, &mapping->file))
 		return note_mapped(scan, mapping);
 	result = file_of_mapping(scan->process->session, mapping, &binary);

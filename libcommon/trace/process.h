@@ -113,4 +113,4 @@ void process_release(struct process *process);
 
 /* A link belongs to the main thread, so an exec @by_other_thread ends them all, as its exit may. */
 void process_note_exec(struct process *process, bool by_other_thread);
-void process_warn_of_main_exit(pid_t pid);
+void process_note_main_exit(struct process *process);

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Finding the probes of whatever a process maps, however it was built and loaded.
 
+# shellcheck disable=SC2154 # $stderr is from helpers.bash.
+
 load ../lib/finding
 
 @test "providers from static libraries are told apart, beside one that never fires" {

@@ -169,6 +169,8 @@ reused_pid() {
 	snoop -p "$TARGET" app:tick
 	restart_target end-main-thread
 	await_line tool.err "main thread of process $TARGET has exited.*use --exact"
+	stop_tool
+	assert_late 1
 }
 
 @test "a main thread that exited before the run is reported, and --exact is the remedy" {

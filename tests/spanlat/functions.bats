@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # spanlat --function, in each language.
 
+# shellcheck disable=SC2154 # $stderr is from helpers.bash.
+
 load ../lib/helpers
 
 CALLS=$ROOT/tests/fixtures/calls/calls

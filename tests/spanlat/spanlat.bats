@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # spanlat on perfspan's spans and on pairs of probes.
 
+# shellcheck disable=SC2154 # $stderr is from helpers.bash.
+
 load ../lib/helpers
 
 setup() {
