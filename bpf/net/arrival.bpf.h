@@ -18,13 +18,15 @@
 #define STAMP_SETS 16384
 #define STAMP_WAYS 4
 #define STAMP_LEN_MAX 0xffff /* what comes later in a segment has no stamp */
+#define NEARBY (1 << 24)     /* positions that are further apart belong to different sockets */
 #define SAME_ARRIVAL_NS 50000
 #define EPHEMERAL_PORTS_FROM 32768
 #define SURE_JIFFIES 10 /* a wait that TCP's coarse clock can measure */
 
-/* The first arrival that is still unread or was read last, and the latest. */
+/* The earliest arrival that no read's hook has taken yet, and the latest. */
 struct stamps {
 	__u32 tag;
+	__u32 taken; /* the position after the last read of a traced process */
 	__u32 position[2];
 	__u16 len[2];
 	__u64 time[2];
@@ -103,7 +105,26 @@ struct arrival {
 	__u64 time;	   /* 0 has the clock read */
 };
 
-/* With three arrivals unread, the one in the middle goes to user space, if that knows the socket.
+static __always_inline void send_middle_stamp(const struct arrival *arrival,
+					      const struct stamps *stamps)
+{
+	const struct stream *stream = find_stream(arrival->sk);
+	__u32 next = stream && stream->has_seq ? expected_seq(stream, DIR_IN, 0) : stamps->taken;
+
+	send_stamp(stream, stamps->position[1] - next, stamps->len[1], stamps->time[1]);
+}
+
+/* Whether a read's hook has yet to take stamp @i, when the input has reached @now. */
+static __always_inline bool is_untaken(const struct stamps *stamps, const int i, __u32 now)
+{
+	return stamps->time[i] && now - stamps->position[i] - 1 < NEARBY &&
+	       stamps->taken - (stamps->position[i] + stamps->len[i]) >= NEARBY;
+}
+
+/*
+ * Of three arrivals that are not yet taken, the one in the middle goes to user space if that knows
+ * the socket. It is not enough that an arrival has been read, since more can come during that very
+ * read.
  */
 __verified_once int stamp(const struct arrival *arrival)
 {
@@ -130,11 +151,10 @@ __verified_once int stamp(const struct arrival *arrival)
 		stamps->len[1] += len;
 		return 0;
 	}
-	if (last_is_unread && stamps->time[0] && stamps->position[1] != arrival->unread_from &&
-	    stamps->position[0] + stamps->len[0] - arrival->unread_from - 1 <
-		    start - arrival->unread_from) {
-		send_stamp(find_stream(arrival->sk), stamps->position[1] - arrival->unread_from,
-			   stamps->len[1], stamps->time[1]);
+	if (is_untaken(stamps, 0, start) && stamps->len[0]) {
+		/* Only a traced process moves @taken, which spares the others this lookup. */
+		if (last_is_unread || start - stamps->taken < NEARBY)
+			send_middle_stamp(arrival, stamps);
 	} else {
 		stamps->position[0] = stamps->position[1];
 		stamps->len[0] = start - stamps->position[1] < stamps->len[1] ?
@@ -282,6 +302,8 @@ __verified_once int take_arrival(const struct stream *stream, const struct call 
 		if (call->family == AF_UNIX) {
 			stamps->position[0] -= len;
 			stamps->position[1] -= len;
+		} else {
+			stamps->taken = position + len;
 		}
 	}
 	if (!READ_ONCE(*since) && call->was_accepted && (wait = tcp_coarse_wait(key, position)))

@@ -168,6 +168,18 @@ blocking_upload() {
 	blocking_upload "$BATS_TEST_TMPDIR/upload.sock"
 }
 
+large_uploads() {
+	trace_node --json
+	head -c 300000 /dev/zero >"$BATS_TEST_TMPDIR/body"
+	for _ in {1..6}; do fetch -H Expect: --data-binary "@$BATS_TEST_TMPDIR/body" "$URL/[1-6]"; done
+	stop_after 36
+	assert_json 'of("request") | tally(.queue_ns != null)' '{"true": 36}'
+}
+
+@test "a large upload keeps its arrival, though more of it comes during the first read" {
+	with_each_hook large_uploads
+}
+
 @test "where arrival cannot be known, the queue is null and the run says so" {
 	start_node
 	PROBEKIT_DISABLE=arrival_times start_tool httpsnoop -p "$NODE" --json
