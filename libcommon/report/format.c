@@ -41,12 +41,26 @@ const char *format_unit_name(void)
 	return output.milliseconds ? "ms" : "us";
 }
 
+/* The most that fits in a column of ten is 999999.9µs or 9999.999ms. */
+#define FIXED_DIGITS_LIMIT 10000000
+
+static void put_seconds(struct buf *out, u64 ns)
+{
+	double seconds = (double)ns / NS_PER_SEC;
+
+	buf_printf(out, "%.*fs", seconds < 99999 ? 3 : 0, seconds);
+}
+
 void format_fixed_duration(struct buf *out, u64 ns)
 {
 	u64 parts = output.milliseconds ? 1000 : 10;
 	u64 step = format_unit_ns() / parts;
 	u64 steps = (ns + step / 2) / step;
 
+	if (steps >= FIXED_DIGITS_LIMIT) {
+		put_seconds(out, ns);
+		return;
+	}
 	buf_put_uint(out, steps / parts, 1);
 	buf_putc(out, '.');
 	buf_put_uint(out, steps % parts, output.milliseconds ? 3 : 1);

@@ -7,7 +7,10 @@
 /* Four significant digits in whichever unit fits: 926.3µs, 62.49ms, 5.000s. */
 void format_duration(struct buf *out, double ns);
 
-/* In the unit that -m chose, so that a column of them can be compared by eye. */
+/*
+ * In the unit that -m chose, so that a column of them can be compared by eye. One that would be
+ * wider than ten characters is in seconds.
+ */
 void format_fixed_duration(struct buf *out, u64 ns);
 u64 format_unit_ns(void);
 const char *format_unit_suffix(void); /* "µs" or "ms" */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The Tracing line, the hint after a run with no events, and --dry-run. */
+/* The Tracing line, the hints at the end of a run, and --dry-run. */
 #include "run/explain.h"
 
 #include "probe/known.h"
 #include "process/selection.h"
+#include "report/output.h"
 #include "report/row.h"
+#include "report/totals.h"
 #include "trace/arg_check.h"
 
 #define LABELS_SHOWN 4
@@ -48,13 +50,15 @@ static void explain_quiet_sites(const struct tool *tool, const struct session *s
 	struct buf list = {};
 
 	map_for_each(struct site, site, &session->sites) {
+		/* A site's label means something only to a user who could have named it. */
+		const char *label = tool->takes_operands ? site->label : site->producer->type->name;
 		size_t known = labels.len;
 
 		if (site->producer->is_internal)
 			continue;
-		map_ensure(&labels, site->label, strlen(site->label), 0);
+		map_ensure(&labels, label, strlen(label), 0);
 		if (labels.len > known && known < LABELS_SHOWN)
-			buf_add_item(&list, site->label);
+			buf_add_item(&list, label);
 		if (!conditional && site->usdt && known_condition(site->usdt))
 			conditional = site;
 	}
@@ -82,6 +86,25 @@ void explain_silence(const struct tool *tool, const struct tracker *tracker)
 		log_warn("no events: %s", log_reason());
 	else
 		explain_quiet_sites(tool, tracker->session);
+}
+
+void explain_totals(const struct tool *tool)
+{
+	if (output.json)
+		return;
+	if (totals.lost || totals.unprinted)
+		log_warn(
+			"\"lost\" counts records that were dropped, so results are incomplete; print less, or raise --buffer-size");
+	if (totals.unpaired)
+		log_warn(
+			"\"unpaired\" counts starts and ends whose other half was not seen; a few are normal as tracing begins and ends");
+	if (totals.evicted)
+		log_warn(
+			"\"evicted\" counts what was forgotten unfinished, as too much was open at once; look for starts that never end");
+	if (totals.late)
+		log_warn(
+			"\"late\" counts processes that ran briefly before their probes were in place; %s",
+			tool->if_late ?: "they may have missed events, which --exact can prevent");
 }
 
 static const struct column columns[] = {

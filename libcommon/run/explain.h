@@ -10,5 +10,8 @@ void explain_start(const struct tool *tool, const struct session *session);
 
 void explain_silence(const struct tool *tool, const struct tracker *tracker);
 
+/* Before a summary in text: a line for each count of trouble that is not 0. */
+void explain_totals(const struct tool *tool);
+
 /* Lists the sites that a run would attach to. Needs no privilege to trace. */
 int explain_dry_run(const struct tool *tool, struct session *session);

@@ -310,6 +310,7 @@ static int finish(struct loop *loop)
 		return err;
 	if (!err)
 		explain_if_silent(loop);
+	explain_totals(loop->tool);
 	totals_print(end - loop->started_at);
 	return err;
 }

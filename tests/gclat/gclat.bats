@@ -133,6 +133,10 @@ start_python() {
 	assert_line 'and 4086 more that paused less'
 	assert_line 'and 7 pauses of later processes or threads'
 	assert_stderr_matches '^4103 events in .*, 8192 unpaired, 11 evicted'
+	assert_stderr_matches '^gclat: "unpaired" counts starts and ends '
+	assert_stderr_matches '^gclat: "evicted" counts what was forgotten '
+	# shellcheck disable=SC2154 # The helpers set it.
+	refute_regex "$stderr" '"(lost|late)"'
 }
 
 @test "a runtime with neither probes nor symbols gets one sentence on how to get them" {

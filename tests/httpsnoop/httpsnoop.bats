@@ -18,7 +18,7 @@ stop_after_logged() {
 	get '/a?b=c'
 	await_line tool.out GET
 	stop_tool
-	assert_line -n 0 --regexp '^TIME +PID ROLE +PEER +STATUS +LATENCY METHOD URL$'
+	assert_line -n 0 --regexp '^TIME +PID ROLE +PEER +STATUS +LATENCY METHOD  URL$'
 	assert_line -n 1 --regexp \
 		"^[0-9:.]{15} +$NODE server 127.0.0.1:$port +200 +[0-9.]+µs GET +/a\?b=c$"
 	assert_equal "${#lines[@]}" 2
@@ -73,7 +73,7 @@ stop_after_logged() {
 	trace_node --columns status,route --max-events 2
 	fetch "$URL/status/[401-403]"
 	collect_tool
-	assert_output $'STATUS ROUTE\n   401 /status/:id\n   402 /status/:id'
+	assert_output $'     STATUS ROUTE\n        401 /status/:id\n        402 /status/:id'
 }
 
 @test "a URL stays data, and a cut one is marked" {

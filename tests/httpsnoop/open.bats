@@ -48,8 +48,49 @@ hang() {
 	ask client close
 	await_line tool.out aborted
 	stop_tool
-	assert_output $'STATUS URL\n  open /never\n200/open /stream\n200/aborted /stream\n  open /never'
+	assert_output $'     STATUS URL\n       open /never\n   200/open /stream\n200/aborted /stream\n       open /never'
 	assert_stderr_matches '1 event in .*, 1 open'
+}
+
+@test "filters say how many requests they left out for an unknown status or path" {
+	hang 3
+	trace --status 5xx --path '/never'
+	ask crowd "hold 2 $NEVER"
+	ask crowd "hold 1 ${NEVER/never/never?a}"
+	ask crowd 'hold 1 GET /other HTTP/1.1\r\nHo'
+	await_line node.out waiting 6
+	start_client "$PORT"
+	ask client "send $NEVER"
+	await_line node.out waiting 7
+	ask client close
+	fetch "$URL/"
+	stop_tool
+	assert_output ''
+	assert_stderr_matches '^httpsnoop: left out 6 open requests and 1 ended request whose status'
+}
+
+@test "late processes are explained, and their plain HTTP is not missed" {
+	# shellcheck disable=SC2016 # The variable is the inner shell's.
+	run -0 --separate-stderr httpsnoop --columns status -- \
+		bash -c 'for _ in 1 2 3 4 5 6 7; do env curl -so /dev/null "$0"; (:); done' "$URL/"
+	assert_stderr_matches '^7 events in .*, [0-9]+ late$'
+	assert_stderr_matches '^httpsnoop: "late" counts processes .*; plain HTTP does not need probes'
+}
+
+@test "a silent run names its sources, not their functions" {
+	trace
+	stop_tool
+	assert_stderr_matches '^httpsnoop: no events from (usdt, )?tls, (usdt, )?socket; '
+}
+
+@test "a malformed request that the server answers has a row" {
+	trace --json
+	start_client "$PORT"
+	ask client 'send GET /a b c\r\n\r\n'
+	ask client 'until \r\n\r\n'
+	stop_after 1
+	assert_json 'of("request") | map([.method, .url, .status, .protocol])' '[["GET", "/a b c", 400, null]]'
+	assert_nothing_lost
 }
 
 @test "a request is open even if its line, head or body is incomplete" {
@@ -183,7 +224,7 @@ sys.stdin.read()'
 	fetch --unix-socket "$BATS_TEST_TMPDIR/application.sock" http://x/
 	await_line tool.out 200
 	stop_tool
-	assert_output $'PEER                  STATUS\nunix:…pplication.sock    200'
+	assert_output $'PEER                       STATUS\nunix:…pplication.sock         200'
 }
 
 @test "--max-events needs rows to count" {

@@ -253,6 +253,18 @@ TEST(a_response_seen_before_its_request_shifts_no_others)
 	      "GET /a 200\nGET /d 0 lost\n");
 }
 
+TEST(a_malformed_request_line_counts_only_if_it_is_answered_in_http)
+{
+#define REJECTED "<" REPLY(400, "Content-Length: 0")
+	check({ ">GET /a b c\r\n\r\n", REJECTED }, "GET /a b c 400\n");
+	check({ ">GET /a HTTP/9.9\r\nHost: x\r\n\r\n", REJECTED }, "GET /a 400\n");
+	check({ ">" GET("/a") "GET /b c\r\n\r\n", "<" OK, REJECTED }, "GET /a 200\nGET /b c 400\n");
+	check({ ">GET /a b\r\n\r\n", REJECTED, ">" GET("/c"), "<" OK },
+	      "GET /a b 400\nGET /c 200\n");
+	check({ ">GET /key\r\n", "<$-1\r\n", ">#eof", "<#eof" }, "");
+	check({ ">GET /a b c\r\n\r\n", REJECTED }, "", .late = true);
+}
+
 TEST(another_protocol_is_given_up)
 {
 	struct talk talk = { .describe = describe_briefly };
@@ -356,6 +368,7 @@ int main(void)
 		cmocka_unit_test(two_responses_in_a_row_show_pipelining),
 		cmocka_unit_test(whole_exchanges_that_were_lost_do_not_show_pipelining),
 		cmocka_unit_test(a_response_seen_before_its_request_shifts_no_others),
+		cmocka_unit_test(a_malformed_request_line_counts_only_if_it_is_answered_in_http),
 		cmocka_unit_test(another_protocol_is_given_up),
 		cmocka_unit_test(a_long_url_is_cut_and_marked),
 		cmocka_unit_test(named_headers_are_kept),

@@ -36,7 +36,10 @@ TEST(names_of_credentials_in_any_spelling)
 		    "api_key api-key apikey apiKey APIKey mapsKey AWSAccessKeyId signature sig "
 		    "X-Amz-Signature X-Amz-Credential X-Amz-Security-Token session sessionId sid "
 		    "JSESSIONID PHPSESSID code CODE auth_code authCode code_verifier auth "
-		    "authorization oauth_verifier otp jwt SAMLResponse secretary_token",
+		    "authorization oauth_verifier otp jwt SAMLResponse secretary_token "
+		    "ticket Ticket service_ticket proxyTicket sso_ticket login_ticket pgtIou pgtId "
+		    "SAMLart wresult nonce _wpnonce g-recaptcha-response login_hash magic_link "
+		    "invite unlock_code resourcekey rlkey hdnts tkn psk card_number",
 		    "*");
 }
 
@@ -46,7 +49,8 @@ TEST(innocent_names_stay)
 		"keyword keywords keyWord keyboard monkey turkey hotkey author authors authority "
 		"zipcode zipCode country_code status_code barcode encode design signal passenger "
 		"compass bypass side secretary possession tokenizer max_tokens maxTokens "
-		"token_type sort_key sortKey X-Amz-SignedHeaders shipping q id page",
+		"token_type sort_key sortKey X-Amz-SignedHeaders shipping q id page "
+		"ticket_id tickets support_ticket hash commit_hash annonce path invite_count",
 		"v");
 }
 

@@ -35,6 +35,28 @@ TEST(durations_have_four_digits_in_the_unit_that_fits)
 	}
 }
 
+TEST(long_times_are_in_seconds_and_fit_their_column)
+{
+	static const struct {
+		u64 ns;
+		const char *plain, *with_m;
+	} cases[] = {
+		{ 999999949, "999999.9µs", "1000.000ms" }, { 999999950, "1.000s", "1000.000ms" },
+		{ 9999999499, "10.000s", "9999.999ms" },   { 21322442100, "21.322s", "21.322s" },
+		{ 172800000000000, "172800s", "172800s" },
+	};
+	struct buf out = {};
+
+	array_for_each(test, cases) {
+		output.milliseconds = true;
+		format_fixed_duration(&out, test->ns);
+		output.milliseconds = false;
+		assert_buf(&out, test->with_m);
+		format_fixed_duration(&out, test->ns);
+		assert_buf(&out, test->plain);
+	}
+}
+
 TEST(log2_rows_have_the_layout_of_bpftrace)
 {
 	struct hist hist = {};
@@ -202,6 +224,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_real_has_the_fewest_digits_that_read_back),
 		cmocka_unit_test(durations_have_four_digits_in_the_unit_that_fits),
+		cmocka_unit_test(long_times_are_in_seconds_and_fit_their_column),
 		cmocka_unit_test(log2_rows_have_the_layout_of_bpftrace),
 		cmocka_unit_test(linear_rows_end_at_p99_with_one_more_for_the_rest),
 		cmocka_unit_test(bounds_keep_a_decimal_when_a_row_is_about_one_unit),

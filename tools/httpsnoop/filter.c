@@ -76,3 +76,29 @@ bool filter_takes_status(const struct filter *filter, unsigned int status)
 	}
 	return !filter->statuses.len;
 }
+
+bool filter_cannot_judge(const struct filter *filter, const struct exchange *exchange)
+{
+	bool method = takes_method(filter, exchange->method);
+	bool url = takes_url(filter, slice_of(&exchange->url));
+	bool status = filter_takes_status(filter, exchange->status);
+
+	return !(method && url && status) && (method || !exchange->method[0]) &&
+	       (url || !exchange->url.len) && (status || !exchange->status);
+}
+
+void filter_warn_unjudged(u64 open, u64 ended)
+{
+	struct buf counts = {};
+
+	if (open)
+		buf_printf(&counts, "%llu open request%s", open, plural(open));
+	if (ended)
+		buf_printf(&counts, "%s%llu ended request%s", open ? " and " : "", ended,
+			   plural(ended));
+	if (open || ended)
+		log_warn(
+			"left out %s whose status, method or path is unknown; run without --status, --method and --path to see all",
+			buf_str(&counts));
+	buf_free(&counts);
+}

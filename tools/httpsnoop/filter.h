@@ -19,3 +19,9 @@ bool filter_takes_request(const struct filter *filter, const struct exchange *ex
 
 /* An unknown status matches no item. */
 bool filter_takes_status(const struct filter *filter, unsigned int status);
+
+/* Whether the request fails the filter only because its method, path or status is unknown. */
+bool filter_cannot_judge(const struct filter *filter, const struct exchange *exchange);
+
+/* Warns of such requests, if there are any, since an outage may consist of nothing else. */
+void filter_warn_unjudged(u64 open, u64 ended);

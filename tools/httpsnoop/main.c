@@ -107,6 +107,9 @@ static int configure(struct tool *tool, struct session *session,
 	if (err)
 		return err;
 	httpsnoop->session = session;
+	if (uses(SOURCE_SOCKET))
+		tool->if_late =
+			"plain HTTP does not need probes, and missed TLS gets its own warning";
 	next = last;
 	if (settings.gc) {
 		httpsnoop->timeline = timeline_new(session, next);

@@ -17,10 +17,10 @@
 
 static const struct column columns[] = {
 	{ "role", "ROLE", -6 },
-	{ "method", "METHOD", -6 },
+	{ "method", "METHOD", -7 },
 	{ "url", "URL", -20 },
 	{ "route", "ROUTE", -20 },
-	{ "status", "STATUS", 6 },
+	{ "status", "STATUS", sizeof("200/aborted") - 1 },
 	{ "grpc_status", "GRPC", 4 },
 	{ "outcome", "OUTCOME", -8 },
 	{ "latency_ns", "LATENCY", 10 },
@@ -170,8 +170,7 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 	row_event(&printer->row, &origin, values, NULL);
 }
 
-/* In JSON an event has its own @type. In text, @values fill the request's columns of their names.
- */
+/* In JSON an event has its own @type. In text, @values fill the request's columns, by name. */
 static void print_event(struct printer *printer, struct row_type type, struct origin origin,
 			const struct value *values, size_t count)
 {

@@ -28,6 +28,7 @@ struct requests {
 	u64 started_at, swept_at;
 	u64 surveyed_at;     /* the time of the last survey of the backlog that a sweep has used */
 	u64 without_arrival; /* served requests whose latency lacks the time in the queue */
+	u64 unjudged_open, unjudged_ended; /* see filter_cannot_judge() */
 };
 
 static bool is_counted(const struct settings *settings)
@@ -125,6 +126,7 @@ static void on_exchange(struct requests *requests, const struct exchange *exchan
 	bool is_start = exchange->operation.outcome == OUTCOME_OPEN;
 
 	totals.events += !is_start;
+	requests->unjudged_ended += !is_start && filter_cannot_judge(filter, exchange);
 	explain_unknown_fields(exchange);
 	if (!filter_takes_request(filter, exchange))
 		return;
@@ -165,6 +167,7 @@ static void on_open(void *context, const struct exchange *exchange, bool *was_sh
 
 	totals.open++;
 	totals.had_open = true;
+	requests->unjudged_open += filter_cannot_judge(filter, exchange);
 	explain_unknown_fields(exchange);
 	if (!prints && !sweep->sets_gauge && !sweep->fills_table)
 		return;
@@ -201,7 +204,7 @@ static void sweep_open(struct sweep sweep)
 {
 	struct requests *requests = sweep.requests;
 
-	totals.open = 0;
+	totals.open = requests->unjudged_open = 0;
 	if (sweep.sets_gauge)
 		metrics_zero(FAMILY_REQUESTS_OPEN);
 	merge_each_open(requests->merge, on_open, &sweep);
@@ -263,20 +266,24 @@ static int report(void *context, const struct period *period)
 {
 	struct requests *requests = context;
 	const struct settings *settings = requests->settings;
+	int err;
 
 	/* After --max-events, the records that would end most open requests were never read. */
 	if (rows_are_complete())
-		totals.open = 0;
+		totals.open = requests->unjudged_open = 0;
 	else if (settings->top || period->is_last)
 		sweep_open((struct sweep){ requests, period->end,
 					   .prints_all = prints_open(settings),
 					   .sets_gauge = period->is_last && output.metrics,
 					   .fills_table = settings->top });
-	if (settings->top)
-		return top_report(&requests->top, &requests->hists, &requests->queues, period);
-	if (period->is_last)
+	if (period->is_last && !settings->top)
 		queues_report_drops(&requests->queues, period->end, true);
-	return route_hists_report(&requests->hists, period);
+	err = settings->top ?
+		      top_report(&requests->top, &requests->hists, &requests->queues, period) :
+		      route_hists_report(&requests->hists, period);
+	if (period->is_last)
+		filter_warn_unjudged(requests->unjudged_open, requests->unjudged_ended);
+	return err;
 }
 
 void requests_watch(struct sink sink, struct merge *merge, const struct backlog *backlog)

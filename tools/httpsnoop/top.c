@@ -63,8 +63,7 @@ static struct value value_tenths(double figure)
 	return figure < 1000 ? value_float(round(figure * 10) / 10) : value_uint(llround(figure));
 }
 
-/* Without -m, text is in whichever unit is shortest, to leave room for the route; @cell holds it.
- */
+/* Without -m, text uses the shortest unit, to leave room for the route. @cell holds it. */
 static struct value value_short_duration(u64 ns, struct buf *cell)
 {
 	if (output.json || output.milliseconds)

@@ -15,27 +15,38 @@ static const char *const stems[] = { "token",	   "secret",	"passw",	  "passphras
 				     "credential", "signature", "session",	  "sessid",
 				     "authoriz",   "authoris",	"authentication", "jwt",
 				     "csrf",	   "xsrf",	"cookie",	  "samlre",
-				     NULL };
-static const char *const false_stems[] = { "secretar",	 "tokeniz",   "tokenis",
-					   "possession", "obsession", NULL };
+				     "samlart",	   "nonce",	"captcha",	  "wresult",
+				     "mnemonic",   NULL };
+static const char *const false_stems[] = { "secretar",	"tokeniz", "tokenis", "possession",
+					   "obsession", "annonce", "enonce",  NULL };
 
 /* Secret only as whole words, because of "author", "design" and "passenger". */
-static const char *const short_words[] = { "auth",     "oauth", "xauth", "basicauth", "pass",
-					   "userpass", "pw",	"pwd",	 "psw",	      "pswd",
-					   "sig",      "sign",	"sid",	 "sess",      "otp",
-					   "totp",     "pin",	"hmac",	 "bearer",    "assertion",
-					   "verifier", "creds", "cvv",	 "cvc",	      NULL };
+static const char *const short_words[] = {
+	"auth",	  "oauth",     "xauth",	   "basicauth", "pass", "userpass", "pw",   "pwd", "psw",
+	"pswd",	  "sig",       "sign",	   "sid",	"sess", "otp",	    "totp", "pin", "hmac",
+	"bearer", "assertion", "verifier", "creds",	"cvv",	"cvc",	    "tgt",  "pgt", "pgtid",
+	"pgtiou", "tok",       "tkn",	   "psk",	"hotp", "mfa",	    "cred", "ssn", "sas",
+	"pat",	  "rlkey",     "hdnts",	   "hdnea",	NULL
+};
 
-/* Before "key" or "code", with or without a separator, these make it a secret. */
+/* Secret only as the whole name, because of "country_code" and "ticket_id". */
+static const char *const whole_names[] = { "code",	  "ticket",   "serviceticket",
+					   "proxyticket", "wsticket", "invite",
+					   "invitation",  "magic",    "magiclink",
+					   "cardnumber",  NULL };
+
+/* Before "key", "code", "ticket" or "hash", with or without a separator, these make it a secret. */
 static const char *const secret_qualifiers[] = {
-	"api",	      "access",	      "app",	    "application", "auth",	 "private",
-	"priv",	      "license",      "licence",    "master",	   "admin",	 "signing",
-	"encryption", "subscription", "consumer",   "client",	   "account",	 "user",
-	"shared",     "dev",	      "developer",  "device",	   "pass",	 "pin",
-	"otp",	      "mfa",	      "2fa",	    "sms",	   "oob",	 "login",
-	"reset",      "recovery",     "backup",	    "security",	   "verify",	 "verification",
-	"confirm",    "confirmation", "activation", "invite",	   "invitation", "stream",
-	"write",      "ssh",	      NULL
+	"api",		"access",   "app",	    "application",  "auth",
+	"private",	"priv",	    "license",	    "licence",	    "master",
+	"admin",	"signing",  "encryption",   "subscription", "consumer",
+	"client",	"account",  "user",	    "shared",	    "dev",
+	"developer",	"device",   "pass",	    "pin",	    "otp",
+	"mfa",		"2fa",	    "sms",	    "oob",	    "login",
+	"reset",	"recovery", "backup",	    "security",	    "verify",
+	"verification", "confirm",  "confirmation", "activation",   "invite",
+	"invitation",	"stream",   "write",	    "ssh",	    "sso",
+	"cas",		"magic",    "unlock",	    "resource",	    NULL
 };
 
 /* Any other "key" is a secret too, but for these. Any other "code" is not. */
@@ -140,8 +151,9 @@ bool credential_is_name(struct slice name)
 			letters[len++] = (char)tolower((u8)name.data[i]);
 	}
 	letters[len] = '\0';
-	is_secret = streq(letters, "code") || is_qualified(letters, "key") ||
-		    is_qualified(letters, "code");
+	is_secret = is_among((struct slice){ letters, len }, whole_names) ||
+		    is_qualified(letters, "key") || is_qualified(letters, "code") ||
+		    is_qualified(letters, "ticket") || is_qualified(letters, "hash");
 	is_secret |= has_secret_word(name, false, &is_description) && !streq(letters, "maxtokens");
 	/* Capitals may mean nothing, as in "pAsS", or part words, as in "mapsKey". */
 	if (has_capitals) {

@@ -252,7 +252,7 @@ static void open_half_read(struct http1 *conn, const struct piece *piece)
 	conn->half_read = new_exchange(conn, &line, piece);
 	if (!conn->half_read)
 		return;
-	conn->half_read->url_cut = true;
+	conn->half_read->url_cut |= line.is_partial;
 	listener_open(conn->listener, conn->owner, conn->half_read);
 }
 
@@ -291,12 +291,17 @@ static void on_request(struct http1 *conn, enum message_event event,
 	case MESSAGE_END:
 		end_request(conn);
 		break;
+	case MESSAGE_MALFORMED:
+		/* Otherwise enqueue_half_read() takes it, if it is answered. */
+		if (conn->sync != SURE)
+			lose_requests(conn);
+		break;
 	default:
 		lose_requests(conn);
 	}
 }
 
-/* A server that finds a request line too long or too slow answers in the middle of it. */
+/* A server that finds a request line too long, too slow or malformed answers without the rest. */
 static void enqueue_half_read(struct http1 *conn, const struct piece *piece)
 {
 	struct message_part line;
@@ -304,7 +309,7 @@ static void enqueue_half_read(struct http1 *conn, const struct piece *piece)
 	if (conn->sync != SURE || !message_peek_request(&conn->messages[HTTP_REQUEST], &line) ||
 	    !enqueue(conn, &line, piece))
 		return;
-	conn->newest->url_cut = true;
+	conn->newest->url_cut |= line.is_partial;
 	conn->request_open = false;
 	conn->requests_lost = true;
 }

@@ -133,6 +133,21 @@ static bool is_proxy_line(const struct message *message, struct slice line)
 	return message->is_first && slice_is(split(&line, ' '), "PROXY");
 }
 
+/* Keeps a line that has a method and a path, for message_peek_request(). */
+static enum message_event on_bad_request_line(struct message *message, struct slice line)
+{
+	struct message_part part;
+
+	if (!parse_method(line, &part) || !part.target.len || part.target.data[0] != '/')
+		return MESSAGE_BROKEN;
+	if (line.data == message->line.data)
+		message->line.len = line.len;
+	else
+		buf_add(&message->line, line.data, line.len);
+	message->state = MESSAGE_UNFRAMED;
+	return message->line.failed ? MESSAGE_BROKEN : MESSAGE_MALFORMED;
+}
+
 static enum message_event on_start_line(struct message *message, struct slice line,
 					struct message_part *part)
 {
@@ -141,7 +156,9 @@ static enum message_event on_start_line(struct message *message, struct slice li
 		message->bytes = 0;
 		return MESSAGE_NEEDS_MORE;
 	}
-	if (!(message->side == HTTP_REQUEST ? parse_request_line : parse_status_line)(line, part))
+	if (message->side == HTTP_REQUEST && !parse_request_line(line, part))
+		return on_bad_request_line(message, line);
+	if (message->side == HTTP_RESPONSE && !parse_status_line(line, part))
 		return MESSAGE_BROKEN;
 	message->state = MESSAGE_HEADERS;
 	return MESSAGE_BEGIN;
@@ -341,6 +358,10 @@ static enum message_event read_framing(struct message *message, struct piece *pi
 {
 	if (!piece->data)
 		return MESSAGE_BROKEN;
+	if (message->state == MESSAGE_UNFRAMED) {
+		consume(message, piece, piece->len);
+		return MESSAGE_NEEDS_MORE;
+	}
 	if (message->is_first && !message->bytes && !piece->data[0])
 		message->state = MESSAGE_PROXY_FIXED;
 	if (message->state == MESSAGE_PROXY_FIXED || message->state == MESSAGE_PROXY_REST)
@@ -389,11 +410,17 @@ void message_omit_body(struct message *message)
 bool message_peek_request(const struct message *message, struct message_part *part)
 {
 	struct slice line = { message->line.data, min(message->line.len, LINE_FRONT) };
+	const char *version;
 
-	if (message->state != MESSAGE_START_LINE || !parse_method(line, part))
+	part->is_partial = message->state == MESSAGE_START_LINE;
+	if ((!part->is_partial && message->state != MESSAGE_UNFRAMED) || !parse_method(line, part))
 		return false;
 	line = part->target;
-	part->target = split(&line, ' ');
+	version = memmem(line.data, line.len, " HTTP/", strlen(" HTTP/"));
+	if (part->is_partial)
+		part->target = split(&line, ' ');
+	else if (version)
+		part->target.len = version - line.data;
 	part->protocol = NULL;
 	return true;
 }

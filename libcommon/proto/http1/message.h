@@ -19,6 +19,7 @@ enum message_state {
 	MESSAGE_TRAILERS,
 	MESSAGE_PROXY_FIXED, /* the parts of a binary PROXY header */
 	MESSAGE_PROXY_REST,
+	MESSAGE_UNFRAMED, /* after a malformed request line, which @line keeps */
 };
 
 /* All zeroes is a reader that expects a request. */
@@ -47,7 +48,8 @@ enum message_event {
 	MESSAGE_FIELD,	    /* @name, @value and @folded */
 	MESSAGE_HEAD, /* the head is whole; message_read() goes on to the body that it announced */
 	MESSAGE_END,
-	MESSAGE_BROKEN, /* not HTTP, or a gap where framing was due */
+	MESSAGE_MALFORMED, /* a bad request line, which a server may answer; the rest is skipped */
+	MESSAGE_BROKEN,	   /* not HTTP, or a gap where framing was due */
 };
 
 /* Its slices last until the next call. */
@@ -55,6 +57,7 @@ struct message_part {
 	const char *protocol;
 	struct slice method;
 	struct slice target;
+	bool is_partial; /* more of @target may follow */
 	unsigned int status;
 	struct slice name;
 	struct slice value;
@@ -71,7 +74,7 @@ enum message_event message_read(struct message *message, struct piece *piece,
 /* After MESSAGE_HEAD: there is no body, whatever the head says. */
 void message_omit_body(struct message *message);
 
-/* The method and as much of the target as has come, if a request line is half read. */
+/* The method and as much of the target as has come, if a request line is half read or malformed. */
 bool message_peek_request(const struct message *message, struct message_part *part);
 
 /* How many of the next bytes are known to be content. */
