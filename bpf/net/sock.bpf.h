@@ -22,6 +22,8 @@
 #define TCP_ESTABLISHED 1
 #define TCP_SYN_RECV 3
 #define TCP_FIN_WAIT1 4
+#define TCP_CLOSE 7
+#define TCP_CLOSE_WAIT 8
 #define TCP_LAST_ACK 9
 #define TCP_LISTEN 10
 #define FILE_TYPE_MASK 0170000
@@ -115,6 +117,7 @@ struct request_sock {
 
 struct request_sock_queue {
 	struct request_sock *rskq_accept_head;
+	__u8 rskq_defer_accept;
 };
 
 struct tcp_ulp_ops {

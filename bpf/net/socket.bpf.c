@@ -138,7 +138,9 @@ __verified_once int sniff(struct cursor *cursor, const struct stream *stream,
 		return WATCHED;
 	if (begins_tls_record(first.text) || (!stream->has_seq && sock_has_kernel_tls(call->sk)))
 		stage = ENCRYPTED;
-	else if (begins_known_protocol(&first, len))
+	else if (begins_known_protocol(&first, len) ||
+		 (stream->latest == NO_DIRECTION && call->direction == DIR_OUT &&
+		  was_found_unanswered(call->sk, call->inode)))
 		stage = FOLLOWED;
 	/* The first bytes that we see may be from the middle of a message. */
 	if (call->direction == DIR_IN && (stage != WATCHED || stream->latest != NO_DIRECTION))
@@ -253,6 +255,37 @@ __verified_once int on_call(struct call *call)
 	return 0;
 }
 
+/* For a socket in TCP_CLOSE. One number may be our FIN's. */
+static __always_inline void tell_if_refused(const struct stream *stream, const struct sock *sk)
+{
+	const struct tcp_sock *tcp = (void *)sk;
+	__u32 output_end = expected_seq(stream, DIR_OUT, 0), acked = BPF_CORE_READ(tcp, snd_una);
+
+	if ((__s32)(output_end - acked) > 0 || BPF_CORE_READ(tcp, write_seq) - acked > 1)
+		send_end(stream, STREAM_REFUSED, DIR_OUT);
+}
+
+/*
+ * A client that has given up looks like one that has only shut its side and still listens, and a
+ * send to either succeeds. The first resets the connection in return, maybe before the send is
+ * over.
+ */
+__verified_once int check_peer(const __u64 *key, __u8 tcp_state)
+{
+	const struct sock *sk = key ? (struct sock *)*key : NULL;
+	struct stream *stream = find_stream(sk);
+
+	if (!stream || !stream->has_seq)
+		return 0;
+	if (tcp_state == TCP_CLOSE) {
+		tell_if_refused(stream, sk);
+	} else if (tcp_state == TCP_CLOSE_WAIT) {
+		stream->is_unsure = true;
+		send_end(stream, STREAM_UNSURE, DIR_OUT);
+	}
+	return 0;
+}
+
 /* Only for a tracepoint's own argument. */
 static __always_inline __u32 sock_inode(const struct sock *sk)
 {
@@ -329,9 +362,14 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 	call->seqs[DIR_IN] = FIELD(is_trusted, tcp, copied_seq);
 	call->seqs[DIR_OUT] = FIELD(is_trusted, tcp, write_seq);
 	call->was_accepted = FIELD(is_trusted, sk, sk_max_ack_backlog);
-	/* Only a client's requests begin with a send. */
-	if (call->was_accepted)
+	if (call->was_accepted) {
+		__u8 tcp_state = FIELD(is_trusted, sk, __sk_common.skc_state);
+
+		if (tcp_state != TCP_ESTABLISHED && call->direction == DIR_OUT && call->result > 0)
+			check_peer(&(__u64){ (__u64)sk }, tcp_state);
 		return true;
+	}
+	/* Only a client's requests begin with a send. */
 	call->busy_jiffies = FIELD(is_trusted, tcp, chrono_stat[0]) +
 			     FIELD(is_trusted, tcp, chrono_stat[1]) +
 			     FIELD(is_trusted, tcp, chrono_stat[2]);
@@ -496,11 +534,17 @@ int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
 
 		stamp(&(struct arrival){ (__u64)sk, sk, start, start, start + STAMP_LEN_MAX });
 	}
-	if (new_state != TCP_FIN_WAIT1 && new_state != TCP_LAST_ACK)
+	if (new_state != TCP_FIN_WAIT1 && new_state != TCP_LAST_ACK &&
+	    !(new_state == TCP_CLOSE && (old_state == TCP_CLOSE_WAIT || old_state == TCP_LAST_ACK)))
 		return 0;
 	stream = find_stream(sk);
 	if (!stream)
 		return 0;
+	if (new_state == TCP_CLOSE) {
+		if (stream->is_unsure)
+			tell_if_refused(stream, sk);
+		return 0;
+	}
 	send_end(stream, STREAM_EOF, DIR_OUT);
 	/* The peer has not finished, so this is close(): the process has stopped waiting for it. */
 	if (new_state == TCP_FIN_WAIT1 && sock_has_shut((struct sock *)sk, RCV_SHUTDOWN))

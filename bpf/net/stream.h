@@ -23,6 +23,7 @@ enum join {
 	JOIN_ANYWHERE,
 	JOIN_AT_TURN,	 /* just after bytes that went the other way */
 	JOIN_AT_START,	 /* nothing went before them */
+	JOIN_AT_ANSWER,	 /* a request was read before the run, and these bytes answer it */
 	JOIN_FIRST_SEEN, /* only in records: nothing went before them during the run */
 };
 
@@ -36,6 +37,8 @@ enum stream_event {
 	STREAM_ERROR,	       /* likewise */
 	STREAM_CLOSE,
 	STREAM_ARRIVAL, /* the @skipped bytes of input from its offset on arrived at @since */
+	STREAM_UNSURE,	/* the peer has shut its side, and may refuse the output that follows */
+	STREAM_REFUSED, /* the connection has ended with output that the peer never took */
 };
 
 /* Any data follows it. */
@@ -76,6 +79,12 @@ struct peer_address {
 struct advice {
 	__u64 skip_until[2]; /* the id, and below it the low half of an offset */
 	__u32 drop;	     /* the id, if nothing more is wanted */
+};
+
+/* Flags for what has been seen to arrive at a listener. */
+enum speaks {
+	SPEAKS_KNOWN = 1,
+	SPEAKS_OTHER = 2,
 };
 
 /* Kinds of traffic that were noticed, but that cannot be read. */

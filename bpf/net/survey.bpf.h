@@ -37,6 +37,14 @@ static __always_inline int add_finding(__u64 key, struct finding *finding)
 	return bpf_map_update_elem(&findings, &key, finding, BPF_ANY);
 }
 
+static __always_inline bool was_found_unanswered(const struct sock *sk, __u32 inode)
+{
+	__u64 key = (__u64)sk;
+	const struct finding *finding = bpf_map_lookup_elem(&findings, &key);
+
+	return finding && finding->inode == inode && finding->kind >= FOUND_UNANSWERED;
+}
+
 /* One or two of HTTP/2's acknowledgements, window updates and pings, or a TLS alert. */
 static __always_inline bool is_control_size(__u32 len)
 {
@@ -195,6 +203,8 @@ __verified_once int survey_listener(__u64 key, int is_unix)
 				    BPF_CORE_READ(sk, sk_ack_backlog);
 	finding.limit = BPF_CORE_READ(sk, sk_max_ack_backlog);
 	finding.drops = BPF_CORE_READ(sk, sk_drops.counter);
+	finding.defers = !is_unix && BPF_CORE_READ((struct inet_connection_sock *)sk,
+						   icsk_accept_queue.rskq_defer_accept);
 	read_own_address(sk, &finding.address);
 	add_finding(key, &finding);
 	return finding.waiting;

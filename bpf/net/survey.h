@@ -20,6 +20,7 @@ struct finding {
 	__u32 position;		     /* of the input, to tell it from later input */
 	__u32 inode;		     /* 0 until it is accepted */
 	__u32 waiting, limit, drops; /* of a listener */
-	__u32 kind;
+	__u16 kind;
+	__u16 defers; /* the listener drops handshakes' last packets on purpose: TCP_DEFER_ACCEPT */
 	struct peer_address address; /* the peer's, or a listener's own */
 };

@@ -23,6 +23,7 @@ struct stream {
 	__u8 stage;
 	__u8 latest; /* direction */
 	bool has_seq;
+	bool is_unsure; /* a STREAM_UNSURE has been sent */
 };
 
 /* A program never runs twice at once on a CPU, but one may interrupt another. */
@@ -50,13 +51,7 @@ struct call {
 	bool is_splice;
 };
 
-/* What has been seen to arrive at each listener, by sock_service(). */
-enum {
-	SPEAKS_KNOWN = 1,
-	SPEAKS_OTHER = 2,
-};
-
-__u8 services[1 << 16];
+__u8 services[1 << 16]; /* enum speaks, by sock_service() */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);

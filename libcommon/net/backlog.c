@@ -6,15 +6,14 @@
 #include <unistd.h>
 
 #include "bpf/net/survey.h"
+#include "process/procfs.h"
 #include "trace/batch.h"
 #include "trace/process.h"
 #include "util/clock.h"
 
 #include "socket.skel.h"
 
-#define SURVEY_SHARE                                                                 \
-	50 /* with very many sockets, surveys take one part in this many of the time \
-	    */
+#define SURVEY_SHARE 50 /* slow surveys take one part in this many of the time */
 #define USUAL_WAIT (100 * NS_PER_MS)
 #define REPORT_STALENESS (50 * NS_PER_MS) /* the age at which a survey is too old for a report */
 
@@ -22,11 +21,13 @@ struct surveyor {
 	struct backlog backlog;
 	struct session *session;
 	struct sockets *sockets;
-	u32 number; /* of the latest survey */
+	struct sink sink;
+	VEC(struct waiting_request) vanished; /* since the survey before the latest */
+	u32 number;			      /* of the latest survey */
 	u64 next_at;
 };
 
-static const struct operation_type waiting_type = { "waiting", sizeof(struct waiting_request) };
+const struct operation_type waiting_type = { "waiting", sizeof(struct waiting_request) };
 
 static int take_listener(struct surveyor *surveyor, const u64 *key, const struct finding *finding)
 {
@@ -41,6 +42,9 @@ static int take_listener(struct surveyor *surveyor, const u64 *key, const struct
 	if (!streq(queue->address, channel.peer) ||
 	    finding->drops < queue->drops_before + queue->dropped)
 		queue->drops_before = surveyor->number == 1 ? finding->drops : 0;
+	if (finding->defers && finding->waiting <= finding->limit &&
+	    queue->waiting <= finding->limit)
+		queue->drops_before = finding->drops - queue->dropped;
 	memcpy(queue->address, channel.peer, sizeof(queue->address));
 	queue->pid = (pid_t)finding->origin.pid;
 	queue->waiting = finding->waiting;
@@ -55,6 +59,9 @@ static int take_request(struct surveyor *surveyor, const u64 *key, const struct 
 	const u64 input[] = { *key, finding->position };
 	struct waiting_request *request;
 
+	if (finding->kind == FOUND_UNANSWERED ||
+	    (finding->kind == FOUND_UNSURE && surveyor->number == 1))
+		sockets_expect_answer(surveyor->sockets, finding->inode, finding->since);
 	/* Input that is about to be read is better shown a moment later, with its route. */
 	if (finding->since + USUAL_WAIT > surveyor->backlog.surveyed_at &&
 	    !surveyor->session->is_finishing)
@@ -73,6 +80,7 @@ static int take_request(struct surveyor *surveyor, const u64 *key, const struct 
 		channel_set_address(&request->channel, &finding->address);
 	}
 	request->survey = surveyor->number;
+	request->inode = finding->kind == FOUND_UNANSWERED ? finding->inode : 0;
 	return 0;
 }
 
@@ -125,24 +133,62 @@ static int survey(void *context)
 		}
 	}
 	result = batch_walk(bpf->maps.findings, take_finding, surveyor);
+	if (surveyor->backlog.requests.len + surveyor->backlog.queues.len >= FINDINGS_MAX)
+		log_warn_once("over %d connections wait, and only that many are counted",
+			      FINDINGS_MAX);
 	map_for_each(struct listen_queue, queue, &surveyor->backlog.queues) {
 		if (queue->survey != surveyor->number)
 			map_remove(&surveyor->backlog.queues, queue);
 	}
 	map_for_each(struct waiting_request, request, &surveyor->backlog.requests) {
-		if (request->survey != surveyor->number)
-			map_remove(&surveyor->backlog.requests, request);
+		if (request->survey == surveyor->number)
+			continue;
+		if (request->inode && vec_push(&surveyor->vanished, *request))
+			result = fail_memory();
+		map_remove(&surveyor->backlog.requests, request);
 	}
 	cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 	surveyor->next_at = clock_now() + max(SURVEY_PERIOD, SURVEY_SHARE * cpu_time);
 	return (int)min(result, 0);
 }
 
-static int tick(void *context, u64 horizon __maybe_unused)
+/* Call it once the records from before the latest survey are in, since they may hold an answer. */
+static void report_vanished(struct surveyor *surveyor)
+{
+	struct map open = {};
+	pid_t listed = 0;
+
+	vec_for_each(request, &surveyor->vanished) {
+		pid_t pid = (pid_t)request->operation.origin.pid;
+
+		if (!sockets_cancel_answer(surveyor->sockets, request->inode))
+			continue;
+		if (pid != listed)
+			proc_list_sockets(pid, &open);
+		listed = pid;
+		request->operation.outcome = OUTCOME_ABORTED;
+		if (!map_find(&open, &request->inode, sizeof(request->inode)))
+			sink_send(&surveyor->sink, &request->operation);
+	}
+	surveyor->vanished.len = 0;
+	map_free(&open);
+}
+
+static int tick(void *context, u64 horizon)
 {
 	struct surveyor *surveyor = context;
 
+	if (horizon >= surveyor->backlog.surveyed_at)
+		report_vanished(surveyor);
 	return clock_now() < surveyor->next_at ? 0 : survey(surveyor);
+}
+
+static int finish(void *context)
+{
+	int err = survey(context);
+
+	report_vanished(context);
+	return err;
 }
 
 static int report(void *context, const struct period *period)
@@ -156,22 +202,25 @@ static int report(void *context, const struct period *period)
 
 static void free_backlog(void *context)
 {
-	struct backlog *backlog = context;
+	struct surveyor *surveyor = context;
 
-	map_free(&backlog->queues);
-	map_free(&backlog->requests);
+	map_free(&surveyor->backlog.queues);
+	map_free(&surveyor->backlog.requests);
+	vec_free(&surveyor->vanished);
 }
 
-const struct backlog *backlog_new(struct session *session, struct sockets *sockets)
+const struct backlog *backlog_new(struct session *session, struct sockets *sockets,
+				  struct sink sink)
 {
 	static const struct consumer_type type = { .start = survey,
 						   .tick = tick,
-						   .finish = survey,
+						   .finish = finish,
 						   .report = report,
 						   .free = free_backlog };
 	struct surveyor *surveyor = consumer_new(session, &type, sizeof(*surveyor));
 
 	if (surveyor)
-		*surveyor = (struct surveyor){ .session = session, .sockets = sockets };
+		*surveyor =
+			(struct surveyor){ .session = session, .sockets = sockets, .sink = sink };
 	return surveyor ? &surveyor->backlog : NULL;
 }

@@ -33,7 +33,9 @@ struct waiting_request {
 	struct channel channel;
 	bool is_reported; /* for the caller; stays as set while the same input waits */
 
-	u64 survey; /* private: the last that found it */
+	/* Private. */
+	u64 survey; /* the last that found it */
+	u32 inode;  /* if the request was read before the run */
 };
 
 /* As of the last survey. Both may be iterated with map_for_each(). */
@@ -43,4 +45,8 @@ struct backlog {
 	u64 surveyed_at;
 };
 
-const struct backlog *backlog_new(struct session *session, struct sockets *sockets);
+extern const struct operation_type waiting_type;
+
+/* @sink gets each request that was read before the run, and whose socket closed unanswered. */
+const struct backlog *backlog_new(struct session *session, struct sockets *sockets,
+				  struct sink sink);

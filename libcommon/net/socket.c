@@ -10,13 +10,24 @@
 
 #include "socket.skel.h"
 
+#define CHECK_PERIOD (100 * NS_PER_MS)
+#define CHECK_SHARE 100 /* slow checks take one part in this many of the time */
+
 struct sockets {
 	struct producer producer;
 	struct socket_bpf *bpf;
 	struct streams streams;
 	struct map old_inodes; /* of the sockets that were open before the run */
+	struct map unanswered; /* by inode: when the request arrived */
+	u64 next_check;	       /* for unix sockets that have closed */
 	bool may_splice;
 };
+
+/*
+ * Of SSH, SMTP, MQTT, MySQL, PostgreSQL, AMQP, Redis, Memcached and MongoDB. What waits at these is
+ * not taken for a request unless HTTP is seen there.
+ */
+static const u16 other_protocols_ports[] = { 22, 25, 1883, 3306, 5432, 5672, 6379, 11211, 27017 };
 
 static void *open_programs(void *context)
 {
@@ -40,6 +51,8 @@ static void *open_programs(void *context)
 	bpf->rodata->takes_stamps = stamps;
 	bpf->rodata->stamps_handshakes = stamps && !has_tracepoints;
 	bpf->rodata->copies_clear_text = sockets->streams.reader.protocols;
+	array_for_each(port, other_protocols_ports)
+		bpf->bss->services[*port] = SPEAKS_OTHER;
 	sockets->streams.advice = bpf->bss->advice;
 	log_debug("sockets are read at %s",
 		  has_tracepoints ? "their tracepoints" : "the exit of every system call");
@@ -87,14 +100,39 @@ static void on_record(void *context, const struct record *head, size_t size __ma
 	const struct stream_record *record = (const void *)head;
 	struct sockets *sockets = context;
 	struct stream *stream;
+	u64 *since;
 
 	streams_take(&sockets->streams, record);
-	stream = record->join == JOIN_FIRST_SEEN ? streams_find(&sockets->streams, record->id) :
-						   NULL;
-	if (stream)
+	stream = head->kind < STREAM_DATA ? streams_find(&sockets->streams, record->id) : NULL;
+	if (!stream)
+		return;
+	if (record->join == JOIN_FIRST_SEEN)
 		stream->join = map_find(&sockets->old_inodes, &record->id, sizeof(record->id)) ?
 				       JOIN_ANYWHERE :
 				       JOIN_AT_START;
+	since = map_find(&sockets->unanswered, &record->id, sizeof(record->id));
+	if (since && record->direction == DIR_OUT && !record->offsets[DIR_OUT]) {
+		stream->join = JOIN_AT_ANSWER;
+		stream->request_at = *since;
+	}
+	sockets_cancel_answer(sockets, record->id);
+}
+
+void sockets_expect_answer(struct sockets *sockets, u32 inode, u64 since)
+{
+	u64 *entry = map_ensure(&sockets->unanswered, &inode, sizeof(inode), sizeof(*entry));
+
+	if (entry)
+		*entry = *entry ?: since;
+}
+
+bool sockets_cancel_answer(struct sockets *sockets, u32 inode)
+{
+	u64 *entry = map_find(&sockets->unanswered, &inode, sizeof(inode));
+
+	if (entry)
+		map_remove(&sockets->unanswered, entry);
+	return entry;
 }
 
 /* The sockets that some processes have open, as /proc lists them. */
@@ -160,11 +198,16 @@ static void warn_of_blind_spots(const struct sockets *sockets)
 static int tick(void *context, u64 horizon)
 {
 	struct sockets *sockets = context;
-	u64 last_sweep = sockets->streams.swept_at;
 
 	warn_of_blind_spots(sockets);
-	if (streams_sweep(&sockets->streams, horizon))
-		close_missing(&sockets->streams, last_sweep, horizon);
+	streams_sweep(&sockets->streams, horizon);
+	if (horizon >= sockets->next_check) {
+		u64 cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+		close_missing(&sockets->streams, horizon - CHECK_PERIOD, horizon);
+		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+		sockets->next_check = horizon + max(CHECK_PERIOD, CHECK_SHARE * cpu_time);
+	}
 	sockets->may_splice |= sockets->bpf->bss->has_spliced;
 	return attach_for_splice(sockets);
 }
@@ -194,7 +237,10 @@ static int finish(void *context)
 
 static void free_sockets(void *context)
 {
-	map_free(&((struct sockets *)context)->old_inodes);
+	struct sockets *sockets = context;
+
+	map_free(&sockets->old_inodes);
+	map_free(&sockets->unanswered);
 }
 
 bool sockets_is_busy(const struct sockets *sockets, u32 inode)

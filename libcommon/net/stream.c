@@ -3,6 +3,7 @@
  * BPF hooks run after their operation. So if a thread is preempted just after a send, or Go writes
  * and reads in two goroutines, the record of an answer can come before that of its question. Such
  * an early record is held back here until the output that went before it has been delivered.
+ * Output that the peer may refuse is held back too, until that is known or a sweep comes.
  */
 #include "net/stream.h"
 
@@ -208,6 +209,7 @@ static void deliver_held(struct streams *streams, struct stream *stream)
 		at += held_size(record);
 	}
 	buf_free(&stream->held);
+	stream->is_unsure = false;
 }
 
 /*
@@ -302,6 +304,18 @@ void streams_take(struct streams *streams, const struct stream_record *record)
 			!stream->channel.tls && peer->family != AF_INET && peer->family != AF_INET6;
 	} else if (record->head.kind == STREAM_ARRIVAL) {
 		add_arrival(stream, record);
+	} else if (record->head.kind == STREAM_UNSURE) {
+		if (!stream->is_unsure)
+			deliver_held(streams, stream);
+		stream->is_unsure = true;
+	} else if (record->head.kind == STREAM_REFUSED) {
+		stream->is_refused = true;
+		deliver_held(streams, stream);
+	} else if (stream->is_unsure) {
+		if (record->head.kind == STREAM_CLOSE || !hold(stream, record)) {
+			deliver_held(streams, stream);
+			deliver(streams, stream, record);
+		}
 	} else if (record->direction == DIR_OUT) {
 		take_output(streams, stream, record);
 	} else if (!is_early(stream, record) || !hold(stream, record)) {

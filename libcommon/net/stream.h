@@ -36,15 +36,18 @@ struct stream {
 	const struct protocol *protocol;
 	void *parser; /* NULL before the first bytes, and once it is spent */
 	enum join join;
+	u64 request_at;	 /* with JOIN_AT_ANSWER: when that request arrived, or 0 */
 	u64 offsets[2];	 /* of the next byte */
 	u32 written;	 /* see struct stream_record */
-	struct buf held; /* records that came early */
+	struct buf held; /* records that came early, or while it is unsure */
 	u64 held_at;
 	VEC(struct arrival) arrivals; /* of input that is still to come, in order */
 	u64 active_at;		      /* of its latest record */
 	u64 ended_at;		      /* when a direction last ended */
 	u64 missing_at;		      /* when a unix socket was found to be closed */
 	bool is_unix;
+	bool is_unsure;	 /* see STREAM_UNSURE */
+	bool is_refused; /* the peer did not take the output that is being delivered */
 	bool is_closed;
 };
 

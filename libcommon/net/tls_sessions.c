@@ -148,7 +148,7 @@ static void settle(struct tls_sessions *all, struct tls_session *session, u64 ti
 	}
 }
 
-/* Takes the peer from a socket that is surely the session's, and whether it was seen whole. */
+/* Takes the peer from a socket that is surely the session's, and how that began and ended. */
 static void learn_from_socket(struct tls_sessions *all, struct tls_session *session)
 {
 	const struct tls_socket *socket = socket_of(session);
@@ -160,6 +160,12 @@ static void learn_from_socket(struct tls_sessions *all, struct tls_session *sess
 		stream->channel.peer[0] = '\0';
 	else if (socket)
 		memcpy(stream->channel.peer, socket->stream->channel.peer, PEER_SIZE);
+	if (socket && session->tie.certainty >= TIE_SURE)
+		stream->is_refused = socket->stream->is_refused;
+	if (socket && socket->stream->join == JOIN_AT_ANSWER && !stream->parser) {
+		stream->join = JOIN_AT_ANSWER;
+		stream->request_at = socket->stream->request_at;
+	}
 	/* No request comes before the third turn of a handshake. */
 	if (socket && socket->tie.text.is_new && socket->tie.text.turns <= 2 && !session->has_data)
 		stream->join = JOIN_AT_START;

@@ -85,3 +85,51 @@ assert_open_count() {
 	stop_tool
 	assert_open_count 0
 }
+
+# stick_request tcp|PATH: one that the server has read before the run.
+stick_request() {
+	start_server server "$PYTHON" "$QUEUE/manual.py" "$1" 5
+	start_client "$PORT"
+	ask server accept
+	ask client "$REQUEST"
+	ask server 'read 0'
+	start_tool httpsnoop -p "$SERVER" --json
+	await_line tool.out open_request
+}
+
+answer_stuck_request() {
+	stick_request "$1"
+	ask server answer
+	ask client 'until hello\n'
+	ask client "$REQUEST"
+	ask server 'read 0'
+	ask server answer
+	stop_tool
+	assert_requests '.url, .status, .outcome' '[[null, 200, "complete"], ["/a", 200, "complete"]]'
+}
+
+@test "a request that was stuck before the run has a row when it is answered" {
+	with_each_hook answer_stuck_request tcp
+	assert_json 'of("request")[0].latency_ns >= of("open_request")[0].age_ns' true
+	answer_stuck_request "$BATS_TEST_TMPDIR/server.sock"
+}
+
+@test "a request that was stuck before the run is aborted if its socket closes" {
+	stick_request tcp
+	ask server close
+	stop_tool
+	assert_requests '.url, .status, .outcome' '[[null, null, "aborted"]]'
+}
+
+@test "a listener that defers its accepts is not said to overflow" {
+	start_server server "$PYTHON" "$QUEUE/manual.py" tcp 5
+	ask server defer
+	start_tool httpsnoop -p "$SERVER" --json
+	start_client "$PORT"
+	ask client "$REQUEST"
+	ask server accept
+	ask server 'read 0'
+	ask server answer
+	stop_after 1
+	assert_json 'of("listener")' '[]'
+}

@@ -46,6 +46,25 @@ kill_with_ten_open() {
 	assert_requests '.url, .outcome, .latency_ns > 0' '[["/slow", "aborted", true]]'
 }
 
+# answer_after close|shut OUTCOME
+answer_after() {
+	start_server server "$PYTHON" "$QUEUE/manual.py" tcp 5
+	start_tool httpsnoop -p "$SERVER" --json
+	start_client "$PORT"
+	ask client 'send GET /slow HTTP/1.1\r\n\r\n'
+	ask server accept
+	ask server 'read 0'
+	ask client "$1"
+	ask server answer
+	stop_after 1
+	assert_requests '.url, .status, .outcome' "[[\"/slow\", 200, \"$2\"]]"
+}
+
+@test "a response is aborted if its client has given up, but not if it has only shut its side" {
+	with_each_hook answer_after close aborted
+	with_each_hook answer_after shut complete
+}
+
 give_up_on_unix() {
 	rm -f "$BATS_TEST_TMPDIR/node.sock"
 	start_node "$BATS_TEST_TMPDIR/node.sock"

@@ -127,7 +127,7 @@ static int configure(struct tool *tool, struct session *session,
 				    tls_new(session, uses(SOURCE_TLS) ? http : none));
 
 		if (sockets && settings_want(&settings, HTTP_SERVER))
-			backlog = backlog_new(session, sockets);
+			backlog = backlog_new(session, sockets, last);
 	}
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
@@ -168,7 +168,7 @@ static struct tool tool = {
 	.buffer_size = 8 << 20,
 	.subject = "HTTP requests",
 	.check_found = check_found,
-	.why_silent = "either no requests were made, or they were not HTTP that can be read",
+	.why_silent = "no request that can be read began during the run; one that began earlier shows only at an HTTP/1 server that has not begun to answer",
 };
 
 int main(int argc, char **argv)

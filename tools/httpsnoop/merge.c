@@ -209,6 +209,8 @@ static void on_opened(struct listener *listener, void *owner, struct exchange *e
 	if (stream) {
 		exchange->channel = &stream->channel;
 		exchange->may_miss_response = has_unseen_read(merge, stream, exchange);
+		if (stream->join == JOIN_AT_ANSWER && !exchange->protocol)
+			exchange->operation.start = stream->request_at;
 	}
 	if (settings_want(merge->settings, exchange->role))
 		exchange->note = account_new(merge, owner, exchange);
@@ -236,6 +238,8 @@ static void on_ended(struct listener *listener, void *owner, const struct exchan
 
 	if (stream) {
 		stream->is_recognised = true;
+		if (stream->is_refused && end.operation.outcome == OUTCOME_COMPLETE)
+			end.operation.outcome = OUTCOME_ABORTED;
 		/* A connection keeps its role, so what is unwanted once stays so. */
 		stream->is_spent |= !settings_want(merge->settings, exchange->role);
 	} else if (!account) {

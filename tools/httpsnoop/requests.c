@@ -99,8 +99,8 @@ static void on_end(struct requests *requests, const struct exchange *exchange)
 	const struct operation *operation = &exchange->operation;
 	struct route_sample sample = sample_of(requests, exchange);
 
-	requests->without_arrival +=
-		exchange->role == HTTP_SERVER && operation->start && !operation->dequeued;
+	requests->without_arrival += exchange->role == HTTP_SERVER && operation->start &&
+				     !operation->dequeued && exchange->method[0];
 	if (is_printed(requests->settings, operation))
 		print_request(&requests->printer, exchange, sample.route);
 	if (output.timeline)
@@ -188,13 +188,17 @@ static void on_open(void *context, const struct exchange *exchange, bool *was_sh
 				     operation_elapsed(&exchange->operation, sweep->now).number);
 }
 
+static struct exchange exchange_of_waiting(const struct waiting_request *waiting)
+{
+	return (struct exchange){ waiting->operation, &waiting->channel, .role = HTTP_SERVER };
+}
+
 static void sweep_backlog(struct sweep *sweep, const struct backlog *backlog)
 {
 	/* What the survey found may have been answered since. */
 	sweep->now = min(sweep->now, backlog->surveyed_at);
 	map_for_each(struct waiting_request, waiting, &backlog->requests) {
-		const struct exchange exchange = { waiting->operation, &waiting->channel,
-						   .role = HTTP_SERVER };
+		const struct exchange exchange = exchange_of_waiting(waiting);
 
 		on_open(sweep, &exchange, &waiting->is_reported);
 	}
@@ -239,12 +243,21 @@ static int tick(void *context, u64 horizon)
 	return 0;
 }
 
+static void on_abandoned(struct requests *requests, const struct waiting_request *waiting)
+{
+	const struct exchange exchange = exchange_of_waiting(waiting);
+
+	on_exchange(requests, &exchange);
+}
+
 static void take(void *context, const struct operation *operation)
 {
 	struct requests *requests = context;
 
 	if (operation->type == &exchange_type)
 		on_exchange(requests, (const struct exchange *)operation);
+	else if (operation->type == &waiting_type)
+		on_abandoned(requests, (const struct waiting_request *)operation);
 	else if (operation->type == &connection_type)
 		print_connection(&requests->printer, (const struct connection *)operation);
 	else if (is_printed(requests->settings, operation))

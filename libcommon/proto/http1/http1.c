@@ -447,6 +447,23 @@ static void follow(struct http1 *conn, struct piece piece)
 	conn->unread = piece.len;
 }
 
+/* A request that was read before the run has an exchange with no method or URL. */
+static void add_missed_request(struct http1 *conn, const struct piece *piece)
+{
+	struct exchange *exchange = exchange_new(HTTP_SERVER, (struct slice){}, (struct slice){});
+
+	if (!exchange)
+		return;
+	exchange->operation.origin = piece->origin;
+	exchange->is_credible = true;
+	conn->oldest = conn->newest = exchange;
+	conn->depth = 1;
+	conn->requests = DIR_IN;
+	conn->sync = SURE;
+	conn->joined_late = true;
+	listener_open(conn->listener, conn->owner, exchange);
+}
+
 static void try_for_request(struct http1 *conn, const struct piece *piece)
 {
 	if (!piece->data)
@@ -515,11 +532,18 @@ static bool http1_feed(void *parser, const struct piece *piece)
 {
 	struct http1 *conn = parser;
 	bool turn = !conn->fed || piece->direction != conn->latest;
-	enum sync before = conn->sync;
-	bool was_answer = before == IN_DOUBT && piece->direction != conn->requests;
+	enum sync before;
+	bool was_answer;
 
 	if (!piece->len)
-		return before != FINISHED;
+		return conn->sync != FINISHED;
+	if (conn->join == JOIN_AT_ANSWER && !conn->fed && begins_final_response(piece))
+		add_missed_request(conn, piece);
+	/* The request that we missed may have been a HEAD, or may still be coming. */
+	if (conn->join == JOIN_AT_ANSWER && piece->direction == DIR_IN)
+		give_up(conn, OUTCOME_LOST, 0);
+	before = conn->sync;
+	was_answer = before == IN_DOUBT && piece->direction != conn->requests;
 	watch_traffic(conn, piece, turn);
 	follow(conn, *piece);
 	/* Bytes that are no response to a doubtful request may be the real request. */
