@@ -15,7 +15,7 @@ static const struct go_table {
 	u8 sizes[4];
 	u64 counts[3], names_at, others_at[3], functions_at;
 	char names[16];
-	u32 entries[3][2], records[2][2];
+	u32 entries[3][2], records[2][8];
 } table = {
 	.magic = 0xfffffff1,
 	.sizes = { 0, 0, 1, 8 },
@@ -23,7 +23,7 @@ static const struct go_table {
 	.names_at = offsetof(struct go_table, names),
 	.functions_at = offsetof(struct go_table, entries),
 	.names = "main.a\0main.b",
-	.entries = { { 0, 24 }, { 16, 32 }, { 48 } },
+	.entries = { { 0, 24 }, { 16, 56 }, { 48 } },
 	.records = { { 0, 0 }, { 16, 7 } },
 };
 
