@@ -73,8 +73,7 @@ enum operand_kind {
 	OPERAND_UNKNOWN,
 	OPERAND_CONSTANT, /* offset */
 	OPERAND_REGISTER, /* base >> shift */
-	OPERAND_MEMORY, /* *(base + (index << shift) + offset), where either register may be missing
-			 */
+	OPERAND_MEMORY,	  /* *(base + (index << shift) + offset); a register may be missing */
 };
 
 enum operand_flag {

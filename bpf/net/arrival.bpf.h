@@ -43,8 +43,7 @@ struct {
 	__type(value, struct stamp_set);
 } stamp_sets SEC(".maps");
 
-/* Returns its place in its set, or -1. With @may_add, it displaces the entry that is longest idle.
- */
+/* Returns its place in its set, or -1. With @may_add, it displaces the longest idle. */
 __verified_once int find_way(struct stamp_set *set, __u32 tag, int may_add)
 {
 	__u64 oldest = 0;
@@ -174,8 +173,7 @@ static __always_inline bool may_be_server(const struct sock *sk)
 	return sk->sk_max_ack_backlog || sk->__sk_common.skc_num < EPHEMERAL_PORTS_FROM;
 }
 
-/* MPTCP counts from 0, so the address alone would mistake an earlier socket's stamps for its own.
- */
+/* MPTCP counts from 0, so by address alone an earlier socket's stamps would seem its own. */
 static __always_inline __u64 mptcp_key(const struct sock *sk)
 {
 	return (__u64)sk + ((__u64)BPF_CORE_READ((struct mptcp_sock *)sk, token) << 8);

@@ -27,8 +27,7 @@ static __always_inline bool is_http1(const __u8 *text, __u32 len)
 	return true;
 }
 
-/* Empty lines may come before a request (RFC 9112, 2.2), and a binary PROXY header begins with two.
- */
+/* Empty lines may precede a request (RFC 9112, 2.2). A binary PROXY header begins with two. */
 static __always_inline bool is_empty_line(const __u8 *text, __u32 len)
 {
 	if (text[0] == '\r')

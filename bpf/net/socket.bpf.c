@@ -185,6 +185,15 @@ static __always_inline bool is_worth_sniffing(const struct stream *stream, const
 	       stream->offsets[DIR_IN] + stream->offsets[DIR_OUT] < YOUNG_BYTES;
 }
 
+/* Whether the call's bytes are surely the first of a connection, or of a response. */
+static __always_inline bool begins_message(const struct stream *stream, const struct call *call)
+{
+	if (stream->stage == FOLLOWED)
+		return call->was_accepted && stream->latest == DIR_IN && !stream->offsets[DIR_OUT];
+	return stream->stage == WATCHED && stream->latest == NO_DIRECTION && stream->has_seq &&
+	       tcp_is_new(call->sk, DIR_OUT, call->result);
+}
+
 static __always_inline void on_bytes(struct stream *stream, const struct call *call)
 {
 	__u32 slot = call->slot;
@@ -197,8 +206,7 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 		blind_spots.unknown_call = true;
 	if (call->is_splice)
 		has_spliced = true;
-	if (call->is_splice && stream->stage == WATCHED && stream->latest == NO_DIRECTION &&
-	    stream->has_seq && tcp_is_new(call->sk, DIR_OUT, call->result))
+	if (call->is_splice && begins_message(stream, call))
 		blind_spots.spliced_head = true;
 	if (is_worth_sniffing(stream, call)) {
 		enum stage stage = sniff(&work->cursor, stream, call);
@@ -466,8 +474,7 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 	return on_call(&call);
 }
 
-/* Bytes that are spliced out of a socket pass no other hook. Attached only for programs that
- * splice. */
+/* Bytes spliced out of a socket pass no other hook. Attached only for programs that splice. */
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(on_tcp_read, struct sock *sk)
 {
@@ -527,8 +534,7 @@ int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
 {
 	struct stream *stream;
 
-	/* tcp_probe misses data that completes the handshake. If there is none, its stamp replaces
-	 * this. */
+	/* tcp_probe misses data that completes the handshake. Later data replaces this stamp. */
 	if (stamps_handshakes && old_state == TCP_SYN_RECV && new_state == TCP_ESTABLISHED) {
 		__u32 start = BPF_CORE_READ((struct tcp_sock *)sk, rcv_nxt);
 

@@ -29,8 +29,7 @@ enum join {
 
 enum stream_event {
 	STREAM_OPEN, /* with @join; if @copied is not 0, the data is a struct peer_address */
-	STREAM_OPEN_ENCRYPTED, /* the same for a socket that carries TLS, whose bytes are not copied
-				*/
+	STREAM_OPEN_ENCRYPTED, /* the same for a socket with TLS, whose bytes are not copied */
 	STREAM_PEER,	       /* the data is a struct peer_address */
 	STREAM_DATA,	       /* @copied bytes, and then @skipped more that were not copied */
 	STREAM_EOF,	       /* of one direction */
@@ -44,8 +43,7 @@ enum stream_event {
 /* Any data follows it. */
 struct stream_record {
 	struct record head; /* its kind is an enum stream_event */
-	__u64 offsets[2]; /* how many bytes came before, so a lost record leaves a gap of known size
-			   */
+	__u64 offsets[2];   /* bytes before it, so a lost record leaves a gap of known size */
 	/*
 	 * For input, when all of these bytes arrived. For output, in the first record of a call,
 	 * when that call began. 0 if unknown.

@@ -21,8 +21,7 @@ struct {
 	__type(value, struct thread_span);
 } thread_spans SEC(".maps");
 
-/* Caches the series of an SDK span's name. An entry is written with its label last, and emptied by
- * the tool. */
+/* Caches the series of an SDK span's name. The label is written last; the tool empties it. */
 struct known_name {
 	union name_label {
 		struct {

@@ -84,8 +84,7 @@ static int look_for_splice(void *context, struct binary *binary)
 	return attach_for_splice(sockets);
 }
 
-/* Only TCP tells whether a connection has carried bytes before. Others have if they predate the
- * run. */
+/* Only TCP tells whether a socket has carried bytes. Others have if they predate the run. */
 static void note_old_sockets(void *context, struct process *process)
 {
 	struct sockets *sockets = context;
@@ -152,12 +151,21 @@ static bool is_still_open(struct open_sockets *open, const struct stream *stream
 	return map_find(&open->inodes, &stream->id, sizeof(stream->id));
 }
 
+/* When its process exited, or 0. */
+static u64 exit_time(const struct sockets *sockets, const struct stream *stream)
+{
+	const struct process *process = process_find(sockets->producer.session, stream->pid);
+
+	return process ? process->gone_at : 0;
+}
+
 /*
  * No hook reports the close of a unix socket. So those that are busy, yet quiet since @quiet_since,
  * are looked up in /proc. One that is missing is closed once @horizon says that its records are in.
  */
-static void close_missing(struct streams *streams, u64 quiet_since, u64 horizon)
+static void close_missing(struct sockets *sockets, u64 quiet_since, u64 horizon)
 {
+	struct streams *streams = &sockets->streams;
 	struct open_sockets open = {};
 
 	map_for_each(struct stream, stream, &streams->table.map) {
@@ -168,7 +176,7 @@ static void close_missing(struct streams *streams, u64 quiet_since, u64 horizon)
 		if (!stream->missing_at && !is_still_open(&open, stream))
 			stream->missing_at = clock_now();
 		if (stream->missing_at && stream->missing_at < horizon)
-			stream_close(streams, stream, true, 0);
+			stream_close(streams, stream, true, exit_time(sockets, stream));
 	}
 	vec_free(&open.pids);
 	map_free(&open.inodes);
@@ -204,7 +212,7 @@ static int tick(void *context, u64 horizon)
 	if (horizon >= sockets->next_check) {
 		u64 cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-		close_missing(&sockets->streams, horizon - CHECK_PERIOD, horizon);
+		close_missing(sockets, horizon - CHECK_PERIOD, horizon);
 		cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
 		sockets->next_check = horizon + max(CHECK_PERIOD, CHECK_SHARE * cpu_time);
 	}
@@ -212,15 +220,12 @@ static int tick(void *context, u64 horizon)
 	return attach_for_splice(sockets);
 }
 
-/* A process's sockets close just after its exit is reported, which may be after the end of the run.
- */
-static void close_those_of_exited(struct streams *streams, const struct session *session)
+/* A process's sockets close just after its exit is reported, which may be after the run. */
+static void close_those_of_exited(struct sockets *sockets)
 {
-	map_for_each(struct stream, stream, &streams->table.map) {
-		const struct process *process = process_find(session, stream->pid);
-
-		if (process && process->gone_at)
-			stream_close(streams, stream, true, process->gone_at);
+	map_for_each(struct stream, stream, &sockets->streams.table.map) {
+		if (exit_time(sockets, stream))
+			stream_close(&sockets->streams, stream, true, exit_time(sockets, stream));
 	}
 }
 
@@ -229,8 +234,8 @@ static int finish(void *context)
 	struct sockets *sockets = context;
 
 	warn_of_blind_spots(sockets);
-	close_those_of_exited(&sockets->streams, sockets->producer.session);
-	close_missing(&sockets->streams, ~0ULL, ~0ULL);
+	close_those_of_exited(sockets);
+	close_missing(sockets, ~0ULL, ~0ULL);
 	streams_finish(&sockets->streams);
 	return 0;
 }

@@ -186,8 +186,7 @@ static void deliver(struct streams *streams, struct stream *stream,
 	catch_up(stream, record, !record->direction);
 	if (record->head.kind == STREAM_DATA)
 		feed_data(streams, stream, record, time);
-	/* TCP reports the end of its output by itself. A unix socket's close is noticed only later.
-	 */
+	/* TCP reports the end of its output itself. A unix socket's close is noticed later. */
 	else if (record->head.kind == STREAM_CLOSE)
 		end_both(stream, stream->is_unix || stream->channel.tls,
 			 stream->is_unix ? 0 : time);
@@ -243,14 +242,12 @@ static void take_output(struct streams *streams, struct stream *stream,
 	const struct stream_record *first_held =
 		stream->held.len ? (void *)stream->held.data : NULL;
 
-	/* If the record is not the next of the output, what is held overtook another that we
-	 * missed. */
+	/* Unless this is the next output, what is held overtook a record that we missed. */
 	if (first_held && record->head.kind == STREAM_DATA &&
 	    record->offsets[DIR_OUT] == stream->offsets[DIR_OUT]) {
 		bool is_last = (s32)(first_held->written - record->written) <= 0;
 
-		/* Its own time is that of the thread's late return; a small write ends as it
-		 * begins. */
+		/* Its own time is the thread's late return; a small write ends as it begins. */
 		feed_data(streams, stream, record, is_last && !record->skipped ? record->since : 0);
 		if (is_last)
 			deliver_held(streams, stream);

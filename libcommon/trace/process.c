@@ -321,8 +321,7 @@ int process_scan(struct process *process)
 	vec_for_each(holding, &process->holdings)
 		holding->is_mapped = false;
 	err = maps_each(process->pid, hold_mapping, &scan);
-	/* A library may have been loaded after the maps were read, but before the loader's site was
-	 * armed. */
+	/* A library may have loaded between reading the maps and arming the loader's site. */
 	if (!err && process->reports_libraries && !reported_before) {
 		regions_free(&scan.regions);
 		err = maps_each(process->pid, hold_mapping, &scan);

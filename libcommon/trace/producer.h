@@ -33,8 +33,7 @@ struct producer {
 	bool is_internal;  /* its sites serve the run, and are not what the user asked for */
 	bool never_sleeps; /* its programs use maps that sleepable ones may not */
 
-	/* Sizes for scratch.bpf.h, which prepare() may still set. By default any struct hit fits.
-	 */
+	/* Sizes for scratch.bpf.h; prepare() may set them. By default any struct hit fits. */
 	u32 scratch_room;
 	u32 text_max;
 

@@ -53,8 +53,7 @@ int fail_load(int err, const char *what)
 {
 	const char *remedy = "Linux 6.1 or later is needed, and -v shows the kernel's reason";
 
-	/* When libbpf has no descriptor left to probe a feature, it reports the feature as missing.
-	 */
+	/* With no descriptor left to probe a feature, libbpf reports it as missing. */
 	if (err != -EPERM && !has_spare_descriptors())
 		err = -EMFILE;
 	if (err == -EPERM)

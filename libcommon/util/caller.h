@@ -12,8 +12,7 @@ struct claim {
 	const char *path;
 	int fd;
 	bool is_open;
-	bool is_inherited; /* reached through /proc, as /dev/stdout is; its mode is not ours to set
-			    */
+	bool is_inherited; /* reached through /proc, like /dev/stdout; we leave its mode */
 	int directory;	   /* while @new_name is set */
 	char *new_name;	   /* of a file that we created and have not yet kept */
 };

@@ -38,8 +38,7 @@ static void check_exchange(struct listener *listener __maybe_unused, void *unuse
 	buf_free(&route);
 }
 
-/* Each exchange holds a note from when it opens until it is over, so a sanitizer checks the pairs.
- */
+/* Each exchange holds a note while it is open, so that a sanitizer checks the pairs. */
 static void note_opened(struct listener *listener __maybe_unused, void *unused __maybe_unused,
 			struct exchange *exchange)
 {

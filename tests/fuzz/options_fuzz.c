@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One word of a command line, as each thing that it could be; and the words between NULs, as a
- * line. */
+/* Tries the input as each kind of argument, and the words between NULs as a command line. */
 #include "cli/values.h"
 #include "fuzz.h"
 #include "probe/pattern.h"
@@ -14,8 +13,7 @@ static void try_pattern(const char *text)
 	struct pattern pattern;
 
 	binary.usdts.items = &usdt;
-	/* A bpftrace probe's path is looked up, and this machine's files are no part of the test.
-	 */
+	/* A bpftrace probe's path is looked up, and real files are no part of the test. */
 	if (strchr(text, '/') || pattern_parse(text, &pattern))
 		return;
 	pattern_matches(&pattern, &usdt);

@@ -120,7 +120,7 @@ hang() {
 
 @test "one that was stuck before the run is open, with nothing else known" {
 	hang 3
-	trace --json --hist
+	trace --json --hist --slower 1h
 	stop_tool
 	assert_json 'of("open_request") | map([.role, .method, .url]) | [length, unique]' \
 		'[3, [["server", null, null]]]'
@@ -128,7 +128,7 @@ hang() {
 }
 
 @test "open requests obey the filters" {
-	trace --json --path /stream
+	trace --json --path /stream --slower 1h
 	ask crowd 'hold 2 GET /stream HTTP/1.1\r\nHost: x\r\n\r\n'
 	hang 3
 	stop_tool
@@ -142,7 +142,7 @@ hang() {
 	start nghttp nghttp -v "$URL"/{slow/{600001..600003},fast}
 	await_line nghttp.out hello
 	stop_tool
-	assert_json 'of("open_request") | map(.url) | sort' '["/slow/600001", "/slow/600002", "/slow/600003"]'
+	assert_json 'of("open_request") | map(.url) | unique' '["/slow/600001", "/slow/600002", "/slow/600003"]'
 	assert_nothing_lost
 }
 

@@ -29,7 +29,7 @@ trace() {
 
 @test "equal ids in two processes do not mix, and a start with no end is open" {
 	start_ready other "$FIXTURES/http/tide"
-	trace tide -p "${PID[other]}" --hist
+	trace tide -p "${PID[other]}" --hist --slower 1h
 	ask other 'cancel 7'
 	ask_target 'overlap 11'
 	stop_tool

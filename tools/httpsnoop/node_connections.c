@@ -48,8 +48,7 @@ static int pick(void *context, struct binary *binary)
 	return err;
 }
 
-/* Node fires the end for each call of end(), on any socket, so only the first after an accept
- * counts. */
+/* Node fires the end at each end() of any socket, so only the first after an accept counts. */
 static void pair(struct pairs *accept_times, struct connection *connection)
 {
 	struct operation *operation = &connection->operation;

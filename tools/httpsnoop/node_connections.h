@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The producer of accepted connections under --source usdt, from the probes of old Node releases.
- */
+/* Produces accepted connections under --source usdt, from the probes of old Node releases. */
 #pragma once
 
 #include "net/accept.h"
