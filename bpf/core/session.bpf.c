@@ -33,7 +33,20 @@ struct signal_struct {
 	struct task_struct *group_exec_task;
 };
 
+struct thread_struct {
+#ifdef __TARGET_ARCH_x86
+	unsigned long fsbase;
+#define THREAD_POINTER thread.fsbase
+#else
+	struct {
+		unsigned long tp_value;
+	} uw;
+#define THREAD_POINTER thread.uw.tp_value
+#endif
+};
+
 struct task_struct {
+	struct thread_struct thread;
 	int pid, tgid;
 	char comm[16];
 	struct task_struct *group_leader;
@@ -62,6 +75,7 @@ int describe_tasks(struct task_view *view)
 	view->group_leader_at = bpf_core_field_offset(task->group_leader);
 	view->thread_pid_at = bpf_core_field_offset(task->thread_pid);
 	view->signal_at = bpf_core_field_offset(task->signal);
+	view->thread_pointer_at = bpf_core_field_offset(task->THREAD_POINTER);
 	view->level_at = bpf_core_field_offset(pid->level);
 	view->number_at = upid_at + bpf_core_field_offset(struct upid, nr);
 	view->namespace_at = namespace_at;

@@ -69,6 +69,14 @@ struct {
 } first_sites SEC(".maps");
 
 struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, PROCESSES_MAX);
+	__type(key, __u32); /* the PID */
+	__type(value, struct interpreter);
+} interpreters SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16); /* the tool sets it */
 } events SEC(".maps");

@@ -17,7 +17,8 @@ struct task_view {
 	__u64 namespace;
 	__u32 level;
 	__u32 pid_at, tgid_at, comm_at, group_leader_at, thread_pid_at,
-		signal_at;			 /* offsets in struct task_struct */
+		signal_at;	 /* offsets in struct task_struct */
+	__u32 thread_pointer_at; /* likewise: where its thread-local storage is noted */
 	__u32 level_at, number_at, namespace_at; /* in struct pid */
 	__u32 live_at, flags_at, exec_task_at;	 /* in struct signal_struct */
 };
@@ -54,6 +55,12 @@ struct state {
 	__u64 removals;			  /* from any set of processes */
 	__u64 chosen[CHOSEN_CACHE_SLOTS]; /* see is_in_chosen_set() */
 	__u64 counters[COUNTER_COUNT] __attribute__((aligned(64)));
+};
+
+/* How to walk the frames of one process's interpreter; see bpf/runtime/walk.h. */
+struct interpreter {
+	__u64 kind;	  /* enum interpreter_kind */
+	__u64 layout[31]; /* a struct of that kind's own, with addresses and offsets */
 };
 
 /* Sets of processes. A member's key is its PID plus one of these. */

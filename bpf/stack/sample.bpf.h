@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/include/common.bpf.h"
+#include "bpf/runtime/walkers.h"
 #include "bpf/runtime/words.bpf.h"
 #include "bpf/stack/sample.h"
 
@@ -16,6 +17,11 @@
 static __always_inline bool peek(__u64 *to, __u64 from)
 {
 	return !bpf_probe_read_user(to, sizeof(*to), (void *)from);
+}
+
+static __always_inline bool walk_read(const struct walk *walk, void *to, __u32 size, __u64 from)
+{
+	return !bpf_probe_read_user(to, size, (void *)from);
 }
 
 static long measure_page(__u32 step, __u64 *end)
@@ -90,6 +96,20 @@ __verified_once int sample_follow_links(struct sample *sample)
 	return bpf_loop(SAMPLE_LINKS_MAX, follow_link, &chain, 0);
 }
 
+__verified_once int sample_walk_interpreter(struct sample *sample)
+{
+	const struct interpreter *interpreter;
+
+	if (!sample || !env.wants_stacks)
+		return 0;
+	sample->script_count = sample->script_is_cut = 0;
+	sample->thread_pointer = current_field(__u64, env.tasks.thread_pointer_at);
+	interpreter = bpf_map_lookup_elem(&interpreters, &sample->record.origin.pid);
+	if (interpreter)
+		walk_interpreter(sample, interpreter, NULL);
+	return 0;
+}
+
 /* The ring takes only sizes that the verifier knows. */
 static __always_inline struct sample *sample_reserve(__u64 from, __u64 size, const __u32 room)
 {
@@ -122,6 +142,7 @@ static __always_inline struct sample *sample_take(__u64 time)
 	sample->kernel_depth = 0;
 	bpf_probe_read_kernel(sample->registers, REGISTER_COUNT * sizeof(__u64), registers);
 	sample_follow_links(sample);
+	sample_walk_interpreter(sample);
 	return sample;
 }
 

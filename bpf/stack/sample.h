@@ -8,6 +8,7 @@
 #define SAMPLE_REGISTERS 33 /* words of struct pt_regs, on either machine */
 #define SAMPLE_KERNEL_DEPTH 64
 #define SAMPLE_LINKS_MAX 256
+#define SAMPLE_SCRIPT_FRAMES_MAX 256
 #define SAMPLE_BYTES_MAX (64 << 10)
 
 /* One frame in the chain of frame pointers. The chain may go on past the copy of the stack. */
@@ -18,14 +19,23 @@ struct link {
 	__u64 runtime_words[RUNTIME_WORDS];
 };
 
+/* One frame of an interpreter that keeps its frames off the native stack. */
+struct script_frame {
+	__u64 words[4]; /* whatever its frame reader needs */
+};
+
 struct sample {
 	struct record record;
 	__u32 kernel_depth;
 	__u32 link_count;
 	__u32 size;   /* of the copy */
 	__u32 is_cut; /* there was more stack than that */
+	__u32 script_count;
+	__u32 script_is_cut; /* the interpreter had more frames than that, or its walk failed */
+	__u64 thread_pointer;
 	__u64 registers[SAMPLE_REGISTERS];
 	__u64 kernel[SAMPLE_KERNEL_DEPTH];
 	struct link links[SAMPLE_LINKS_MAX];
-	char stack[]; /* from the stack pointer up */
+	struct script_frame script[SAMPLE_SCRIPT_FRAMES_MAX]; /* innermost first */
+	char stack[];					      /* from the stack pointer up */
 };

@@ -9,6 +9,8 @@
 #include "stack/stack.h"
 #include "trace/process.h"
 
+#define FRAME_READERS_MAX 8
+
 struct native_frame {
 	struct process *process;
 	const struct cursor *cursor; /* its registers, and the sample */
@@ -25,6 +27,7 @@ struct runtime_walk {
 	struct binary *binary; /* the file that is_in() accepted */
 	struct frames *frames;
 	struct stack *stack;
+	u64 bias;     /* of @binary in the process */
 	u64 position; /* for the reader, such as its next interpreter frame; starts as 0 */
 };
 
@@ -34,4 +37,26 @@ struct frame_reader {
 
 	/* Pushes the functions that run in @native, if any. True if they take its place. */
 	bool (*read)(struct runtime_walk *walk, const struct native_frame *native);
+
+	/*
+	 * Optional. Steps @cursor out of a frame that only the runtime can unwind, after read().
+	 * Returns false to leave the frame to the CFI or the frame pointer.
+	 */
+	bool (*step)(struct runtime_walk *walk, const struct native_frame *native,
+		     struct cursor *cursor, enum step *result);
+
+	/*
+	 * Optional. Called when the native frames have run out, however they ended, to push the
+	 * runtime's frames that are left. Returns false if it knows that its frames are incomplete.
+	 */
+	bool (*finish)(struct runtime_walk *walk, struct process *process,
+		       const struct sample *sample);
+
+	/*
+	 * Optional, for a runtime with a walker in BPF. Fills in @interpreter, for @binary loaded
+	 * at
+	 * @bias. -EAGAIN means that the process has not set it up yet, and it is asked again soon.
+	 */
+	int (*describe)(struct process *process, struct binary *binary, u64 bias,
+			struct interpreter *interpreter);
 };

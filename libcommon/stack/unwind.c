@@ -8,6 +8,7 @@
  */
 #include "stack/unwind.h"
 
+#include "stack/interpreters.h"
 #include "stack/kernel.h"
 #include "stack/native.h"
 #include "stack/perfmap.h"
@@ -126,6 +127,19 @@ static bool push_frames(struct unwinder *unwinder, const struct native_frame *na
 	return true;
 }
 
+static enum step step_out(struct unwinder *unwinder, const struct native_frame *native,
+			  Dwarf_Frame *cfi)
+{
+	enum step step;
+
+	array_for_each(runtime, unwinder->runtimes) {
+		if (runtime->binary && runtime->reader->step &&
+		    runtime->reader->step(runtime, native, &unwinder->cursor, &step))
+			return step;
+	}
+	return cfi ? step_by_cfi(&unwinder->cursor, cfi) : step_without_cfi(unwinder, native);
+}
+
 static enum step push_and_step(struct unwinder *unwinder)
 {
 	/* A call may be the last instruction of its function, so look before the return address. */
@@ -137,8 +151,7 @@ static enum step push_and_step(struct unwinder *unwinder)
 	native.frame = name_frame(unwinder, &native, address);
 	native.has_cfi = cfi;
 	if (push_frames(unwinder, &native))
-		step = cfi ? step_by_cfi(&unwinder->cursor, cfi) :
-			     step_without_cfi(unwinder, &native);
+		step = step_out(unwinder, &native, cfi);
 	free(cfi);
 	return step;
 }
@@ -147,10 +160,7 @@ static void begin_walk(struct unwinder *unwinder, struct runtime_walk *runtime)
 {
 	*runtime =
 		(struct runtime_walk){ runtime->reader, NULL, &unwinder->frames, &unwinder->stack };
-	vec_for_each(region, &unwinder->process->regions) {
-		if (!runtime->binary && region->binary && runtime->reader->is_in(region->binary))
-			runtime->binary = region->binary;
-	}
+	runtime->binary = runtime_file(unwinder->process, runtime->reader, &runtime->bias);
 }
 
 static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *sample)
@@ -163,6 +173,13 @@ static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *
 	cursor_init(&unwinder->cursor, sample);
 	while (step == STEP_DONE && unwinder->stack.end != STACK_CUT)
 		step = push_and_step(unwinder);
+	array_for_each(runtime, unwinder->runtimes) {
+		if (runtime->binary && runtime->reader->finish &&
+		    !runtime->reader->finish(runtime, unwinder->process, sample))
+			step = STEP_FAILED;
+	}
+	if (sample->script_count == SAMPLE_SCRIPT_FRAMES_MAX && sample->script_is_cut)
+		return STACK_CUT;
 	if (step == STEP_AT_ROOT || unwinder->stack.end == STACK_CUT)
 		return unwinder->stack.end;
 	reached = unwinder->cursor.registers[DWARF_SP] - sample->registers[REGISTER_SP];
@@ -213,4 +230,5 @@ void unwinder_add(struct session *session, const struct frame_reader *const *rea
 	for (size_t i = 0; i < FRAME_READERS_MAX && readers[i]; i++)
 		unwinder->runtimes[i].reader = readers[i];
 	session->stack_taker = unwinder;
+	interpreters_add(session, readers);
 }

@@ -4,8 +4,6 @@
 
 #include "stack/reader.h"
 
-#define FRAME_READERS_MAX 8
-
 /*
  * Adds it as the session's stack taker. It sends each stack to @sink, with at most @depth user
  * frames. The list of @readers is copied, and ends with NULL.

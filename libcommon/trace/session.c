@@ -145,6 +145,7 @@ int session_share(const struct session *session, struct bpf_object *object, stru
 		{ "members", session->bpf->maps.members.map_fd },
 		{ "sites", session->bpf->maps.sites.map_fd },
 		{ "first_sites", session->bpf->maps.first_sites.map_fd },
+		{ "interpreters", session->bpf->maps.interpreters.map_fd },
 		{ "events", session->bpf->maps.events.map_fd },
 		{ "changes", session->bpf->maps.changes.map_fd },
 	};
@@ -200,6 +201,16 @@ void session_remove_site(const struct session *session, u32 id)
 		session_add_site(session, id, &(struct site_spec){});
 	else if (session->bpf)
 		bpf_map_delete_elem(session->bpf->maps.sites.map_fd, &id);
+}
+
+void session_set_interpreter(const struct session *session, pid_t pid,
+			     const struct interpreter *interpreter)
+{
+	if (interpreter)
+		bpf_map_update_elem(session->bpf->maps.interpreters.map_fd, &pid, interpreter,
+				    BPF_ANY);
+	else
+		bpf_map_delete_elem(session->bpf->maps.interpreters.map_fd, &pid);
 }
 
 int members_add(const struct session *session, enum process_set set, pid_t pid)

@@ -72,6 +72,10 @@ static inline u64 session_dropped(const struct session *session)
 int session_add_site(const struct session *session, u32 id, const struct site_spec *spec);
 void session_remove_site(const struct session *session, u32 id);
 
+/* Has stack samples of the process include its interpreter's frames; or with NULL, not. */
+void session_set_interpreter(const struct session *session, pid_t pid,
+			     const struct interpreter *interpreter);
+
 /* The kernel's sets of processes. members_list() appends. */
 int members_add(const struct session *session, enum process_set set, pid_t pid);
 void members_remove(const struct session *session, enum process_set set, pid_t pid);
