@@ -4,23 +4,33 @@
 #include "report/output.h"
 #include "util/escape.h"
 
-/* flamegraph.pl and similar tools colour a frame by these suffixes. */
-static const char *const suffixes[FRAME_MARK + 1] = {
-	[FRAME_KERNEL] = "_[k]", [FRAME_SCRIPT] = "_[j]", [FRAME_JIT] = "_[j]"
-};
+void folded_put_name(struct buf *out, const struct frame *frame)
+{
+	struct buf name = {};
+	size_t from = out->len;
+
+	frame_describe(&name, frame);
+	escape_text(out, name.data, name.len);
+	buf_free(&name);
+	for (size_t i = from; i < out->len; i++) {
+		if (out->data[i] == ';')
+			out->data[i] = ':';
+	}
+	/* flamegraph.pl and similar tools colour a frame by these suffixes. */
+	if (frame->kind == FRAME_KERNEL)
+		buf_puts(out, "_[k]");
+	else if (frame->kind == FRAME_JIT || frame_kind_is_script(frame->kind))
+		buf_puts(out, "_[j]");
+	else if (out->len == from)
+		buf_putc(out, '-');
+}
 
 static void write_node(const struct node *node, struct buf *path)
 {
-	size_t parent_len = path->len, from;
+	size_t parent_len = path->len;
 
 	buf_puts(path, path->len ? ";" : "");
-	from = path->len;
-	escape_text(path, node->frame->name, strlen(node->frame->name));
-	for (size_t i = from; i < path->len; i++) {
-		if (path->data[i] == ';')
-			path->data[i] = ':';
-	}
-	buf_puts(path, suffixes[node->frame->kind] ?: path->len > from ? "" : "-");
+	folded_put_name(path, node->frame);
 	if (node->self) {
 		buf_printf(output_buf(), "%s %llu\n", buf_str(path), node->self);
 		output_wait_for_room();

@@ -6,3 +6,6 @@
 
 void write_svg(const struct profile *profile, const char *title);
 void write_folded(const struct profile *profile);
+
+/* Appends the name that @frame has in a folded file. */
+void folded_put_name(struct buf *out, const struct frame *frame);

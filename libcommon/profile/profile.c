@@ -34,8 +34,9 @@ bool profile_add(struct profile *profile, const struct origin *origin, const str
 
 	node->weight += weight;
 	for (size_t i = stack->depth + 1; fits && i--;) {
+		const struct frame *frame = i == stack->depth ? thread : stack->frames[i];
 		struct node *child = child_of(
-			profile, node, i == stack->depth ? thread : stack->frames[i], NODES_MAX);
+			profile, node, profile->keeps_lines ? frame : frame->merged, NODES_MAX);
 
 		fits = child;
 		if (!fits)
@@ -56,7 +57,10 @@ static int compare_names(const void *a, const void *b)
 	const struct frame *first = (*(struct node *const *)a)->frame,
 			   *second = (*(struct node *const *)b)->frame;
 
-	return strcmp(first->name, second->name) ?: (int)first->kind - (int)second->kind;
+	return strcmp(first->name, second->name)	    ?:
+		       (int)first->kind - (int)second->kind ?:
+		       strcmp(first->file, second->file)    ?:
+		       compare_numbers(first->line, second->line);
 }
 
 int profile_link(struct profile *profile)

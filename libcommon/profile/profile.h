@@ -14,8 +14,17 @@ struct node {
 	u64 self;   /* of those that end in it */
 };
 
+/* What a profile's weights are. */
+enum measure {
+	MEASURE_SAMPLES, /* samples on a CPU */
+	MEASURE_OFF_CPU, /* microseconds off the CPU */
+	MEASURE_WALL,	 /* microseconds on and off it */
+};
+
 /* All zeroes is an empty one. */
 struct profile {
+	enum measure measure;
+	bool keeps_lines; /* otherwise a function's lines are one node */
 	struct node root;
 	struct map nodes;    /* by parent and frame */
 	struct frames marks; /* the names of threads, and "[other]" */

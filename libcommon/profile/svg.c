@@ -23,9 +23,17 @@ static const struct {
 	const char *name;
 	int hue, saturation;
 } kinds[] = {
-	[FRAME_NATIVE] = { "native", 14, 90 },	    [FRAME_KERNEL] = { "kernel", 44, 90 },
-	[FRAME_SCRIPT] = { "JavaScript", 115, 55 }, [FRAME_JIT] = { "perf map", 185, 55 },
-	[FRAME_UNKNOWN] = { "no name", 20, 18 },    [FRAME_MARK] = { "thread or mark", 220, 40 },
+	[FRAME_NATIVE] = { "native", 8, 90 },
+	[FRAME_KERNEL] = { "kernel", 42, 90 },
+	[FRAME_GO] = { "Go", 180, 65 },
+	[FRAME_JAVASCRIPT] = { "JavaScript", 115, 55 },
+	[FRAME_PYTHON] = { "Python", 200, 85 },
+	[FRAME_RUBY] = { "Ruby", 330, 80 },
+	[FRAME_PHP] = { "PHP", 255, 70 },
+	[FRAME_JAVA] = { "Java", 75, 60 },
+	[FRAME_JIT] = { "perf map", 155, 45 },
+	[FRAME_UNKNOWN] = { "no name", 20, 18 },
+	[FRAME_MARK] = { "thread or mark", 220, 18 },
 };
 
 struct graph {
@@ -94,23 +102,27 @@ static void put_boxes(const struct graph *graph, const struct node *node, u64 st
 	double x = MARGIN + (double)start * scale, width = (double)node->weight * scale;
 	unsigned int y = HEAD + (graph->depth - level) * ROW;
 	enum frame_kind kind = node->frame ? node->frame->kind : FRAME_MARK;
-	const char *name = node->frame ? node->frame->name : "all";
 	int letters = (int)((width - 2 * TEXT_INSET) / LETTER_WIDTH);
-	struct buf *out = graph->out;
+	struct buf *out = graph->out, name = {};
 
+	if (node->frame)
+		frame_describe(&name, node->frame);
+	else
+		buf_puts(&name, "all");
 	buf_printf(out, "<g data-start=\"%llu\" data-samples=\"%llu\" data-level=\"%u\"><title>",
 		   start, node->weight, level);
-	put_text(out, name, ~0UL);
+	put_text(out, buf_str(&name), ~0UL);
 	buf_printf(
 		out,
 		"\n%llu sample%s, %.2f%%, %s</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"",
 		node->weight, plural(node->weight),
 		100.0 * (double)node->weight / (double)graph->total, kinds[kind].name, x, y, width,
 		ROW - 1);
-	put_colour(out, kind, name);
+	put_colour(out, kind, buf_str(&name));
 	buf_printf(out, "\"/><text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + ROW - 5);
 	if (letters >= 3)
-		put_text(out, name, letters);
+		put_text(out, buf_str(&name), letters);
+	buf_free(&name);
 	buf_puts(out, "</text></g>\n");
 	output_wait_for_room();
 	for (const struct node *child = node->first_child; child; child = child->next_sibling) {
@@ -146,9 +158,9 @@ static void put_legend(struct buf *out, unsigned int y)
 {
 	for (enum frame_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
 		buf_printf(out, "<rect x=\"%u\" y=\"%u\" width=\"12\" height=\"12\" fill=\"",
-			   MARGIN + kind * 120, y);
+			   MARGIN + kind * 105, y);
 		put_colour(out, kind, "");
-		buf_printf(out, "\"/><text x=\"%u\" y=\"%u\">%s</text>\n", MARGIN + kind * 120 + 17,
+		buf_printf(out, "\"/><text x=\"%u\" y=\"%u\">%s</text>\n", MARGIN + kind * 105 + 17,
 			   y + 10, kinds[kind].name);
 	}
 }

@@ -152,7 +152,10 @@ static void put_json(struct buf *out, const struct row *row)
 		if (value_is_cut(value_at(row, i)) && cut_count < ARRAY_SIZE(cut))
 			cut[cut_count++] = value_text(name);
 	}
-	value_put_member(out, "stack", &row->stack);
+	if (row->stack.kind != VALUE_DICT)
+		value_put_member(out, "stack", &row->stack);
+	for (size_t i = 0; row->stack.kind == VALUE_DICT && i < row->stack.len; i++)
+		value_put_member(out, row->stack.items[i].name, &row->stack.items[i]);
 	if (row->stack.cut && cut_count < ARRAY_SIZE(cut))
 		cut[cut_count++] = value_text("stack");
 	if (cut_count)

@@ -2,6 +2,7 @@
 /* Gives the unwinder every runtime's frame reader, and keeps stacks until their events come. */
 #include "runtime/stacks.h"
 
+#include "report/output.h"
 #include "runtime/runtime.h"
 #include "stack/unwind.h"
 
@@ -16,7 +17,12 @@ struct last_stack {
 
 struct stacks {
 	struct map by_thread; /* struct last_stack */
-	struct value names[STACK_FRAMES_MAX];
+
+	/* What the result of stacks_find() points to. */
+	struct buf text;
+	struct value names[STACK_FRAMES_MAX], locations[STACK_FRAMES_MAX];
+	struct value location_members[STACK_FRAMES_MAX][2];
+	struct value members[2];
 };
 
 void stacks_unwind(struct session *session, size_t depth, struct stack_sink sink)
@@ -48,7 +54,10 @@ static void keep(void *context, const struct origin *origin, const struct stack 
 
 static void free_stacks(void *context)
 {
-	map_free(&((struct stacks *)context)->by_thread);
+	struct stacks *stacks = context;
+
+	map_free(&stacks->by_thread);
+	buf_free(&stacks->text);
 }
 
 struct stacks *stacks_keep(struct session *session)
@@ -60,19 +69,52 @@ struct stacks *stacks_keep(struct session *session)
 	return stacks;
 }
 
+static struct value as_text(struct stacks *stacks, const struct last_stack *last)
+{
+	const char *at;
+
+	stacks->text.len = 0;
+	for (size_t i = 0; i < last->depth; i++) {
+		frame_describe(&stacks->text, last->frames[i]);
+		buf_putc(&stacks->text, '\0');
+	}
+	if (stacks->text.failed)
+		return value_unknown();
+	at = stacks->text.data;
+	for (size_t i = 0; i < last->depth; at += stacks->names[i++].len + 1)
+		stacks->names[i] = value_text(at);
+	return value_list(stacks->names, last->depth);
+}
+
+static struct value as_json(struct stacks *stacks, const struct last_stack *last)
+{
+	for (size_t i = 0; i < last->depth; i++) {
+		const struct frame *frame = last->frames[i];
+		struct value *members = stacks->location_members[i];
+
+		members[0] = value_named("file", value_text(frame->file));
+		members[1] = value_named("line",
+					 frame->line ? value_uint(frame->line) : value_unknown());
+		stacks->names[i] = value_text(frame->name);
+		stacks->locations[i] = *frame->file ? value_dict(members, 2) : value_unknown();
+	}
+	stacks->members[0] = value_named("stack", value_list(stacks->names, last->depth));
+	stacks->members[1] =
+		value_named("stack_locations", value_list(stacks->locations, last->depth));
+	return value_dict(stacks->members, 2);
+}
+
 struct value stacks_find(struct stacks *stacks, u32 tid, u64 since)
 {
 	const struct last_stack *last;
-	struct value list;
+	struct value stack;
 
 	if (!stacks)
 		return (struct value){ .kind = VALUE_ABSENT };
 	last = map_find(&stacks->by_thread, &tid, sizeof(tid));
 	if (!last || last->time < since)
 		return value_unknown();
-	for (size_t i = 0; i < last->depth; i++)
-		stacks->names[i] = value_text(last->frames[i]->name);
-	list = value_list(stacks->names, last->depth);
-	list.cut = last->end != STACK_WHOLE;
-	return list;
+	stack = output.json ? as_json(stacks, last) : as_text(stacks, last);
+	stack.cut = last->end != STACK_WHOLE;
+	return stack;
 }

@@ -22,6 +22,7 @@ struct stacks *stacks_keep(struct session *session);
 
 /*
  * For row_event(): the last stack that @tid has sent at or after @since, valid until the next call.
+ * It is a list of lines for text, and a dict of the members to add for JSON.
  * Unknown if there is none, and absent if @stacks is NULL.
  */
 struct value stacks_find(struct stacks *stacks, u32 tid, u64 since);

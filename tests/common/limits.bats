@@ -30,7 +30,8 @@ expressions() {
 		Kernel frames|SAMPLE_KERNEL_DEPTH
 		A frame's name|FRAME_NAME_MAX
 		A demangled C++ or Rust name|DEMANGLED_MAX - 1
-		Distinct frames|FRAMES_MAX
+		Distinct source lines|FRAME_PLACES_MAX
+		Distinct functions|FRAMES_MAX
 		Their names together|FRAME_NAMES_BYTES
 		Symbols of one file or perf map|TABLE_BYTES_MAX
 		Symbols of all files|ALL_TABLES_BYTES_MAX

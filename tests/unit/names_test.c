@@ -124,15 +124,15 @@ TEST(only_a_64_bit_process_gets_the_names_of_our_vdso)
 TEST(frames_differ_by_function_file_and_line)
 {
 	struct frames frames = {};
-	const struct frame *frame = frame_get_at(&frames, FRAME_SCRIPT, "get a", "b.js", 7);
+	const struct frame *frame = frame_get_at(&frames, FRAME_JAVASCRIPT, "get a", "b.js", 7);
 
 	assert_string_equal(frame->name, "get a b.js");
 	assert_string_equal(frame->function, "get a");
 	assert_string_equal(frame->file, "b.js");
 	assert_int_equal(frame->line, 7);
-	assert_ptr_equal(frame, frame_get_at(&frames, FRAME_SCRIPT, "get a", "b.js", 7));
-	assert_ptr_not_equal(frame, frame_get_at(&frames, FRAME_SCRIPT, "get a", "b.js", 8));
-	assert_ptr_not_equal(frame, frame_get_at(&frames, FRAME_SCRIPT, "get", "a b.js", 7));
+	assert_ptr_equal(frame, frame_get_at(&frames, FRAME_JAVASCRIPT, "get a", "b.js", 7));
+	assert_ptr_not_equal(frame, frame_get_at(&frames, FRAME_JAVASCRIPT, "get a", "b.js", 8));
+	assert_ptr_not_equal(frame, frame_get_at(&frames, FRAME_JAVASCRIPT, "get", "a b.js", 7));
 	frames_free(&frames);
 }
 

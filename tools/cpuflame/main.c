@@ -23,6 +23,7 @@ static const char *const format_names[] = { "svg", "folded", NULL };
 
 static int is_folded = -1; /* --format, as an index into those */
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
+static bool keeps_lines;
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
 
 struct cpuflame {
@@ -128,6 +129,7 @@ static int configure(struct tool *tool __maybe_unused, struct session *session,
 	if (!output.path && !is_folded && isatty(STDOUT_FILENO))
 		output.path = "flame.svg";
 	output.is_exclusive = true;
+	flame->profile.keeps_lines = keeps_lines;
 	flame->shows_progress = isatty(STDERR_FILENO);
 	stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
 	flame->sampler = (struct producer){ &sampler, flame, .needs_no_site = true };
@@ -140,6 +142,7 @@ static const struct opt options[] = {
 	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
 	{ 0, "format", "svg|folded", "A flame graph (the default), or a line for each stack",
 	  OPT_CHOICE(&is_folded, format_names) },
+	{ 0, "lines", NULL, "Keep the lines of a function apart", OPT_FLAG(&keeps_lines) },
 	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 128)",
 	  OPT_UINT(&stack_depth, 1, STACK_DEPTH_MAX) },
 	{},

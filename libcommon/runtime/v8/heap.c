@@ -196,7 +196,8 @@ static const struct frame *read_frame(struct v8_heap *heap, struct frames *frame
 	heap->parts = 0;
 	if (put_name(heap, &function, pointers->name)) {
 		put_script(heap, &file, pointers->script);
-		frame = frame_get_at(frames, FRAME_SCRIPT, buf_str(&function), buf_str(&file), 0);
+		frame = frame_get_at(frames, FRAME_JAVASCRIPT, buf_str(&function), buf_str(&file),
+				     0);
 	}
 	buf_free(&function);
 	buf_free(&file);
