@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Builds the tree of a profile, sorts it, and lists its hottest functions. */
+/* Builds the tree of a profile, and sorts it. */
 #include "profile/profile.h"
 
+#include "util/clock.h"
 #include "util/vec.h"
 
 struct edge {
-	struct node *parent;
+	const struct node *parent;
 	const struct frame *frame;
 };
 
@@ -24,32 +25,73 @@ static struct node *child_of(struct profile *profile, struct node *parent,
 	return child;
 }
 
+const struct node *profile_child(const struct profile *profile, const struct node *parent,
+				 const struct frame *frame)
+{
+	return map_find(&profile->nodes, &(struct edge){ parent, frame }, sizeof(struct edge));
+}
+
+struct node *node_parent(const struct node *node)
+{
+	return node->frame ? (struct node *)((const struct edge *)map_key(node, NULL))->parent :
+			     NULL;
+}
+
+/*
+ * Adds "[other]" and then @leaf under @parent. When the reserve for that is used up too, they go
+ * under the root, where the limits on frames bound their number.
+ */
+static struct node *add_overflow(struct profile *profile, struct node *parent,
+				 const struct frame *leaf)
+{
+	const struct frame *mark = frame_get(&profile->marks, FRAME_MARK, "[other]");
+	const size_t reserve = NODES_MAX + NODES_MAX / 4;
+	struct node *other = child_of(profile, parent, mark, reserve);
+	struct node *node = other ? child_of(profile, other, leaf, reserve) : NULL;
+
+	if (node)
+		return node;
+	other = child_of(profile, &profile->root, mark, ~0UL);
+	return other ? child_of(profile, other, leaf, ~0UL) ?: other : parent;
+}
+
+static const struct frame *as_kept(const struct profile *profile, const struct frame *frame)
+{
+	return profile->keeps_lines ? frame : frame->merged;
+}
+
+bool profile_add_path(struct profile *profile, const struct frame *outermost,
+		      const struct frame *const *frames, size_t depth, u64 weight)
+{
+	struct node *parent = &profile->root;
+	struct node *node = child_of(profile, parent, outermost, NODES_MAX);
+	bool fits;
+
+	for (size_t i = depth; node && i--;) {
+		parent = node;
+		node = child_of(profile, parent, as_kept(profile, frames[i]), NODES_MAX);
+	}
+	fits = node;
+	if (!fits)
+		node = add_overflow(profile, parent,
+				    depth ? as_kept(profile, frames[0]) : outermost);
+	node->self += weight;
+	for (; node; node = node_parent(node))
+		node->weight += weight;
+	return fits;
+}
+
 bool profile_add(struct profile *profile, const struct origin *origin, const struct stack *stack,
 		 u64 weight)
 {
 	const struct frame *thread =
 		frame_get(&profile->marks, FRAME_MARK, strndupa(origin->comm, COMM_SIZE));
-	struct node *node = &profile->root;
-	bool fits = true;
 
-	node->weight += weight;
-	for (size_t i = stack->depth + 1; fits && i--;) {
-		const struct frame *frame = i == stack->depth ? thread : stack->frames[i];
-		struct node *child = child_of(
-			profile, node, profile->keeps_lines ? frame : frame->merged, NODES_MAX);
-
-		fits = child;
-		if (!fits)
-			child = child_of(profile, node,
-					 frame_get(&profile->marks, FRAME_MARK, "[other]"),
-					 NODES_MAX + NODES_MAX / 4);
-		if (child) {
-			node = child;
-			node->weight += weight;
-		}
-	}
-	node->self += weight;
-	return fits;
+	if (stack->depth)
+		tallies_add(&profile->tallies, stack->frames, stack->depth, weight);
+	else
+		tallies_add(&profile->tallies, &thread, 1, weight);
+	return profile_add_path(profile, thread, stack->frames, stack->depth, weight);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -72,43 +114,24 @@ int profile_link(struct profile *profile)
 		err = err ?: vec_push(&nodes, node);
 	vec_sort(&nodes, compare_names);
 	for (size_t i = nodes.len; i--;) {
-		const struct edge *edge = map_key(nodes.items[i], NULL);
+		struct node *parent = node_parent(nodes.items[i]);
 
-		nodes.items[i]->next_sibling = edge->parent->first_child;
-		edge->parent->first_child = nodes.items[i];
+		nodes.items[i]->next_sibling = parent->first_child;
+		parent->first_child = nodes.items[i];
 	}
 	vec_free(&nodes);
 	return err;
 }
 
-void profile_print_hottest(const struct profile *profile, size_t count)
+u64 profile_nanoseconds(const struct profile *profile, u64 weight)
 {
-	struct profile flat = {}; /* with one node for each frame */
-
-	map_for_each(struct node, node, &profile->nodes) {
-		struct node *total = node->self ? child_of(&flat, NULL, node->frame, ~0UL) : NULL;
-
-		if (total)
-			total->self += node->self;
-	}
-	if (flat.nodes.len)
-		log_line("%7s %8s  %s", "SELF", "SAMPLES", "FUNCTION");
-	while (flat.nodes.len && count--) {
-		struct node *hottest = map_oldest(&flat.nodes);
-
-		map_for_each(struct node, total, &flat.nodes)
-			hottest = total->self > hottest->self ? total : hottest;
-		log_line("%6.1f%% %8llu  %s%s",
-			 100.0 * (double)hottest->self / (double)profile->root.weight,
-			 hottest->self, hottest->frame->name,
-			 hottest->frame->kind == FRAME_KERNEL ? " [kernel]" : "");
-		map_remove(&flat.nodes, hottest);
-	}
-	profile_free(&flat);
+	return weight *
+	       (profile->measure == MEASURE_SAMPLES ? NS_PER_SEC / profile->frequency : NS_PER_US);
 }
 
 void profile_free(struct profile *profile)
 {
 	map_free(&profile->nodes);
 	frames_free(&profile->marks);
+	tallies_free(&profile->tallies);
 }

@@ -2,10 +2,10 @@
 /* A profile: weighted stacks, merged into a tree of callers and callees. */
 #pragma once
 
-#include "stack/stack.h"
+#include "profile/tally.h"
 
-/* Past this many nodes, the part of a stack that is new becomes one "[other]". */
-#define NODES_MAX 60000
+/* Past this many nodes, the new callers in a stack become one "[other]". Its leaf is kept. */
+#define NODES_MAX 150000
 
 struct node {
 	const struct frame *frame;		 /* NULL at the root */
@@ -24,20 +24,35 @@ enum measure {
 /* All zeroes is an empty one. */
 struct profile {
 	enum measure measure;
-	bool keeps_lines; /* otherwise a function's lines are one node */
+	bool keeps_lines;    /* otherwise a function's lines are one node */
+	u64 frequency;	     /* of the samples, in hertz */
+	u64 start, duration; /* of the run; set before it is written */
+
 	struct node root;
 	struct map nodes;    /* by parent and frame */
 	struct frames marks; /* the names of threads, and "[other]" */
+	struct tallies tallies;
 };
 
 /* Adds @stack under its thread's name. Returns whether there was room for all of it. */
 bool profile_add(struct profile *profile, const struct origin *origin, const struct stack *stack,
 		 u64 weight);
 
+/* Adds only to the tree. @frames are innermost first, and @outermost is the root's child. */
+bool profile_add_path(struct profile *profile, const struct frame *outermost,
+		      const struct frame *const *frames, size_t depth, u64 weight);
+
+/* NULL if there is none. */
+const struct node *profile_child(const struct profile *profile, const struct node *parent,
+				 const struct frame *frame);
+
+/* NULL for the root. */
+struct node *node_parent(const struct node *node);
+
 /* Call once, after the last stack: links the children of each node, in the order of their names. */
 int profile_link(struct profile *profile);
 
-/* Prints the @count functions with the most weight of their own to stderr. */
-void profile_print_hottest(const struct profile *profile, size_t count);
+/* The time that @weight stands for. */
+u64 profile_nanoseconds(const struct profile *profile, u64 weight);
 
 void profile_free(struct profile *profile);

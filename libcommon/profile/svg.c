@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Draws a profile as a flame graph. It is complete without its script, which zooms and searches. */
+#include <math.h>
+
 #include "profile/formats.h"
+#include "report/format.h"
 #include "report/output.h"
 #include "util/escape.h"
 
@@ -11,7 +14,9 @@
 #define FOOT 52
 #define LETTER_WIDTH 7.3 /* these two are also in flame.js */
 #define TEXT_INSET 3
-#define NARROWEST 20000 /* a box narrower than one part in this many is left out */
+#define LEGEND_STEP 105
+#define FULL_CHANGE 25.0 /* the change in percentage points that has the deepest colour */
+#define NARROWEST 20000	 /* a box narrower than one part in this many is left out */
 
 __asm__(".pushsection .rodata\n"
 	"flame_script: .incbin \"libcommon/profile/flame.js\"\n"
@@ -38,8 +43,17 @@ static const struct {
 
 struct graph {
 	struct buf *out;
+	const struct profile *profile;
+	struct baseline *baseline; /* or NULL */
 	u64 total;
 	unsigned int depth;
+};
+
+struct box {
+	const struct node *node;
+	const struct node *before; /* its match in the baseline, or NULL */
+	u64 start;		   /* the weight to its left */
+	unsigned int level;
 };
 
 /* At most @most characters, the last two of them dots if there are more. */
@@ -78,6 +92,15 @@ static void put_colour(struct buf *out, enum frame_kind kind, const char *name)
 		   64 + hash / 13 % 14);
 }
 
+/* Red for a share that grew and blue for one that shrank; a square root shows small changes. */
+static void put_change_colour(struct buf *out, double points)
+{
+	double strength = sqrt(fmin(fabs(points) / FULL_CHANGE, 1));
+
+	buf_printf(out, "hsl(%d,%.0f%%,%.0f%%)", points < 0 ? 215 : 0, 90 * sqrt(strength),
+		   90 - 28 * strength);
+}
+
 static bool is_shown(const struct graph *graph, const struct node *node)
 {
 	return node->weight * NARROWEST >= graph->total;
@@ -94,13 +117,40 @@ static unsigned int depth_of(const struct graph *graph, const struct node *node)
 	return depth;
 }
 
-/* Draws the node, and above it all that it calls. */
-static void put_boxes(const struct graph *graph, const struct node *node, u64 start,
-		      unsigned int level)
+static double share_of(const struct graph *graph, const struct box *box)
 {
+	return 100.0 * (double)box->node->weight / (double)graph->total;
+}
+
+static double share_before(const struct graph *graph, const struct box *box)
+{
+	return box->before ? 100.0 * (double)box->before->weight /
+				     (double)graph->baseline->profile.root.weight :
+			     0;
+}
+
+static void put_figures(const struct graph *graph, const struct box *box)
+{
+	u64 weight = box->node->weight;
+	struct buf *out = graph->out;
+
+	if (graph->profile->measure == MEASURE_SAMPLES)
+		buf_printf(out, "%llu sample%s", weight, plural(weight));
+	else
+		format_duration(out, (double)profile_nanoseconds(graph->profile, weight));
+	buf_printf(out, ", %.2f%%", share_of(graph, box));
+	if (box->before)
+		buf_printf(out, " (was %.2f%%)", share_before(graph, box));
+	else if (graph->baseline)
+		buf_puts(out, " (new)");
+}
+
+static void put_box(const struct graph *graph, const struct box *box)
+{
+	const struct node *node = box->node;
 	double scale = (double)(WIDTH - 2 * MARGIN) / (double)graph->total;
-	double x = MARGIN + (double)start * scale, width = (double)node->weight * scale;
-	unsigned int y = HEAD + (graph->depth - level) * ROW;
+	double x = MARGIN + (double)box->start * scale, width = (double)node->weight * scale;
+	unsigned int y = HEAD + (graph->depth - box->level) * ROW;
 	enum frame_kind kind = node->frame ? node->frame->kind : FRAME_MARK;
 	int letters = (int)((width - 2 * TEXT_INSET) / LETTER_WIDTH);
 	struct buf *out = graph->out, name = {};
@@ -110,25 +160,38 @@ static void put_boxes(const struct graph *graph, const struct node *node, u64 st
 	else
 		buf_puts(&name, "all");
 	buf_printf(out, "<g data-start=\"%llu\" data-samples=\"%llu\" data-level=\"%u\"><title>",
-		   start, node->weight, level);
+		   box->start, node->weight, box->level);
 	put_text(out, buf_str(&name), ~0UL);
-	buf_printf(
-		out,
-		"\n%llu sample%s, %.2f%%, %s</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"",
-		node->weight, plural(node->weight),
-		100.0 * (double)node->weight / (double)graph->total, kinds[kind].name, x, y, width,
-		ROW - 1);
-	put_colour(out, kind, buf_str(&name));
+	buf_putc(out, '\n');
+	put_figures(graph, box);
+	buf_printf(out,
+		   ", %s</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"",
+		   kinds[kind].name, x, y, width, ROW - 1);
+	if (graph->baseline)
+		put_change_colour(out, share_of(graph, box) - share_before(graph, box));
+	else
+		put_colour(out, kind, node->frame ? node->frame->name : "");
 	buf_printf(out, "\"/><text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + ROW - 5);
 	if (letters >= 3)
 		put_text(out, buf_str(&name), letters);
-	buf_free(&name);
 	buf_puts(out, "</text></g>\n");
+	buf_free(&name);
+}
+
+/* Draws the box, and above it all that it calls. */
+static void put_boxes(const struct graph *graph, const struct box *box)
+{
+	struct box child = { box->node->first_child, NULL, box->start, box->level + 1 };
+
+	put_box(graph, box);
 	output_wait_for_room();
-	for (const struct node *child = node->first_child; child; child = child->next_sibling) {
-		if (is_shown(graph, child))
-			put_boxes(graph, child, start, level + 1);
-		start += child->weight;
+	for (; child.node; child.node = child.node->next_sibling) {
+		if (is_shown(graph, child.node)) {
+			child.before =
+				baseline_child(graph->baseline, box->before, child.node->frame);
+			put_boxes(graph, &child);
+		}
+		child.start += child.node->weight;
 	}
 }
 
@@ -154,29 +217,69 @@ static void put_head(struct buf *out, const char *title, unsigned int height)
 		MARGIN, MARGIN + 100, WIDTH - MARGIN, MARGIN, height - FOOT + 18);
 }
 
-static void put_legend(struct buf *out, unsigned int y)
+static void put_swatch(struct buf *out, unsigned int x, unsigned int y, const char *label,
+		       struct buf *colour)
 {
+	buf_printf(out,
+		   "<rect x=\"%u\" y=\"%u\" width=\"12\" height=\"12\" fill=\"%s\"/>"
+		   "<text class=\"legend\" x=\"%u\" y=\"%u\">%s</text>\n",
+		   x, y, buf_str(colour), x + 17, y + 10, label);
+	buf_free(colour);
+}
+
+/* Lists the kinds of frame that the profile has. */
+static void put_legend(const struct graph *graph, unsigned int y)
+{
+	bool has_kind[ARRAY_SIZE(kinds)] = {};
+	unsigned int x = MARGIN;
+
+	map_for_each(struct node, node, &graph->profile->nodes)
+		has_kind[node->frame->kind] = true;
 	for (enum frame_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		buf_printf(out, "<rect x=\"%u\" y=\"%u\" width=\"12\" height=\"12\" fill=\"",
-			   MARGIN + kind * 105, y);
-		put_colour(out, kind, "");
-		buf_printf(out, "\"/><text x=\"%u\" y=\"%u\">%s</text>\n", MARGIN + kind * 105 + 17,
-			   y + 10, kinds[kind].name);
+		struct buf colour = {};
+
+		if (!has_kind[kind])
+			continue;
+		put_colour(&colour, kind, "");
+		put_swatch(graph->out, x, y, kinds[kind].name, &colour);
+		x += LEGEND_STEP;
 	}
 }
 
-void write_svg(const struct profile *profile, const char *title)
+static void put_change_legend(struct buf *out, unsigned int y)
+{
+	static const struct {
+		const char *label;
+		double points;
+	} steps[] = { { "-25 points", -25 },
+		      { "-5 points", -5 },
+		      { "same share", 0 },
+		      { "+5 points", 5 },
+		      { "+25 points", 25 } };
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(steps); i++) {
+		struct buf colour = {};
+
+		put_change_colour(&colour, steps[i].points);
+		put_swatch(out, MARGIN + i * LEGEND_STEP, y, steps[i].label, &colour);
+	}
+}
+
+void write_svg(const struct profile *profile, const char *title, struct baseline *baseline)
 {
 	const struct node *root = &profile->root;
-	struct graph graph = { output_buf(), root->weight };
+	struct graph graph = { output_buf(), profile, baseline, root->weight };
 	unsigned int height;
 
 	graph.depth = depth_of(&graph, root);
 	height = HEAD + (graph.depth + 1) * ROW + FOOT;
 	put_head(graph.out, title, height);
-	put_legend(graph.out, height - 22);
+	if (baseline)
+		put_change_legend(graph.out, height - 22);
+	else
+		put_legend(&graph, height - 22);
 	buf_puts(graph.out, "<g id=\"boxes\">\n");
 	if (graph.total)
-		put_boxes(&graph, root, 0, 0);
+		put_boxes(&graph, &(struct box){ root, baseline ? &baseline->profile.root : NULL });
 	buf_printf(graph.out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
 }

@@ -36,6 +36,7 @@ expressions() {
 		Symbols of one file or perf map|TABLE_BYTES_MAX
 		Symbols of all files|ALL_TABLES_BYTES_MAX
 		Boxes in a flame graph|NODES_MAX
+		A line of a --diff file|FOLDED_LINE_MAX
 		The narrowest box drawn: one sample in|NARROWEST
 		A method|HTTP_METHOD_MAX
 		A URL|HTTP_URL_MAX

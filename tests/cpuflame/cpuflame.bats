@@ -183,7 +183,7 @@ assert_roots_reached() {
 	end_target
 	collect_tool
 	assert_share ';main;.*split;(heavy|light);spin' . 90 100
-	assert_stderr_matches '^ +[0-9.]+% +[0-9]+  spin$'
+	assert_stderr_matches '^ +[0-9.]+% +[0-9.]+% +[0-9]+  spin( work.c:[0-9]+)?$'
 }
 
 @test "a perf map names generated code, as the JVM writes it, and its names stay text" {

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "process/selection.h"
-#include "profile/formats.h"
 #include "report/format.h"
 #include "report/output.h"
 #include "report/totals.h"
+#include "result.h"
 #include "run/tool.h"
 #include "runtime/stacks.h"
 #include "timers.h"
@@ -16,14 +16,9 @@
 #include "cpuflame.skel.h"
 
 #define FREQUENCY_MAX 5000
-#define HOTTEST_SHOWN 10
 #define PROGRESS_PERIOD (250 * NS_PER_MS)
 
-static const char *const format_names[] = { "svg", "folded", NULL };
-
-static int is_folded = -1; /* --format, as an index into those */
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
-static bool keeps_lines;
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
 
 struct cpuflame {
@@ -31,6 +26,7 @@ struct cpuflame {
 	struct cpuflame_bpf *skeleton;
 	timers_t timers;
 	struct profile profile;
+	struct baseline baseline;
 	u64 broken; /* stacks, among totals.truncated */
 	struct buf title;
 	bool shows_progress;
@@ -80,6 +76,7 @@ static int report(void *context, const struct period *period)
 {
 	struct cpuflame *flame = context;
 	struct buf *title = &flame->title;
+	int err;
 
 	if (flame->shows_progress)
 		fputs("\033[K", stderr);
@@ -87,14 +84,11 @@ static int report(void *context, const struct period *period)
 		buf_puts(title, selection_describe());
 	buf_printf(title, ": %llu samples at %llu Hz in ", totals.events, frequency);
 	format_duration(title, (double)(period->end - period->start));
-	if (profile_link(&flame->profile))
-		return -ENOMEM;
-	if (is_folded)
-		write_folded(&flame->profile);
-	else
-		write_svg(&flame->profile, buf_str(title));
-	output_flush();
-	profile_print_hottest(&flame->profile, HOTTEST_SHOWN);
+	flame->profile.start = period->start;
+	flame->profile.duration = period->end - period->start;
+	err = result_write(&flame->profile, &flame->baseline, title);
+	if (err)
+		return err;
 	if (totals.truncated)
 		log_line("Of %llu stacks, %llu are marked [cut] or [other], and %llu [broken]",
 			 totals.events, totals.truncated - flame->broken, flame->broken);
@@ -109,6 +103,7 @@ static void free_cpuflame(void *context)
 
 	timers_stop(&flame->timers);
 	profile_free(&flame->profile);
+	baseline_free(&flame->baseline);
 	buf_free(&flame->title);
 }
 
@@ -124,25 +119,23 @@ static int configure(struct tool *tool __maybe_unused, struct session *session,
 
 	if (!flame)
 		return fail_memory();
-	if (is_folded < 0)
-		is_folded = output.path && ends_with(output.path, ".folded");
-	if (!output.path && !is_folded && isatty(STDOUT_FILENO))
-		output.path = "flame.svg";
-	output.is_exclusive = true;
-	flame->profile.keeps_lines = keeps_lines;
+	flame->profile.frequency = frequency;
 	flame->shows_progress = isatty(STDERR_FILENO);
 	stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
 	flame->sampler = (struct producer){ &sampler, flame, .needs_no_site = true };
 	producer_add(session, &flame->sampler);
-	return 0;
+	return result_prepare(&flame->profile, &flame->baseline);
 }
 
 static const struct opt options[] = {
 	{ 'F', "frequency", "HZ", "Samples a second on each CPU (default 97)",
 	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
-	{ 0, "format", "svg|folded", "A flame graph (the default), or a line for each stack",
-	  OPT_CHOICE(&is_folded, format_names) },
-	{ 0, "lines", NULL, "Keep the lines of a function apart", OPT_FLAG(&keeps_lines) },
+	{ 0, "format", "svg|folded|pprof", "Default: by the name of -o, or else svg",
+	  OPT_CHOICE(&result_settings.format, format_names) },
+	{ 0, "diff", "FILE", "Colour by the change from this folded profile",
+	  OPT_STRING(&result_settings.diff) },
+	{ 0, "lines", NULL, "Keep the lines of a function apart",
+	  OPT_FLAG(&result_settings.keeps_lines) },
 	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 128)",
 	  OPT_UINT(&stack_depth, 1, STACK_DEPTH_MAX) },
 	{},
@@ -152,7 +145,7 @@ static struct tool cpuflame = {
 	.manual = {
 		.name = "cpuflame",
 		.purpose = "draw a flame graph of where the CPU time goes",
-		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--format svg|folded]\n"
+		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--lines] [--diff FILE]\n"
 			 "[OPTION...] -- COMMAND [ARG...]",
 		.examples = "cpuflame -p 4242 -d 30\n"
 			    "cpuflame -n node -d 1m -o node.svg\n"
