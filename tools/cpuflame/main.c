@@ -132,7 +132,7 @@ static const struct opt options[] = {
 	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
 	{ 0, "format", "svg|folded|pprof", "Default: by the name of -o, or else svg",
 	  OPT_CHOICE(&result_settings.format, format_names) },
-	{ 0, "diff", "FILE", "Colour by the change from this folded profile",
+	{ 0, "diff", "PATH", "Colour by the change from this folded profile",
 	  OPT_STRING(&result_settings.diff) },
 	{ 0, "lines", NULL, "Keep the lines of a function apart",
 	  OPT_FLAG(&result_settings.keeps_lines) },
@@ -145,7 +145,7 @@ static struct tool cpuflame = {
 	.manual = {
 		.name = "cpuflame",
 		.purpose = "draw a flame graph of where the CPU time goes",
-		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--lines] [--diff FILE]\n"
+		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--lines] [--diff PATH]\n"
 			 "[OPTION...] -- COMMAND [ARG...]",
 		.examples = "cpuflame -p 4242 -d 30\n"
 			    "cpuflame -n node -d 1m -o node.svg\n"
