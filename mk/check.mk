@@ -3,7 +3,8 @@
 find = $(sort $(shell find $(wildcard $(1)) -type f -name '$(2)'))
 
 EXAMPLE_SOURCES := $(wildcard examples/*.c)
-FIXTURE_SOURCES := $(call find,tests/fixtures,*.c)
+EXTENSION_FIXTURE := tests/fixtures/stacks/python/relay.c # its test builds it for each Python
+FIXTURE_SOURCES := $(filter-out $(EXTENSION_FIXTURE),$(call find,tests/fixtures,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 FIXTURES := $(FIXTURE_SOURCES:tests/%.c=$(BUILD)/%)
@@ -142,7 +143,7 @@ $(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) $(wildcard tests/ben
 
 LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-caret-diagnostics \
 	$$(pkg-config --cflags python3)' -
-$(BUILD)/lint/python-extension.ok: $(call find,sdk/python,*.c)
+$(BUILD)/lint/python-extension.ok: $(call find,sdk/python,*.c) $(EXTENSION_FIXTURE)
 
 # Each file is a program of its own.
 LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 sh -ec 'for f; do go vet $$f; done' -

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/runtime/kinds.h"
+#include "bpf/runtime/python.h"
 #include "bpf/runtime/walk.h"
 
 /* Steps that push no frame count too. */
@@ -23,6 +24,9 @@ walk_interpreter(struct sample *sample, const struct interpreter *interpreter, v
 	struct walk walk = { sample, interpreter->layout, task };
 
 	switch (interpreter->kind) {
+	case INTERPRETER_PYTHON:
+		WALK_WITH(python, &walk);
+		break;
 	default:
 		(void)walk;
 	}

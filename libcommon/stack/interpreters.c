@@ -51,8 +51,9 @@ static void describe(void *context, struct process *process)
 		    (binary = runtime_file(process, *reader, &bias)))
 			err = (*reader)->describe(process, binary, bias, &interpreter);
 	}
-	session_set_interpreter(interpreters->session, process->pid, err ? NULL : &interpreter);
-	if (err == -EAGAIN)
+	session_set_interpreter(interpreters->session, process->pid,
+				err && err != -EINPROGRESS ? NULL : &interpreter);
+	if (err == -EAGAIN || err == -EINPROGRESS)
 		map_ensure(&interpreters->unready, &process->pid, sizeof(process->pid), 0);
 }
 

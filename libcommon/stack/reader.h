@@ -54,8 +54,8 @@ struct frame_reader {
 
 	/*
 	 * Optional, for a runtime with a walker in BPF. Fills in @interpreter, for @binary loaded
-	 * at
-	 * @bias. -EAGAIN means that the process has not set it up yet, and it is asked again soon.
+	 * with that bias. -EAGAIN means that the process has not set it up yet, and it is asked
+	 * again soon. So does -EINPROGRESS, but @interpreter is used meanwhile.
 	 */
 	int (*describe)(struct process *process, struct binary *binary, u64 bias,
 			struct interpreter *interpreter);

@@ -28,6 +28,7 @@ expressions() {
 		Stack copied for unwinding|SAMPLE_BYTES_MAX
 		Frame pointers followed|SAMPLE_LINKS_MAX
 		Kernel frames|SAMPLE_KERNEL_DEPTH
+		A Python function's line table|LINE_TABLE_MAX
 		A frame's name|FRAME_NAME_MAX
 		A demangled C++ or Rust name|DEMANGLED_MAX - 1
 		Distinct source lines|FRAME_PLACES_MAX
