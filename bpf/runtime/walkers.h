@@ -4,6 +4,7 @@
 
 #include "bpf/runtime/kinds.h"
 #include "bpf/runtime/python.h"
+#include "bpf/runtime/php.h"
 #include "bpf/runtime/walk.h"
 
 /* Steps that push no frame count too. */
@@ -26,6 +27,9 @@ walk_interpreter(struct sample *sample, const struct interpreter *interpreter, v
 	switch (interpreter->kind) {
 	case INTERPRETER_PYTHON:
 		WALK_WITH(python, &walk);
+		break;
+	case INTERPRETER_PHP:
+		WALK_WITH(php, &walk);
 		break;
 	default:
 		(void)walk;

@@ -4,7 +4,7 @@
 
 extern const struct pause_reader go_pauses, v8_pauses, jvm_pauses, python_pauses, ruby_pauses,
 	php_pauses;
-extern const struct frame_reader v8_frames, jvm_frames, python_frames;
+extern const struct frame_reader v8_frames, jvm_frames, python_frames, php_frames;
 
 const struct runtime runtimes[] = {
 	{ .name = "go", .pauses = &go_pauses },
@@ -12,5 +12,5 @@ const struct runtime runtimes[] = {
 	{ .name = "jvm", .pauses = &jvm_pauses, .frames = &jvm_frames },
 	{ .name = "python", .pauses = &python_pauses, .frames = &python_frames },
 	{ .name = "ruby", .pauses = &ruby_pauses },
-	{ .name = "php", .pauses = &php_pauses },
+	{ .name = "php", .pauses = &php_pauses, .frames = &php_frames },
 };

@@ -29,6 +29,7 @@ struct runtime_walk {
 	struct stack *stack;
 	u64 bias;     /* of @binary in the process */
 	u64 position; /* for the reader, such as its next interpreter frame; starts as 0 */
+	bool is_at_root; /* for finish(): the native frames have all been seen */
 };
 
 struct frame_reader {

@@ -174,6 +174,7 @@ static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *
 	while (step == STEP_DONE && unwinder->stack.end != STACK_CUT)
 		step = push_and_step(unwinder);
 	array_for_each(runtime, unwinder->runtimes) {
+		runtime->is_at_root = step == STEP_AT_ROOT;
 		if (runtime->binary && runtime->reader->finish &&
 		    !runtime->reader->finish(runtime, unwinder->process, sample))
 			step = STEP_FAILED;

@@ -30,6 +30,7 @@ expressions() {
 		Kernel frames|SAMPLE_KERNEL_DEPTH
 		A Python function's line table|LINE_TABLE_MAX
 		A frame's name|FRAME_NAME_MAX
+		PHP frames in a stack|SAMPLE_SCRIPT_FRAMES_MAX
 		A demangled C++ or Rust name|DEMANGLED_MAX - 1
 		Distinct source lines|FRAME_PLACES_MAX
 		Distinct functions|FRAMES_MAX

@@ -7,44 +7,12 @@
 # bats file_tags=alone
 
 load ../lib/helpers
+load ../lib/cpuflame
 
 STACKS=$ROOT/tests/fixtures/stacks
 
 setup() {
 	require_tracing
-}
-
-start_profile() {
-	start_tool cpuflame -p "$TARGET" -F 999 --format folded "$@"
-}
-
-# profile LINE [OPTION...]: profiles the target while it carries out that line.
-profile() {
-	start_profile "${@:2}"
-	ask_target "$1"
-	stop_tool
-}
-
-# samples REGEX: how many of the samples in $output have a stack that matches.
-samples() {
-	grep -aE -- "$1" <<<"$output" | awk '{ sum += $NF } END { print sum + 0 }'
-}
-
-# assert_share PART WHOLE LEAST MOST, in percent. Too few samples would make any share pass.
-assert_share() {
-	local part whole
-
-	part=$(samples "$1") whole=$(samples "$2")
-	((whole >= 200 && part * 100 >= $3 * whole && part * 100 <= $4 * whole)) ||
-		fail "$part of $whole samples match '$1', which is not $3 to $4%"
-}
-
-assert_three_to_one() {
-	assert_share "$1heavy" "$1(heavy|light)" 70 80
-}
-
-assert_roots_reached() {
-	assert_share '^[^;]*;\[(broken|cut)\]' . 0 5
 }
 
 @test "3 to 1 in C, with frame pointers and without" {
