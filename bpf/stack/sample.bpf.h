@@ -99,12 +99,14 @@ __verified_once int sample_follow_links(struct sample *sample)
 __verified_once int sample_walk_interpreter(struct sample *sample)
 {
 	const struct interpreter *interpreter;
+	__u32 pid;
 
 	if (!sample || !env.wants_stacks)
 		return 0;
 	sample->script_count = sample->script_is_cut = 0;
 	sample->thread_pointer = current_field(__u64, env.tasks.thread_pointer_at);
-	interpreter = bpf_map_lookup_elem(&interpreters, &sample->record.origin.pid);
+	pid = sample->record.origin.pid; /* Linux 6.1 takes no key from the ring */
+	interpreter = bpf_map_lookup_elem(&interpreters, &pid);
 	if (interpreter)
 		walk_interpreter(sample, interpreter, NULL);
 	return 0;
