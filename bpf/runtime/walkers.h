@@ -5,6 +5,7 @@
 #include "bpf/runtime/kinds.h"
 #include "bpf/runtime/python.h"
 #include "bpf/runtime/php.h"
+#include "bpf/runtime/ruby.h"
 #include "bpf/runtime/walk.h"
 
 /* Steps that push no frame count too. */
@@ -30,6 +31,9 @@ walk_interpreter(struct sample *sample, const struct interpreter *interpreter, v
 		break;
 	case INTERPRETER_PHP:
 		WALK_WITH(php, &walk);
+		break;
+	case INTERPRETER_RUBY:
+		WALK_WITH(ruby, &walk);
 		break;
 	default:
 		(void)walk;
