@@ -96,7 +96,7 @@ check_by_kind() {
 	assert_total .duration_ns "$REPLY.sum" 5
 }
 
-@test "Ruby's collections are counted, and the marking that its probes miss is there" {
+@test "ruby: collections are counted, and the marking that its probes miss is there" {
 	start_target ruby "$ACCOUNT.rb"
 	trace_churn
 	assert_json 'of("pause") | tally(.kind) | [.mark, keys]' \

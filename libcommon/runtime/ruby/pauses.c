@@ -7,6 +7,9 @@
  * collector and on leaving, for GC.total_time. The first reading goes to the heap and the second to
  * the stack, which tells them apart even after attaching in mid-pause. The probes then only say
  * what kind of pause it was, and stand in where the clock is not read.
+ *
+ * From 3.3 it reads the clock around marking and around sweeping, inside the marking's probe. A
+ * build without probes tells the kinds by the collector's functions, if it has symbols.
  */
 #include <time.h>
 
@@ -21,10 +24,12 @@ enum role {
 	MARK_BEGIN,
 	MARK_END,
 	SWEEP_BEGIN,
-	SWEEP_END
+	SWEEP_END,
+	START_CALL,
 };
 enum variant {
 	WITH_CLOCK,
+	WITH_SPLIT_CLOCK, /* from 3.3 */
 	PROBES_ONLY,
 	CLOCK_ONLY
 };
@@ -36,6 +41,7 @@ enum state_flag {
 	IS_TIMED = 1 << 2,     /* the open pause began at the clock */
 	MISSED_CLOCK = 1 << 3, /* the last collection began without it */
 	GAVE_UP_ON_CLOCK = 1 << 4,
+	IS_STARTING = 1 << 5, /* the clock's next reading begins a collection */
 };
 
 static const struct hook probes[] = {
@@ -43,6 +49,16 @@ static const struct hook probes[] = {
 	{ MARK_END, "ruby", "gc__mark__end" },
 	{ SWEEP_BEGIN, "ruby", "gc__sweep__begin" },
 	{ SWEEP_END, "ruby", "gc__sweep__end" },
+};
+
+/* The compiler may give a function a suffix. */
+static const struct hook functions[][3] = {
+	{ { START_CALL, NULL, "gc_start" },
+	  { SWEEP_BEGIN, NULL, "gc_sweep" },
+	  { SWEEP_BEGIN, NULL, "gc_sweep_step" } },
+	{ { START_CALL, NULL, "gc_start.*" },
+	  { SWEEP_BEGIN, NULL, "gc_sweep" },
+	  { SWEEP_BEGIN, NULL, "gc_sweep_step" } },
 };
 
 static const struct hook clock_call = {
@@ -70,7 +86,14 @@ static int pick(struct finder *finder)
 	if (!has_function(finder, "rb_io_buffer_new"))
 		calls.len = 0;
 	finder->variant = calls.len ? WITH_CLOCK : PROBES_ONLY;
+	/* 3.3 added this one. */
+	if (calls.len && has_function(finder, "rb_data_define"))
+		finder->variant = WITH_SPLIT_CLOCK;
 	result = result ?: hooks_add(finder, probes, ARRAY_SIZE(probes));
+	array_for_each(set, functions) {
+		if (!result && calls.len)
+			result = hooks_add(finder, *set, ARRAY_SIZE(*set));
+	}
 	if (!result)
 		finder->variant = CLOCK_ONLY;
 	vec_for_each(call, &calls)
@@ -91,11 +114,17 @@ static void on_clock(struct collector *collector, const struct hook_hit *hit)
 	if ((u32)hit->args[0].number != CLOCK_PROCESS_CPUTIME_ID)
 		return;
 	if (!is_leaving) {
+		const char *kind = collector->state & IS_MARKING ? incremental : NULL;
+
+		if (collector->state & IS_STARTING) {
+			kind = mark;
+			collector->state = IS_MARKING;
+		}
 		collector->state = (collector->state & (IS_SWEEPING | IS_MARKING)) | IS_TIMED;
-		pause_begin(collector, hit, collector->state & IS_MARKING ? incremental : NULL);
+		pause_begin(collector, hit, kind);
 	} else if (collector->state & IS_TIMED) {
 		collector->state &= ~IS_TIMED;
-		if (!collector->pause.kind && hit->variant == WITH_CLOCK)
+		if (!collector->pause.kind && hit->variant != CLOCK_ONLY)
 			collector->pause.kind =
 				collector->state & IS_SWEEPING ? sweep : incremental;
 		pause_end(collector, hit);
@@ -124,8 +153,13 @@ static void on_probe(struct collector *collector, const struct hook_hit *hit)
 	if (collector->state & IS_TIMED) {
 		if (is_mark)
 			collector->pause.kind = mark;
+		else if (hit->role == SWEEP_BEGIN && hit->variant == WITH_SPLIT_CLOCK)
+			collector->pause.kind = sweep;
 	} else if (!uses_probes_only(collector, hit)) {
-		totals.unpaired += is_mark;
+		if (is_mark && hit->variant == WITH_SPLIT_CLOCK)
+			collector->state |= IS_STARTING;
+		else
+			totals.unpaired += is_mark;
 	} else if (hit->role >= SWEEP_BEGIN && in_pause(collector) &&
 		   collector->pause.kind == mark) {
 		return; /* the first sweeping is inside the marking's probes */
@@ -138,7 +172,11 @@ static void on_probe(struct collector *collector, const struct hook_hit *hit)
 
 static void on_hit(struct collector *collector, const struct hook_hit *hit)
 {
-	(hit->role == CLOCK ? on_clock : on_probe)(collector, hit);
+	/* gc_start() returns at once while the collector is disabled, so it proves nothing yet. */
+	if (hit->role == START_CALL)
+		collector->state |= IS_STARTING;
+	else
+		(hit->role == CLOCK ? on_clock : on_probe)(collector, hit);
 }
 
 const struct pause_reader ruby_pauses = {
