@@ -70,10 +70,10 @@ assert_threads_fibers_and_forks() {
 @test "ruby: so it is with YJIT, in a stripped libruby" {
 	local library
 
-	library=$(ruby -e 'print RbConfig::CONFIG.values_at("libdir", "LIBRUBY_SONAME").join("/")')
-	[[ -e $library ]] || library=$(ldd "$(command -v ruby)" | awk '/libruby/ { print $3 }')
+	library=$(ldd "$(command -v ruby)" | awk '/libruby/ { print $3 }')
 	objcopy --strip-all -R .gnu_debuglink -R .note.gnu.build-id "$library" "$BATS_TEST_TMPDIR/libruby.so"
 	start_target env LD_PRELOAD="$BATS_TEST_TMPDIR/libruby.so" ruby --disable-gems "${YJIT[@]}" "$SCRIPT"
+	assert_equal "$(grep -o '/.*/libruby.*' "/proc/$TARGET/maps" | sort -u)" "$BATS_TEST_TMPDIR/libruby.so"
 	assert_split_by_line compiled
 }
 
@@ -105,10 +105,10 @@ assert_threads_fibers_and_forks() {
 @test "ruby: native code that calls a block stands between its C method and the block" {
 	local callers
 
-	callers="$(frames sorting repeat 'block in sorting');sort_\[j\](;[^; ]*(sort|libc)[^; ]*)+"
+	callers="$(frames sorting repeat 'block in sorting');sort_\[j\](;[^; ]*)*;qsort_r(;[^; ]*)*"
 	start_target ruby "$SCRIPT"
 	profile sort
-	assert_share "$callers" 'qsort_r' 100 100
+	assert_share "$callers" ';qsort_r' 100 100
 	assert_equal "$(samples "$callers$(frames 'block \(2 levels\) in sorting')")" "$(samples '2 levels')"
 	(($(samples '2 levels') > 20))
 }
@@ -118,8 +118,8 @@ assert_threads_fibers_and_forks() {
 	start_tool gclat -p "$TARGET" --stack --json --slower 0
 	ask_target collect
 	stop_tool
-	assert_json '[.[] | .stack // empty | map(select(test("split.rb|^\\[(broken|cut)")))] | unique' \
-		"[[\"collect $SCRIPT:$(line collect)\", \"block in <main> $SCRIPT:$(line collector)\"]]"
+	assert_json 'of("pause") | map([.stack[-2:], [.stack_locations[-2:][].line]]) | unique' \
+		"[[[\"collect $SCRIPT\", \"block in <main> $SCRIPT\"], [$(line collect), $(line collector)]]]"
 }
 
 @test "an unknown release of Ruby gets one warning, and native frames" {
