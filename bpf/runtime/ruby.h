@@ -34,8 +34,7 @@ static inline __attribute__((always_inline)) __u64 ruby_tls_block(const struct w
 			 vector + (tls->module_at ? walk_word(walk, tls->module_at) : 1) * 16);
 }
 
-/* Begins at @context if it is one: its frames are in its stack, and its thread points back to it.
- */
+/* Begins at @context if its frames are in its stack, and its thread points back to it. */
 static inline __attribute__((always_inline)) bool ruby_try_context(struct walk *walk, __u64 context)
 {
 	const struct ruby_offsets *at = &((const struct ruby_layout *)walk->layout)->offsets;

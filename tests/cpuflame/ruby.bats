@@ -33,11 +33,11 @@ at() {
 
 # assert_split_by_line [INNERMOST]: that command makes the pattern of the innermost frame.
 assert_split_by_line() {
-	local root heavy light
+	local callers heavy light
 
-	root=";__libc_start_main;.*$(at '<main>' main)$(at split split)$(at repeat repeat)"
-	heavy=$root$(at 'block in split' call-heavy)$("${1:-at}" heavy heavy)
-	light=$root$(at 'block in split' call-light)$("${1:-at}" light light)
+	callers=";__libc_start_main;.*$(at '<main>' main)$(at split split)$(at repeat repeat)"
+	heavy=$callers$(at 'block in split' call-heavy)$("${1:-at}" heavy heavy)
+	light=$callers$(at 'block in split' call-light)$("${1:-at}" light light)
 	profile main --lines
 	assert_share "$heavy" "$heavy|$light" 70 80
 	assert_share "$heavy|$light" . 90 100
@@ -118,8 +118,9 @@ assert_threads_fibers_and_forks() {
 	start_tool gclat -p "$TARGET" --stack --json --slower 0
 	ask_target collect
 	stop_tool
-	assert_json 'of("pause") | map([.stack[-2:], [.stack_locations[-2:][].line]]) | unique' \
-		"[[[\"collect $SCRIPT\", \"block in <main> $SCRIPT\"], [$(line collect), $(line collector)]]]"
+	assert_json 'of("pause") | map([[.stack, .stack_locations] | transpose[] |
+		select(.[0] | test("split.rb|broken")) | "\(.[0]):\(.[1].line)"]) | unique' \
+		"[[\"collect $SCRIPT:$(line collect)\",\"block in <main> $SCRIPT:$(line collector)\"]]"
 }
 
 @test "an unknown release of Ruby gets one warning, and native frames" {
