@@ -140,3 +140,46 @@ boxes() {
 	assert_error 2 'not pprof' cpuflame --diff text --format pprof -o out.svg -- true
 	assert_equal "$(<out.svg)" kept
 }
+
+# line_of WORD: the number of the line of lines.py that has this comment.
+line_of() {
+	grep -n "# $1\$" "$STACKS/lines.py" | cut -d : -f 1
+}
+
+@test "--lines keeps a function's lines apart, and the summary has the hottest either way" {
+	local heavy light
+
+	start_target "$PYTHON" "$STACKS/lines.py"
+	record work --lines -o lines.folded
+	heavy=$(samples lines.folded "lines.py:$(line_of calls)_\[j\];add_up $STACKS/lines.py:$(line_of heavy)_")
+	light=$(samples lines.folded "lines.py:$(line_of calls)_\[j\];add_up $STACKS/lines.py:$(line_of light)_")
+	((light > 50 && heavy > 2 * light && heavy < 5 * light)) || fail "$heavy to $light"
+
+	record work -o merged.folded
+	assert_equal "$(grep -o ';add_up [^; ]*' merged.folded | sort -u)" ";add_up $STACKS/lines.py_[j]"
+	assert_stderr_matches " $(samples merged.folded ';add_up ')  add_up lines.py:$(line_of heavy)$"
+}
+
+@test "pprof has files and lines without --lines" {
+	start_target "$PYTHON" "$STACKS/lines.py"
+	record work -o lines.pprof
+	run -0 go tool pprof -top -lines lines.pprof
+	assert_line --regexp "%  add_up $STACKS/lines.py:$(line_of heavy)$"
+	assert_line --regexp "%  add_up $STACKS/lines.py:$(line_of light)$"
+	assert_line --regexp "%  <module> $STACKS/lines.py:$(line_of calls)$"
+}
+
+@test "--stack has the line in text, and beside the names in JSON" {
+	start_target "$PYTHON" "$STACKS/lines.py"
+	start_tool gclat -p "$TARGET" --stack
+	ask_target collect
+	stop_tool
+	assert_line "        collect $STACKS/lines.py:$(line_of collects)"
+
+	start_tool gclat -p "$TARGET" --stack --json
+	ask_target collect
+	stop_tool
+	assert_json 'of("pause") | map((.stack | length) == (.stack_locations | length))' '[true]'
+	assert_json 'of("pause")[0] | [.stack, .stack_locations] | transpose | map(select(.[0] | startswith("collect ")))' \
+		"[[\"collect $STACKS/lines.py\", {\"file\": \"$STACKS/lines.py\", \"line\": $(line_of collects)}]]"
+}
