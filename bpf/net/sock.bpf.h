@@ -183,6 +183,14 @@ static __always_inline struct sock *sock_of_fd(__u32 fd)
 	return sock_of_file(file);
 }
 
+/* An accepted socket shares its listener's name, or inherits its limit. */
+static __always_inline bool sock_is_accepted(struct sock *sk)
+{
+	if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
+		return BPF_CORE_READ((struct unix_sock *)sk, addr, refcnt.refs.counter) > 1;
+	return BPF_CORE_READ(sk, sk_max_ack_backlog);
+}
+
 /* How many of the kernel's ticks ago TCP noted @time. */
 static __always_inline __u32 jiffies_since(__u32 time)
 {

@@ -228,9 +228,7 @@ int survey(struct bpf_iter__task_file *ctx)
 	bpf_probe_read_kernel(surveyed_name, COMM_SIZE, task + env.tasks.comm_at);
 	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN)
 		survey_queue(sk, is_unix, survey_listener((__u64)sk, is_unix));
-	/* An accepted socket shares its listener's name, or inherits its limit. */
-	else if (is_unix ? BPF_CORE_READ((struct unix_sock *)sk, addr, refcnt.refs.counter) > 1 :
-			   !!BPF_CORE_READ(sk, sk_max_ack_backlog))
+	else if (sock_is_accepted(sk))
 		survey_connection((__u64)sk);
 	return 0;
 }

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Captures the running thread's stack. It goes through the ring whole, because the kernel's stack
- * map drops a stack on any collision, and can follow only frame pointers.
+ * Captures a thread's stack. It goes through the ring whole, because the kernel's stack map drops a
+ * stack on any collision, and can follow only frame pointers.
+ *
+ * The thread is the running one, and @task is NULL, unless SAMPLES_OTHER_TASKS is defined. Only a
+ * sleepable program may define that.
  */
 #pragma once
 
@@ -14,33 +17,38 @@
 #define STACK_SPAN (8 << 20)
 #define SAVED_WORDS_SEARCHED 32
 
-static __always_inline bool peek(__u64 *to, __u64 from)
+static __always_inline bool peek(void *task, __u64 *to, __u64 from)
 {
-	return !bpf_probe_read_user(to, sizeof(*to), (void *)from);
+	return read_user(task, to, sizeof(*to), from);
 }
 
 static __always_inline bool walk_read(const struct walk *walk, void *to, __u32 size, __u64 from)
 {
-	return !bpf_probe_read_user(to, size, (void *)from);
+	return read_user(walk->task, to, size, from);
 }
 
-static long measure_page(__u32 step, __u64 *end)
+struct extent {
+	void *task;
+	__u64 end;
+};
+
+static long measure_page(__u32 step, struct extent *extent)
 {
 	__u64 word;
 
-	if (!peek(&word, *end & ~7ULL))
+	if (!peek(extent->task, &word, extent->end & ~7ULL))
 		return 1;
-	*end = (*end | (STACK_PAGE - 1)) + 1;
+	extent->end = (extent->end | (STACK_PAGE - 1)) + 1;
 	return 0;
 }
 
 /* How many bytes from @from on can be read, up to a page past the most that is copied. */
-__verified_once int stack_extent(__u64 from)
+static __always_inline int measure_stack(void *task, __u64 from)
 {
-	__u64 end = from;
+	struct extent extent = { task, from };
 
-	bpf_loop(SAMPLE_BYTES_MAX / STACK_PAGE + 1, measure_page, &end, 0);
-	return end - from;
+	bpf_loop(SAMPLE_BYTES_MAX / STACK_PAGE + 1, measure_page, &extent, 0);
+	return extent.end - from;
 }
 
 static __always_inline bool is_above(__u64 address, __u64 base)
@@ -50,6 +58,7 @@ static __always_inline bool is_above(__u64 address, __u64 base)
 
 struct chain {
 	struct sample *sample;
+	void *task;
 	__u64 next;
 };
 
@@ -58,9 +67,10 @@ static long find_saved_pointer(__u32 step, struct chain *chain)
 {
 	__u64 at = chain->sample->registers[REGISTER_SP] + step * sizeof(__u64), saved, outer;
 
-	if (!peek(&saved, at))
+	if (!peek(chain->task, &saved, at))
 		return 1;
-	if (!is_above(saved, at + 1) || !peek(&outer, saved) || !is_above(outer, saved + 1))
+	if (!is_above(saved, at + 1) || !peek(chain->task, &outer, saved) ||
+	    !is_above(outer, saved + 1))
 		return 0;
 	chain->next = saved;
 	return 1;
@@ -74,26 +84,60 @@ static long follow_link(__u32 step, struct chain *chain)
 		__u64 next, return_address;
 	} frame;
 
-	if (bpf_probe_read_user(&frame, sizeof(frame), (void *)(chain->next - sizeof(frame.slots))))
+	if (!read_user(chain->task, &frame, sizeof(frame), chain->next - sizeof(frame.slots)))
 		return 1;
 	*link = (struct link){ chain->next, frame.next, frame.return_address };
-	read_runtime_words(link->runtime_words, &frame.slots);
+	read_runtime_words(chain->task, link->runtime_words, &frame.slots);
 	chain->sample->link_count = step + 1;
 	chain->next = frame.next;
 	return !frame.next;
 }
 
-__verified_once int sample_follow_links(struct sample *sample)
+static __always_inline int follow_links(void *task, struct sample *sample)
 {
-	struct chain chain = { sample };
+	struct chain chain = { sample, task };
 
-	if (!sample)
-		return 0;
 	sample->link_count = 0;
 	chain.next = sample->registers[REGISTER_FP];
 	if (!is_above(chain.next, sample->registers[REGISTER_SP]))
 		bpf_loop(SAVED_WORDS_SEARCHED, find_saved_pointer, &chain, 0);
 	return bpf_loop(SAMPLE_LINKS_MAX, follow_link, &chain, 0);
+}
+
+/* The ring takes only sizes that the verifier knows. */
+static __always_inline struct sample *sample_reserve(void *task, __u64 from, __u64 size,
+						     const __u32 room)
+{
+	struct sample *sample = bpf_ringbuf_reserve(&events, sizeof(*sample) + room, 0);
+
+	if (!sample)
+		return NULL;
+	sample->is_cut = size > room;
+	barrier_var(size);
+	if (size > room)
+		size = room;
+	sample->size = read_user(task, sample->stack, size, from) ? size : 0;
+	return sample;
+}
+
+/* Returns a sample with a copy of the @size bytes of stack at @from, and no more; or NULL. */
+static __always_inline struct sample *sample_copy(void *task, __u64 from, __u32 size)
+{
+	return size <= SAMPLE_BYTES_MAX / 4 ?
+		       sample_reserve(task, from, size, SAMPLE_BYTES_MAX / 4) :
+		       sample_reserve(task, from, size, SAMPLE_BYTES_MAX);
+}
+
+#ifndef SAMPLES_OTHER_TASKS
+
+__verified_once int stack_extent(__u64 from)
+{
+	return measure_stack(NULL, from);
+}
+
+__verified_once int sample_follow_links(struct sample *sample)
+{
+	return sample ? follow_links(NULL, sample) : 0;
 }
 
 __verified_once int sample_walk_interpreter(struct sample *sample)
@@ -112,30 +156,12 @@ __verified_once int sample_walk_interpreter(struct sample *sample)
 	return 0;
 }
 
-/* The ring takes only sizes that the verifier knows. */
-static __always_inline struct sample *sample_reserve(__u64 from, __u64 size, const __u32 room)
-{
-	struct sample *sample = bpf_ringbuf_reserve(&events, sizeof(*sample) + room, 0);
-
-	if (!sample)
-		return NULL;
-	sample->is_cut = size > room;
-	barrier_var(size);
-	if (size > room)
-		size = room;
-	sample->size = bpf_probe_read_user(sample->stack, size, (void *)from) ? 0 : size;
-	return sample;
-}
-
 /* Returns a sample with the user stack filled in, for bpf_ringbuf_submit(); or NULL. */
 static __always_inline struct sample *sample_take(__u64 time)
 {
 	void *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	__u64 from = kernel_field(__u64, registers, REGISTER_SP * sizeof(__u64));
-	__u32 size = stack_extent(from);
-	struct sample *sample = size <= SAMPLE_BYTES_MAX / 4 ?
-					sample_reserve(from, size, SAMPLE_BYTES_MAX / 4) :
-					sample_reserve(from, size, SAMPLE_BYTES_MAX);
+	struct sample *sample = sample_copy(NULL, from, stack_extent(from));
 
 	if (!sample)
 		return NULL;
@@ -157,3 +183,5 @@ __verified_once int stack_send(__u64 time)
 		bpf_ringbuf_submit(sample, wakeup_flags());
 	return 0;
 }
+
+#endif

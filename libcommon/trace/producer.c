@@ -195,6 +195,8 @@ void producers_free(struct session *session)
 {
 	vec_for_each(producer, &session->producers) {
 		await_verifier(*producer);
+		if ((*producer)->type->closing)
+			(*producer)->type->closing((*producer)->context);
 		if ((*producer)->generated)
 			destroy(skeleton_of(*producer));
 		free((*producer)->generated);

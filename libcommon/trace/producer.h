@@ -19,6 +19,9 @@ struct producer_type {
 
 	/* Optional. Calls site_add() for what it wants in a file that was not seen before. */
 	int (*pick)(void *context, struct binary *binary);
+
+	/* Optional: before the skeleton is freed, however the run has ended. */
+	void (*closing)(void *context);
 };
 
 /* Usually a member of its consumer's context. */

@@ -10,12 +10,13 @@ from statistics import median
 import arrival_jobs
 import http_jobs
 import jobs
+import wait_jobs
 from target import Figure
 
 JOBS = {job.__name__: job for job in (
     jobs.start_and_end, jobs.spans, jobs.direct_spans, jobs.printing, jobs.hits,
-    jobs.pauses, jobs.sampling, jobs.listing, http_jobs.requests, http_jobs.bystander,
-    arrival_jobs.arrival, arrival_jobs.crowd)}
+    jobs.pauses, jobs.sampling, wait_jobs.waits, jobs.listing, http_jobs.requests,
+    http_jobs.bystander, arrival_jobs.arrival, arrival_jobs.crowd)}
 
 
 def number(value: float) -> str:

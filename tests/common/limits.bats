@@ -37,6 +37,7 @@ expressions() {
 		Their names together|FRAME_NAMES_BYTES
 		Symbols of one file or perf map|TABLE_BYTES_MAX
 		Symbols of all files|ALL_TABLES_BYTES_MAX
+		Waiting threads and goroutines|WAITERS_MAX
 		Boxes in a flame graph|NODES_MAX
 		A line of a --diff file|FOLDED_LINE_MAX
 		The narrowest box drawn: one sample in|NARROWEST

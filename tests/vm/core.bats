@@ -125,6 +125,14 @@ load guest
 	assert_line --regexp '^work;_start;.*;main;.*split;heavy;spin[^;]* [0-9]+$'
 }
 
+@test "cpuflame gives waits their stacks and reasons" {
+	trace stacks/waits 'schedule 20' cpuflame --off-cpu --format folded
+	assert_line --regexp '^waits;_start;.*;in_sleep;.*;sleep [0-9]+$'
+	assert_line --regexp '^waits;_start;.*;in_lock;.*;lock [0-9]+$'
+	assert_line --regexp '^waits;_start;.*;in_client;.*;call [0-9]+$'
+	assert_line --regexp '^waits;_start;.*;in_server;.*;peer [0-9]+$'
+}
+
 @test "without uprobe_multi, one line says that probes take CAP_SYS_ADMIN" {
 	in_guest trace +bpf,+perfmon spans '' env PROBEKIT_DISABLE=uprobe_multi spanlat
 	assert_failure 1

@@ -12,6 +12,7 @@
 #include "runtime/stacks.h"
 #include "timers.h"
 #include "util/clock.h"
+#include "waits.h"
 
 #include "cpuflame.skel.h"
 
@@ -20,6 +21,7 @@
 
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
+static bool off_cpu, wall;
 
 struct cpuflame {
 	struct producer sampler;
@@ -45,15 +47,28 @@ static int start_sampling(void *context)
 	return timers_start(&flame->timers, flame->skeleton->progs.on_tick, frequency);
 }
 
+static void count_ends(struct cpuflame *flame, enum stack_end end, u64 samples)
+{
+	totals.truncated += end != STACK_WHOLE ? samples : 0;
+	flame->broken += end == STACK_BROKEN ? samples : 0;
+}
+
 static void on_stack(void *context, const struct origin *origin, const struct stack *stack)
 {
 	struct cpuflame *flame = context;
-	enum stack_end end =
-		profile_add(&flame->profile, origin, stack, 1) ? stack->end : STACK_CUT;
+	u64 weight = wall ? (NS_PER_SEC / NS_PER_US + frequency / 2) / frequency : 1;
 
 	totals.events++;
-	totals.truncated += end != STACK_WHOLE;
-	flame->broken += end == STACK_BROKEN;
+	count_ends(flame,
+		   profile_add(&flame->profile, origin, stack, weight) ? stack->end : STACK_CUT, 1);
+}
+
+static void on_wait(void *context, const struct wait *wait)
+{
+	struct cpuflame *flame = context;
+
+	count_ends(flame, profile_add_wait(&flame->profile, wait) ? wait->stack->end : STACK_CUT,
+		   wait->samples);
 }
 
 static int tick(void *context, u64 horizon)
@@ -107,7 +122,7 @@ static void free_cpuflame(void *context)
 	buf_free(&flame->title);
 }
 
-static int configure(struct tool *tool __maybe_unused, struct session *session,
+static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
 	static const struct producer_type sampler = { "the CPUs' timers", .open = open_skeleton,
@@ -119,16 +134,31 @@ static int configure(struct tool *tool __maybe_unused, struct session *session,
 
 	if (!flame)
 		return fail_memory();
+	if (off_cpu && wall)
+		return fail_usage(
+			"--off-cpu and --wall exclude each other; --wall has the waits too");
 	flame->profile.frequency = frequency;
 	flame->shows_progress = isatty(STDERR_FILENO);
-	stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
+	if (off_cpu || wall) {
+		flame->profile.measure = wall ? MEASURE_WALL : MEASURE_OFF_CPU;
+		tool->subject = wall ? "time on and off the CPU" : "time off the CPU";
+		tool->why_silent = wall ? "the run was too short for a sample; raise -F" :
+					  "the target was never seen waiting; leave out --off-cpu";
+		waits_sample(session, frequency, stack_depth, (struct wait_sink){ on_wait, flame },
+			     (struct stack_sink){ on_stack, flame });
+	} else {
+		stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
+	}
 	flame->sampler = (struct producer){ &sampler, flame, .needs_no_site = true };
-	producer_add(session, &flame->sampler);
+	if (!off_cpu)
+		producer_add(session, &flame->sampler);
 	return result_prepare(&flame->profile, &flame->baseline);
 }
 
 static const struct opt options[] = {
-	{ 'F', "frequency", "HZ", "Samples a second on each CPU (default 97)",
+	{ 0, "off-cpu", NULL, "Show where threads wait, and for what", OPT_FLAG(&off_cpu) },
+	{ 0, "wall", NULL, "Show time both on and off the CPU", OPT_FLAG(&wall) },
+	{ 'F', "frequency", "HZ", "Samples a second of each thread (default 97)",
 	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
 	{ 0, "format", "svg|folded|pprof", "Default: by the name of -o, or else svg",
 	  OPT_CHOICE(&result_settings.format, format_names) },
@@ -148,6 +178,7 @@ static struct tool cpuflame = {
 		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--lines] [--diff PATH]\n"
 			 "[OPTION...] -- COMMAND [ARG...]",
 		.examples = "cpuflame -p 4242 -d 30\n"
+			    "cpuflame -p 4242 -d 30 --off-cpu\n"
 			    "cpuflame -n node -d 1m -o node.svg\n"
 			    "cpuflame -p 4242 -F 999 -d 5 --format folded",
 	},
