@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The tools beside bpftrace and empty programs: peers.py [ROUNDS [JOB...]], as root.
+"""The tools beside their peers and empty programs: peers.py [ROUNDS [JOB...]], as root.
 
 A round runs every contender at every job, so that a busy moment hits them all, and gives each row
 one ratio.
@@ -10,13 +10,15 @@ from statistics import median
 import arrival_jobs
 import http_jobs
 import jobs
+import profiler_jobs
 import wait_jobs
 from target import Figure
 
 JOBS = {job.__name__: job for job in (
     jobs.start_and_end, jobs.spans, jobs.direct_spans, jobs.printing, jobs.hits,
     jobs.pauses, jobs.sampling, wait_jobs.waits, jobs.listing, http_jobs.requests,
-    http_jobs.bystander, arrival_jobs.arrival, arrival_jobs.crowd)}
+    http_jobs.bystander, arrival_jobs.arrival, arrival_jobs.crowd,
+    profiler_jobs.python_profile, profiler_jobs.ruby_profile)}
 
 
 def number(value: float) -> str:
