@@ -49,18 +49,28 @@ static void push_until(struct runtime_walk *walk, const struct process *process,
 		walk->stack->end = STACK_CUT;
 }
 
-static size_t script_count(const struct sample *sample)
+/*
+ * How many of the sample's Python frames to trust. The interpreter publishes a new run just before
+ * it fills it in, and a walk at that moment follows stale pointers and finds no anchor.
+ */
+static size_t script_count(const struct runtime_walk *walk, const struct sample *sample)
 {
-	return min(sample->script_count, SAMPLE_SCRIPT_FRAMES_MAX);
+	size_t count = min(sample->script_count, SAMPLE_SCRIPT_FRAMES_MAX);
+
+	if (minor_of(walk) == 9 || count == SAMPLE_SCRIPT_FRAMES_MAX)
+		return count;
+	while (count && !sample->script[count - 1].words[PYTHON_ANCHOR])
+		count--;
+	return count;
 }
 
 /* The index of the outermost frame of the next run. */
 static size_t last_of_run(const struct runtime_walk *walk, const struct sample *sample)
 {
 	size_t last = walk->position;
+	size_t end = minor_of(walk) == 9 ? 0 : script_count(walk, sample);
 
-	while (minor_of(walk) > 9 && last + 1 < script_count(sample) &&
-	       !sample->script[last].words[PYTHON_ANCHOR])
+	while (last + 1 < end && !sample->script[last].words[PYTHON_ANCHOR])
 		last++;
 	return last;
 }
@@ -107,7 +117,7 @@ static bool is_hidden(const struct runtime_walk *walk, const struct native_frame
 	if (!walk->position)
 		return false;
 	if (native->frame->kind == FRAME_UNKNOWN)
-		return walk->position < script_count(native->cursor->sample);
+		return walk->position < script_count(walk, native->cursor->sample);
 	return is_call_machinery(native->frame);
 }
 
@@ -137,7 +147,7 @@ static bool read_frame(struct runtime_walk *walk, const struct native_frame *nat
 
 	if (native->binary != walk->binary || !native->frame)
 		return false;
-	if (walk->position < script_count(sample)) {
+	if (walk->position < script_count(walk, sample)) {
 		size_t last = last_of_run(walk, sample);
 		u64 anchor = sample->script[last].words[PYTHON_ANCHOR];
 
@@ -154,9 +164,9 @@ static bool read_frame(struct runtime_walk *walk, const struct native_frame *nat
 
 static bool finish(struct runtime_walk *walk, struct process *process, const struct sample *sample)
 {
-	bool is_whole = walk->position == script_count(sample) && !sample->script_is_cut;
+	bool is_whole = walk->position == sample->script_count && !sample->script_is_cut;
 
-	push_until(walk, process, sample, script_count(sample));
+	push_until(walk, process, sample, script_count(walk, sample));
 	return is_whole;
 }
 
