@@ -13,7 +13,7 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
 # `make test TESTS=tests/gclat/gclat.bats` runs one file. JOBS=N sets how many run at once.
-TESTS ?= $(UNITS) $(filter-out tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
+TESTS ?= $(UNITS) $(filter-out tests/runtimes/% tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
 
 .PHONY: demo test test-runtimes bench stress lint demo-programs test-programs
 
@@ -35,7 +35,7 @@ test-runtimes: ## Test gclat and cpuflame on other releases of each runtime (nee
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/test-runtimes
 
-bench: ## Measure the tools beside bpftrace, in ROUNDS rounds (needs root)
+bench: ## Measure the tools beside their peers, in ROUNDS rounds (needs root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) tests/bench/peers.py $(ROUNDS)
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # cpuflame beside py-spy on a real site. scripts/test-runtimes provides Django, gunicorn and py-spy.
+# py-spy samples by the clock, so other load skews its shares.
 # shellcheck disable=SC2034,SC2154 # The variables are shared with helpers.bash.
 
 load ../lib/helpers
