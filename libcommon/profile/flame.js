@@ -69,6 +69,7 @@ function search(text) {
     }
   }
   byId('found').textContent = text && `${text}: ${((100 * samples) / root.end).toFixed(1)}%`;
+  byId('boxes').classList.toggle('searching', text !== '');
   if (text) byId('reset').classList.remove('hidden');
 }
 
@@ -90,6 +91,8 @@ for (const box of boxes) {
   });
 }
 if (root) {
+  // A few deep stacks can make the graph taller than the window, and its wide boxes are lowest.
+  window.addEventListener('load', () => window.scrollTo(0, document.documentElement.scrollHeight));
   byId('search').addEventListener('click', ask);
   byId('reset').addEventListener('click', reset);
   window.addEventListener('keydown', (event) => {

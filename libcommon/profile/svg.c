@@ -10,8 +10,8 @@
 #define WIDTH 1200
 #define MARGIN 10
 #define ROW 17
-#define HEAD 58
-#define FOOT 52
+#define HEAD 36
+#define FOOT 74
 #define LETTER_WIDTH 7.3 /* these two are also in flame.js */
 #define TEXT_INSET 3
 #define LEGEND_STEP 105
@@ -197,12 +197,15 @@ static void put_boxes(const struct graph *graph, const struct box *box)
 
 static void put_head(struct buf *out, const char *title, unsigned int height)
 {
+	unsigned int controls = height - FOOT + 38;
+
 	buf_printf(
 		out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"12\">\n"
 		"<style>#boxes g, .button { cursor: pointer } #boxes text { pointer-events: none }\n"
 		"#boxes g:hover rect { stroke: #000; stroke-width: .6 } .found rect { fill: #e879f9 }\n"
+		".searching g:not(.found) { opacity: .35 }\n"
 		".caller { opacity: .55 } .hidden { display: none } .button { fill: #1d4ed8 }</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		"<text x=\"%d\" y=\"22\" font-size=\"15\" font-weight=\"bold\">",
@@ -210,11 +213,12 @@ static void put_head(struct buf *out, const char *title, unsigned int height)
 	put_text(out, title, 125);
 	buf_printf(
 		out,
-		"</text>\n<text id=\"search\" class=\"button\" x=\"%d\" y=\"44\">Search (/)</text>\n"
-		"<text id=\"reset\" class=\"button hidden\" x=\"%d\" y=\"44\">Reset (Esc)</text>\n"
-		"<text id=\"found\" x=\"%d\" y=\"44\" text-anchor=\"end\"/>\n"
+		"</text>\n<text id=\"search\" class=\"button\" x=\"%d\" y=\"%u\">Search (/)</text>\n"
+		"<text id=\"reset\" class=\"button hidden\" x=\"%d\" y=\"%u\">Reset (Esc)</text>\n"
+		"<text id=\"found\" x=\"%d\" y=\"%u\" text-anchor=\"end\"/>\n"
 		"<text id=\"details\" x=\"%d\" y=\"%u\"/>\n",
-		MARGIN, MARGIN + 100, WIDTH - MARGIN, MARGIN, height - FOOT + 18);
+		MARGIN, controls, MARGIN + 100, controls, WIDTH - MARGIN, controls, MARGIN,
+		height - FOOT + 18);
 }
 
 static void put_swatch(struct buf *out, unsigned int x, unsigned int y, const char *label,

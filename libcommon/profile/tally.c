@@ -5,7 +5,10 @@
 static size_t find_caller(const struct frame *const *frames, size_t depth)
 {
 	for (size_t i = 0; i < depth; i++) {
-		if (frames[i]->kind == FRAME_GO || frame_kind_is_script(frames[i]->kind))
+		enum frame_kind kind = frames[i]->kind;
+
+		/* A script's built-in functions have no file. */
+		if (*frames[i]->file && (kind == FRAME_GO || frame_kind_is_script(kind)))
 			return i;
 	}
 	for (size_t i = 0; i < depth; i++) {

@@ -199,6 +199,7 @@ setup() {
 	assert_json '.[0] | .before[0] == 1180 and .before[1] > .before[2] and .before[2] > 0'
 	assert_json '.[0].tints' '["green", "red", "blue"]'
 	assert_json '.[0].legend | [.JavaScript, .native, .Python]' '["green", "red", null]'
+	assert_json '.[0] | [.opensAtRoot, .opacities]' '[true, [1, 0.35]]'
 	assert_json '.[0].zoomed' '[1180, 0, 1180]'
 	assert_json '.[0].details | test("^[0-9]+ samples, [0-9.]+%, JavaScript: light ")'
 	assert_json '.[0] | (.found | map(split(" ")[0])) == ["heavy"] and .share > 60 and .share < 80'

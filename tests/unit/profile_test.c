@@ -80,7 +80,8 @@ TEST(tallies_count_recursion_once_and_find_the_hottest_line)
 	ADD(&profile, 5, python("get", 7), python("get", 9), native("main"));
 	ADD(&profile, 3, python("get", 8), native("main"));
 	ADD(&profile, 3, python("get", 8), native("main"));
-	ADD(&profile, 13, native("read"), python("get", 9), native("main"));
+	ADD(&profile, 13, native("read"), frame_get(&frames, FRAME_PYTHON, "built_in"),
+	    python("get", 9), native("main"));
 	get = tally_of(&profile, python("get", 0));
 	assert_int_equal(get->total, 24);
 	assert_int_equal(get->charged[CHARGE_SELF].weight, 11);
