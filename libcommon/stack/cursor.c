@@ -80,6 +80,16 @@ static u64 strip_signature(u64 address)
 	return !HAS_LINK_REGISTER ? address : address & ((1ULL << ADDRESS_BITS) - 1);
 }
 
+bool cursor_read(const struct cursor *cursor, u64 address, u64 *value)
+{
+	return read_word(cursor->sample, address, value);
+}
+
+u64 cursor_strip_signature(u64 address)
+{
+	return strip_signature(address);
+}
+
 bool cursor_leaf_return(const struct cursor *cursor, u64 *address)
 {
 	if (!HAS_LINK_REGISTER)

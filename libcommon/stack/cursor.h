@@ -51,6 +51,12 @@ const struct link *cursor_link(const struct cursor *cursor);
  */
 bool cursor_is_at_frame(const struct cursor *cursor);
 
+/* Reads a word of the sampled stack. False if the sample does not have it. */
+bool cursor_read(const struct cursor *cursor, u64 address, u64 *value);
+
+/* A return address without the signature that arm64 may add to it. */
+u64 cursor_strip_signature(u64 address);
+
 /* The return address, assuming that the function has not set up a frame. */
 bool cursor_leaf_return(const struct cursor *cursor, u64 *address);
 

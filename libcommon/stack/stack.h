@@ -6,7 +6,7 @@
 #include "stack/frame.h"
 
 /* Of user frames. */
-#define STACK_DEPTH_DEFAULT 128
+#define STACK_DEPTH_DEFAULT 512
 #define STACK_DEPTH_MAX 1024
 
 /* With the kernel's frames and a mark at the end. */

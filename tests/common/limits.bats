@@ -27,6 +27,7 @@ expressions() {
 		--stack-depth|STACK_DEPTH_MAX
 		Stack copied for unwinding|SAMPLE_BYTES_MAX
 		Frame pointers followed|SAMPLE_LINKS_MAX
+		Java methods inlined at one address|JVM_INLINED_MAX
 		Kernel frames|SAMPLE_KERNEL_DEPTH
 		A Python function's line table|LINE_TABLE_MAX
 		A frame's name|FRAME_NAME_MAX

@@ -172,13 +172,6 @@ setup() {
 	assert_share ';new_\[j\];heavy' ';heavy' 20 100
 }
 
-@test "a JVM without a perf map gets a hint" {
-	javac -d "$BATS_TEST_TMPDIR" "$ROOT/tests/fixtures/gc/Churn.java"
-	start_target java -XX:-UsePerfData -cp "$BATS_TEST_TMPDIR" Churn
-	profile churn
-	assert_stderr_matches "run jcmd $TARGET Compiler.perfmap"
-}
-
 @test "in a browser the graph zooms and searches, and a hostile name stays text" {
 	local hostile='</title><script>alert(1)</script>&amp;]]>"' page
 

@@ -166,7 +166,7 @@ static const struct opt options[] = {
 	  OPT_STRING(&result_settings.diff) },
 	{ 0, "lines", NULL, "Keep the lines of a function apart",
 	  OPT_FLAG(&result_settings.keeps_lines) },
-	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 128)",
+	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 512)",
 	  OPT_UINT(&stack_depth, 1, STACK_DEPTH_MAX) },
 	{},
 };
