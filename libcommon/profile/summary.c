@@ -3,8 +3,9 @@
 #include "profile/summary.h"
 
 #include "report/format.h"
+#include "util/clock.h"
 #include "util/escape.h"
-#include "util/vec.h"
+#include "util/log.h"
 
 #define NAME_WIDTH 54	 /* a row then fits in 80 columns */
 #define SAMPLES_LEAST 20 /* the shares of fewer would be noise */
@@ -138,34 +139,34 @@ static void print_activity(const struct profile *profile, u64 weight)
 {
 	double time = (double)profile_nanoseconds(profile, weight);
 	double share = time / (double)max(profile->duration, 1ULL);
-	struct buf times = {};
+	struct buf spent = {}, passed = {};
 
-	format_duration(&times, time);
-	buf_puts(&times, " in ");
-	format_duration(&times, (double)profile->duration);
+	format_duration(&spent, time);
+	format_duration(&passed, (double)profile->duration);
 	if (profile->measure != MEASURE_SAMPLES)
-		log_line("Threads spent %s %s: %.1f threads on average", buf_str(&times),
-			 profile->measure == MEASURE_WALL ? "on and off the CPU" : "off the CPU",
-			 share);
+		log_line("In %s, threads spent %s %s the CPU: %.1f threads on average",
+			 buf_str(&passed), buf_str(&spent),
+			 profile->measure == MEASURE_WALL ? "on and off" : "off", share);
 	else
-		log_line("The target used a CPU for about %s: %.1f%% of one CPU", buf_str(&times),
-			 100 * share);
+		log_line("The target used a CPU for about %s in %s: %.1f%% of one CPU",
+			 buf_str(&spent), buf_str(&passed), 100 * share);
 	if (profile->measure == MEASURE_SAMPLES && share < 0.5)
 		log_line("It was mostly off the CPU; --off-cpu shows what it waited for");
-	buf_free(&times);
+	buf_free(&spent);
+	buf_free(&passed);
 }
 
 bool summary_print(const struct profile *profile, u64 lost)
 {
-	u64 weight = profile->root.weight;
-	bool is_sampled = profile->measure == MEASURE_SAMPLES;
+	u64 weight = profile->root.weight, period = NS_PER_SEC / profile->frequency;
+	u64 samples = (profile_nanoseconds(profile, weight) + period / 2) / period;
 
 	if (!weight)
 		return false;
-	print_activity(profile, weight + (is_sampled ? lost : 0));
-	if (is_sampled && weight < SAMPLES_LEAST) {
+	print_activity(profile, weight + (profile->measure == MEASURE_SAMPLES ? lost : 0));
+	if (samples < SAMPLES_LEAST) {
 		log_line("Too few samples (%llu) to rank functions; run longer, or raise -F",
-			 weight);
+			 samples);
 		return false;
 	}
 	print_tables(profile);

@@ -183,3 +183,18 @@ line_of() {
 	assert_json 'of("pause")[0] | [.stack, .stack_locations] | transpose | map(select(.[0] | startswith("collect ")))' \
 		"[[\"collect $STACKS/lines.py\", {\"file\": \"$STACKS/lines.py\", \"line\": $(line_of collects)}]]"
 }
+
+@test "waits are nanoseconds in pprof, and the summary names the lines that wait" {
+	local mode
+
+	start target "$PYTHON" "$ROOT/examples/orders.py"
+	await grep -qx 'Threads:.4' "/proc/${PID[target]}/status"
+	for mode in off-cpu wall; do
+		run -0 --separate-stderr cpuflame -p "${PID[target]}" --$mode -F 199 -d 0.5 -o waits.pprof
+		assert_stderr_matches "s  reserve orders.py:$(grep -n 'with stock_lock' "$ROOT/examples/orders.py" | cut -d : -f 1)$"
+		run -0 go tool pprof -raw waits.pprof
+		assert_line "${mode/-/_}/nanoseconds"
+		# Four threads for half a second.
+		awk '/^ +[0-9]+: [0-9 ]+$/ { ns += $1 } END { exit !(ns > 1e9 && ns < 6e9) }' <<<"$output" || fail "$output"
+	done
+}
