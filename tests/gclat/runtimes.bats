@@ -150,27 +150,36 @@ check_go() {
 	check_go -ldflags='-s -w'
 }
 
+# safepoints LOG: prints "OPERATION REACH_NS TOTAL_NS" for each. Java 11 names only the first
+# of the operations that share a safepoint, so there each with a pause in it is called "Pause".
+safepoints() {
+	sed -nE 's/.*Safepoint "([^"]+)".*Reaching safepoint: ([0-9]+).*Total: ([0-9]+).*/\1 \2 \3/p' "$1"
+	awk '/Entering safepoint region/ { operation = "Other" }
+		/\) Pause / { operation = "Pause" }
+		/Total time for which/ { printf "%s %d %d\n", operation, $(NF - 1) * 1e9, $(NF - 6) * 1e9 }' "$1"
+}
+
 # check_jvm COLLECTOR OPERATIONS KINDS: OPERATIONS matches its safepoints in the log.
 check_jvm() {
 	local log=$BATS_TEST_TMPDIR/log stops
 
 	[[ -e $BATS_FILE_TMPDIR/Churn.class ]] || javac -d "$BATS_FILE_TMPDIR" "${ACCOUNT%/*}/Churn.java"
-	start_target java -XX:-UsePerfData "-XX:+Use$1GC" -Xms128m -Xmx128m \
-		"-Xlog:safepoint,gc:file=$log" -cp "$BATS_FILE_TMPDIR" Churn
+	start_target java -XX:-UsePerfData -XX:+UnlockExperimentalVMOptions "-XX:+Use$1GC" -Xms128m -Xmx128m \
+		"-Xlog:safepoint,gc,gc+phases:file=$log" -cp "$BATS_FILE_TMPDIR" Churn
 	start_tool gclat -p "$TARGET" --json --slower 0
 	churn
 	end_target
 	collect_tool
-	stops=$(grep -E "Safepoint \"($2)" "$log" |
-		sed -E 's/.*Reaching safepoint: ([0-9]+).*Total: ([0-9]+).*/{"reach": \1, "total": \2}/' | jq -cs)
-	grep -q 'Safepoint "ThreadDump"' "$log"
+	stops=$(safepoints "$log" | grep -E "^($2|Pause)" |
+		sed -E 's/.* ([0-9]+) ([0-9]+)$/{"reach": \1, "total": \2}/' | jq -cs)
+	grep -q ThreadDump "$log"
 
 	assert_json 'of("pause") | length' "$(jq length <<<"$stops")"
-	assert_json "$3 - (of(\"pause\") | map(.kind))" '[]'
+	assert_json "$3 - (of(\"pause\") | map(.kind | rtrimstr(\"-old\")))" '[]'
 	assert_json 'of("pause") | map(select(.kind == "full")) | length' "$(grep -c 'Pause Full' "$log")"
 	assert_json 'of("pause") | all(.runtime == "jvm" and .work_ns <= .duration_ns)'
-	# The JVM writes each line of the log between its own end of the pause and the probe.
-	SLACK=$((SLACK + 50000 * $(jq length <<<"$stops")))
+	# A trap lies between each end of a pause and the JVM's own reading of the clock.
+	SLACK=$((SLACK + 20000 * $(jq length <<<"$stops")))
 	assert_total .duration_ns "$stops | map(.total) | add" 5
 	# The work in a concurrent collector's pause takes no longer than a few traps.
 	[[ $3 != *young* ]] || assert_total .work_ns "$stops | map(.total - .reach) | add" 5
@@ -193,5 +202,6 @@ check_jvm() {
 }
 
 @test "java: so are Shenandoah's" {
+	java -XX:+UseShenandoahGC -version || skip "this JVM was built without Shenandoah"
 	check_jvm Shenandoah Shenandoah '[]'
 }
