@@ -91,6 +91,12 @@ assert_split_by_line() {
 	assert_share '^php;\[cut\](;[^;]*descend [^;]*){255};[^;]*Cart::light' 'Cart::light' 100 100
 }
 
+@test "php: a wait has the line that it began on" {
+	start_target php -n "$WORK"
+	profile "nap 200" --lines --off-cpu
+	assert_share "^php;.*$(frame '\{main\}' 'calls the function')$(frame nap 'calls usleep');usleep_.*nanosleep" nanosleep 100 100
+}
+
 @test "php: --stack has the line of the call" {
 	local script=$BATS_TEST_TMPDIR/sweep.php
 
