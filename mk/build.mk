@@ -10,7 +10,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -iquote . $(WARNINGS) -Wno-u
 	-idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 # The archive, since the shared libbcc would load LLVM. Only its C objects are linked.
-LIBS := -l:libbcc_bpf.a -lbpf -ldw -lelf -liberty -lz -lm
+LIBS := -l:libbcc_bpf.a -lbpf -ldw -lelf -liberty -llzma -lz -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 tool_sources = $(wildcard tools/$(1).c tools/$(1)/*.c)

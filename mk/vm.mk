@@ -3,7 +3,7 @@
 VM := $(BUILD)/vm
 SYSROOT_arm64 := $(abspath $(VM))/sysroot-arm64
 SYSROOT_PACKAGES := libc6-dev libgcc-12-dev libbpf-dev libbpfcc-dev libcapstone-dev libdw-dev \
-	libelf-dev libiberty-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev \
+	libelf-dev libiberty-dev liblzma-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev \
 	busybox-static util-linux
 
 GUEST_FIXTURES := spans span_stress sdk/spans snoop/hits gc/old_node stacks/work stacks/waits http/exchanges http/sdk tls/calls

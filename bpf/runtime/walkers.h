@@ -2,6 +2,7 @@
 /* Runs the walker of a process's interpreter. The file that includes this provides bpf_loop(). */
 #pragma once
 
+#include "bpf/runtime/go.h"
 #include "bpf/runtime/kinds.h"
 #include "bpf/runtime/python.h"
 #include "bpf/runtime/php.h"
@@ -34,6 +35,9 @@ walk_interpreter(struct sample *sample, const struct interpreter *interpreter, v
 		break;
 	case INTERPRETER_RUBY:
 		WALK_WITH(ruby, &walk);
+		break;
+	case INTERPRETER_GO:
+		WALK_WITH(go, &walk);
 		break;
 	default:
 		(void)walk;

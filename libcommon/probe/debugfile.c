@@ -3,6 +3,8 @@
 #include "probe/debugfile.h"
 
 #include <elfutils/libdwelf.h>
+#include <lzma.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -10,6 +12,8 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define BUILD_ID_MAX 64
+#define DEBUG_DATA_MAX (64 << 20)
+#define XZ_MEMORY_MAX (80 << 20) /* enough for what xz -9 writes */
 
 /* What a binary says about its debug file. */
 struct identity {
@@ -73,14 +77,14 @@ static bool is_same_build(struct binary *debug, const struct identity *identity)
 	return len == identity->build_id_len && !memcmp(id, identity->build_id, len);
 }
 
-/* Looks under the process's root and then under ours, and empties @path. */
-static struct binary *try_path(const struct binary *binary, const struct identity *identity,
-			       struct buf *path)
+/* Looks under @root and then under ours, and empties @path. */
+static struct binary *try_path(const struct binary *binary, const char *root,
+			       const struct identity *identity, struct buf *path)
 {
-	const char *const roots[] = { binary->root, NULL };
+	const char *const roots[] = { root, NULL };
 	struct binary *debug = NULL;
 
-	for (size_t i = !binary->root; !debug && i < ARRAY_SIZE(roots); i++) {
+	for (size_t i = !root; !debug && i < ARRAY_SIZE(roots); i++) {
 		int fd = open_regular_in(roots[i], buf_str(path));
 
 		if (fd < 0 || binary_from_fd(fd, buf_str(path), NULL, &debug))
@@ -111,13 +115,70 @@ struct binary *debug_file_open(struct binary *binary)
 		for (size_t i = 0; i < identity.build_id_len; i++)
 			buf_printf(&path, "%02x%s", identity.build_id[i], i ? "" : "/");
 		buf_puts(&path, ".debug");
-		debug = try_path(binary, &identity, &path);
+		debug = try_path(binary, binary->root, &identity, &path);
 	}
 	for (size_t i = 0; !debug && link && i < ARRAY_SIZE(places); i++) {
 		buf_printf(&path, "%s%.*s%s%s", places[i][0], directory_len, binary->path,
 			   places[i][1], link);
-		debug = try_path(binary, &identity, &path);
+		debug = try_path(binary, binary->root, &identity, &path);
 	}
 	buf_free(&path);
+	return debug;
+}
+
+/* The section holds a path, which may be relative to the file, and then a build ID. */
+struct binary *debug_supplement_open(struct binary *debug, const char *root)
+{
+	GElf_Shdr header;
+	Elf_Data *link = section_data(binary_section(debug, ".gnu_debugaltlink", &header));
+	const char *name = link ? link->d_buf : NULL;
+	size_t len = link ? strnlen(name, link->d_size) : 0;
+	struct binary *supplement;
+	struct buf path = {};
+
+	if (!len || len + 1 >= link->d_size)
+		return NULL;
+	buf_printf(&path, "%.*s%s", *name == '/' ? 0 : (int)(base_name(debug->path) - debug->path),
+		   debug->path, name);
+	supplement = try_path(
+		debug, root,
+		&(struct identity){ (const u8 *)name + len + 1, link->d_size - len - 1 }, &path);
+	buf_free(&path);
+	return supplement;
+}
+
+static bool write_unpacked(int to, const Elf_Data *packed)
+{
+	lzma_stream stream = { .next_in = packed->d_buf, .avail_in = packed->d_size };
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_MAX, 0);
+	u8 block[16384];
+
+	while (status == LZMA_OK) {
+		ssize_t len;
+
+		stream.next_out = block;
+		stream.avail_out = sizeof(block);
+		status = lzma_code(&stream, LZMA_FINISH);
+		len = stream.next_out - block;
+		if (stream.total_out > DEBUG_DATA_MAX || write(to, block, len) != len)
+			status = LZMA_BUF_ERROR;
+	}
+	lzma_end(&stream);
+	return status == LZMA_STREAM_END;
+}
+
+struct binary *debug_data_open(struct binary *binary)
+{
+	GElf_Shdr header;
+	Elf_Data *packed = section_data(binary_section(binary, ".gnu_debugdata", &header));
+	int fd = packed ? memfd_create("debugdata", MFD_CLOEXEC) : -1;
+	struct binary *debug = NULL;
+
+	if (fd < 0)
+		return NULL;
+	if (write_unpacked(fd, packed))
+		binary_from_fd(fd, binary->path, NULL, &debug);
+	else
+		close(fd);
 	return debug;
 }

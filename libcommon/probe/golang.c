@@ -13,9 +13,6 @@
 #define MODULE_TABLE_AT 0
 #define MODULE_TEXT_AT 176
 
-/* A function's record ends with two arrays of offsets. These index them. */
-#define PCDATA_INLINE_INDEX 2
-#define FUNCDATA_INLINE_TREE 3
 #define NO_FUNCDATA (~0U)
 #define INLINE_WORK_MAX (1 << 23) /* values and calls that are read in one file */
 
@@ -194,6 +191,34 @@ static u64 find_module(struct binary *binary, const struct table *table)
 	return found ? section.sh_addr + (found - (const char *)data->d_buf) : 0;
 }
 
+void go_table_locate(struct binary *binary, struct go_table_parts *result)
+{
+	const struct table_layout *layout;
+	struct table table;
+	u64 module;
+
+	if (!find_table(binary, &table))
+		return;
+	layout = table.header.magic == MAGIC_1_18 ? &layout_1_18 : &layout_1_20;
+	module = find_module(binary, &table);
+	*result = (struct go_table_parts){
+		.text = find_text(binary, table.address),
+		.names = table.address + table.header.names_at,
+		.units = table.address + table.header.units_at,
+		.files = table.address + table.header.files_at,
+		.values = table.address + table.header.values_at,
+		.functions = table.address + table.header.functions_at,
+		.funcdata =
+			module ? binary_read_pointer(binary, module + layout->module_funcdata_at) :
+				 0,
+		.function_count = table.header.function_count,
+		.instruction_size = table.header.instruction_size,
+		.record_size = layout->record_size,
+		.call_size = layout->call_size,
+		.call_name_at = layout->call_name_at,
+	};
+}
+
 struct inline_search {
 	struct binary *binary;
 	struct table table;
@@ -269,12 +294,13 @@ static int visit_inline_tree(struct inline_search *search, u64 record)
 	u64 pcdata_count =
 		table_word(table, record + offsetof(struct function_record, pcdata_count));
 	u32 funcdata_count = table_word(table, pcdata - sizeof(u32)) >> 24;
-	u32 indexes = table_word(table, pcdata + PCDATA_INLINE_INDEX * sizeof(u32));
-	u32 tree = table_word(table, pcdata + (pcdata_count + FUNCDATA_INLINE_TREE) * sizeof(u32));
+	u32 indexes = table_word(table, pcdata + GO_PCDATA_INLINE_INDEX * sizeof(u32));
+	u32 tree =
+		table_word(table, pcdata + (pcdata_count + GO_FUNCDATA_INLINE_TREE) * sizeof(u32));
 	u64 call = search->funcdata + tree;
 	int result = 0;
 
-	if (pcdata_count <= PCDATA_INLINE_INDEX || funcdata_count <= FUNCDATA_INLINE_TREE ||
+	if (pcdata_count <= GO_PCDATA_INLINE_INDEX || funcdata_count <= GO_FUNCDATA_INLINE_TREE ||
 	    !indexes || tree == NO_FUNCDATA)
 		return 0;
 	for (s64 left = count_inlined_calls(search, indexes);

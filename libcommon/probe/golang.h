@@ -17,3 +17,18 @@ int go_table_each(const void *table, size_t size, u64 text, symbol_visitor *visi
 
 /* Visits each inlined call, with only the callee's name. */
 int go_inlined_calls_each(struct binary *binary, symbol_visitor *visit, void *data);
+
+/* A function's record ends with two arrays of offsets. These index them. */
+#define GO_PCDATA_INLINE_INDEX 2
+#define GO_FUNCDATA_INLINE_TREE 3
+
+/* The addresses of the function table's parts, and the sizes that differ between releases. */
+struct go_table_parts {
+	u64 text, names, units, files, values, functions;
+	u64 funcdata; /* 0 if it was not found */
+	u64 function_count;
+	size_t instruction_size, record_size, call_size, call_name_at;
+};
+
+/* Leaves @result as it is if the file has no table. */
+void go_table_locate(struct binary *binary, struct go_table_parts *result);

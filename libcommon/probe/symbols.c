@@ -82,7 +82,7 @@ static int visit_table(struct binary *binary, u32 type, const struct walk *walk)
 
 static int visit_debug_file(struct binary *binary, const struct walk *walk)
 {
-	struct binary *debug = debug_file_open(binary);
+	struct binary *debug = debug_file_open(binary) ?: debug_data_open(binary);
 	int result = debug ? visit_table(debug, SHT_SYMTAB, walk) : 0;
 
 	binary_free(debug);

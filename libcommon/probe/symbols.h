@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The symbols that a file defines. They come from .dynsym, and then from .symtab. A file without
- * .symtab has Go's function table and its separate debug file read instead.
+ * .symtab has Go's function table and its separate debug file or .gnu_debugdata read instead.
  */
 #pragma once
 

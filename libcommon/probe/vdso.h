@@ -10,3 +10,12 @@
  * returns that. libbcc reads a copy in /tmp, so nothing is visited if /tmp is not writable.
  */
 int vdso_symbols_each(symbol_visitor *visit, void *data);
+
+/* Opens a copy of our own vDSO as a file, or returns NULL. The caller frees it. */
+struct binary *vdso_open(void);
+
+/*
+ * Many kernels compile an exported function as one jump to a function that has no symbol. If
+ * @symbol is such, this moves it to that function and returns true.
+ */
+bool vdso_follow_jump(struct binary *vdso, struct symbol *symbol);

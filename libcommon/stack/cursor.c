@@ -5,7 +5,8 @@
 #include <dwarf.h>
 
 #define EXPRESSION_DEPTH 8
-#define ADDRESS_BITS 48 /* arm64 may sign a return address in the bits above */
+#define X86_SIGCONTEXT_AT 40 /* in ucontext_t */
+#define ADDRESS_BITS 48	     /* arm64 may sign a return address in the bits above */
 
 void cursor_init(struct cursor *cursor, const struct sample *sample)
 {
@@ -236,5 +237,22 @@ enum step step_by_frame_pointer(struct cursor *cursor)
 	cursor->registers[DWARF_FP] = next;
 	cursor->registers[DWARF_SP] = pointer + 2 * sizeof(u64);
 	cursor->known = 1ULL << DWARF_FP | 1ULL << DWARF_SP;
+	return STEP_DONE;
+}
+
+enum step step_by_signal_context(struct cursor *cursor)
+{
+	/* DWARF's numbers, in the order of struct sigcontext: r8 to r15, and so on up to rip. */
+	static const u8 numbers[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
+	u64 saved = cursor->registers[DWARF_SP] + X86_SIGCONTEXT_AT;
+	struct cursor interrupted = { cursor->sample, .known = ~0ULL, .is_exact = true };
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		if (!cursor_read(cursor, saved + i * sizeof(u64),
+				 &interrupted.registers[numbers[i]]))
+			return STEP_FAILED;
+	}
+	interrupted.ip = interrupted.registers[DWARF_LINK];
+	*cursor = interrupted;
 	return STEP_DONE;
 }

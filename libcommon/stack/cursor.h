@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The registers of one frame of a sample, and the two ways to get those of its caller. */
+/* The registers of one frame of a sample, and the ways to get those of its caller. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -62,3 +62,6 @@ bool cursor_leaf_return(const struct cursor *cursor, u64 *address);
 
 enum step step_by_cfi(struct cursor *cursor, Dwarf_Frame *rules);
 enum step step_by_frame_pointer(struct cursor *cursor);
+
+/* On x86-64, steps to the code that a signal interrupted, from where its handler returns to. */
+enum step step_by_signal_context(struct cursor *cursor);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "probe/vdso.h"
+#include "stack/native.h"
 #include "stack/table.h"
 
 /* "ffffffff81000000 T name", and perhaps a tab and a module. */
@@ -38,23 +39,59 @@ const char *kernel_name(struct attachments *cache, u64 address)
 	return table_find(attachment_get(cache, &type, NULL), address, NULL) ?: "[kernel]";
 }
 
+struct vdso {
+	struct table functions;
+	struct binary *file; /* may be NULL */
+};
+
 /* Leaves out aliases such as clock_gettime, which would pass for the C library's functions. */
-static int add_vdso_function(const struct symbol *symbol, void *table)
+static int add_vdso_function(const struct symbol *symbol, void *data)
 {
-	return starts_with(symbol->name, "__") ? table_add_function(symbol, table) : 0;
+	struct symbol body = *symbol;
+	struct vdso *vdso = data;
+
+	if (!starts_with(symbol->name, "__"))
+		return 0;
+	if (vdso->file && vdso_follow_jump(vdso->file, &body))
+		table_add_function(&body, &vdso->functions);
+	return table_add_function(symbol, &vdso->functions);
 }
 
-static void read_vdso(void *table, void *owner __maybe_unused)
+static void read_vdso(void *data, void *owner __maybe_unused)
 {
-	vdso_symbols_each(add_vdso_function, table);
-	table_sort(table);
+	struct vdso *vdso = data;
+
+	vdso->file = vdso_open();
+	vdso_symbols_each(add_vdso_function, vdso);
+	table_sort(&vdso->functions);
+}
+
+static void free_vdso(void *data)
+{
+	struct vdso *vdso = data;
+
+	table_free(&vdso->functions);
+	binary_free(vdso->file);
+}
+
+/* A 32-bit process has a different vDSO from ours, and has it below 4 GB. */
+static const struct vdso *vdso_at(struct attachments *cache, u64 start)
+{
+	static const struct attachment_type type = { sizeof(struct vdso), read_vdso, free_vdso };
+
+	return start >> 32 ? attachment_get(cache, &type, NULL) : NULL;
 }
 
 const char *vdso_name(struct attachments *cache, u64 start, u64 address)
 {
-	static const struct attachment_type type = { sizeof(struct table), read_vdso, table_free };
-	/* A 32-bit process has a different vDSO from ours, and has it below 4 GB. */
-	const struct table *table = start >> 32 ? attachment_get(cache, &type, NULL) : NULL;
+	const struct vdso *vdso = vdso_at(cache, start);
 
-	return table_find(table, address - start, NULL) ?: "[vdso]";
+	return table_find(vdso ? &vdso->functions : NULL, address - start, NULL) ?: "[vdso]";
+}
+
+Dwarf_Frame *vdso_cfi(struct attachments *cache, u64 start, u64 address)
+{
+	const struct vdso *vdso = vdso_at(cache, start);
+
+	return vdso && vdso->file ? native_cfi(vdso->file, address - start) : NULL;
 }

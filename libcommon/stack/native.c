@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Attaches a table of functions, and libdw's call frame information, to a file. */
+/* Attaches a table of functions, a cache of frames, and libdw's call frame information, to a file.
+ */
 #include "stack/native.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "probe/debugfile.h"
 #include "probe/demangle.h"
+#include "probe/dwarfcopy.h"
 #include "stack/table.h"
+
+#define CALL_LENGTH_MAX 7
+#define CACHED_ADDRESSES_MAX 8192 /* of one file */
 
 struct cfi {
 	Elf *elf; /* a handle of its own, since the binary's is dropped after each use */
@@ -37,19 +43,143 @@ const char *native_function(struct binary *binary, u64 address, u64 *start)
 	return table_find(attachment_get(&binary->attachments, &type, binary), address, start);
 }
 
-const struct frame *native_name(struct frames *frames, struct binary *binary, u64 address)
-{
-	const char *symbol = native_function(binary, address, NULL);
-	char name[FRAME_NAME_MAX + 2]; /* with room for frame_get() to see that it is too long */
+struct naming {
+	struct frames *frames;
+	enum frame_kind kind;
+	const char *symbol;
+	const struct frame *frame;
+	size_t inlined_count;
+	const struct frame *inlined[INLINE_DEPTH_MAX];
+};
 
-	if (!symbol) {
-		snprintf(name, sizeof(name), "[%s]", binary_name(binary));
-		return frame_get(frames, FRAME_UNKNOWN, name);
-	}
+static const struct frame *get_frame(const struct naming *naming, const char *symbol,
+				     const struct source_place *place)
+{
+	char name[FRAME_NAME_MAX + 2]; /* with room for frame_get_at() to see that it is too long */
+
 	symbol = demangle(symbol, false);
 	/* In a full symbol table, a name may have its version after an @. */
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(symbol, "@"), symbol);
-	return frame_get(frames, FRAME_NATIVE, name);
+	return frame_get_at(naming->frames, naming->kind, name, place->file, place->line);
+}
+
+static void add_place(const struct source_place *place, bool is_inlined, void *data)
+{
+	struct naming *naming = data;
+
+	if (!is_inlined && naming->symbol)
+		naming->frame = get_frame(naming, naming->symbol, place);
+	else if (is_inlined && naming->inlined_count == INLINE_DEPTH_MAX)
+		naming->inlined[INLINE_DEPTH_MAX - 1] =
+			frame_get(naming->frames, FRAME_MARK, "[cut]");
+	else if (is_inlined)
+		naming->inlined[naming->inlined_count++] =
+			get_frame(naming, place->function ?: "[inlined]", place);
+}
+
+static const struct attachment_type dwarf_is_ignored = { sizeof(bool) };
+
+void native_ignore_dwarf(struct binary *binary)
+{
+	attachment_get(&binary->attachments, &dwarf_is_ignored, NULL);
+}
+
+static void name_code(struct naming *naming, struct binary *binary, u64 address)
+{
+	char name[FRAME_NAME_MAX + 2];
+
+	naming->symbol = native_function(binary, address, NULL);
+	if (naming->kind == FRAME_GO)
+		go_places_each(binary, address, add_place, naming);
+	else if (!attachment_find(&binary->attachments, &dwarf_is_ignored))
+		dwarf_places_each(binary, address, add_place, naming);
+	if (!naming->symbol) {
+		snprintf(name, sizeof(name), "[%s]", binary_name(binary));
+		naming->frame = frame_get(naming->frames, FRAME_UNKNOWN, name);
+	} else if (!naming->frame) {
+		naming->frame =
+			get_frame(naming, naming->symbol, &(struct source_place){ .file = "" });
+	}
+}
+
+/* The length of an indirect call on x86-64, which is ff, a ModRM byte, and what that asks for; or
+ * 0. */
+static size_t indirect_call_length(const u8 *bytes)
+{
+	u8 mode = bytes[1] >> 6, base = bytes[1] & 7;
+	size_t len = 2 + (mode != 3 && base == 4);
+
+	if (bytes[0] != 0xff || (bytes[1] >> 3 & 7) != 2)
+		return 0;
+	if (mode == 2 || (!mode && (base == 4 ? bytes[2] & 7 : base) == 5))
+		return len + 4;
+	return len + (mode == 1);
+}
+
+/* mov $SYS_rt_sigreturn, %rax; syscall */
+static const u8 sigreturn[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
+
+static bool is_in_sigreturn(const struct binary *binary, u64 address)
+{
+	u8 bytes[2 * sizeof(sigreturn)];
+
+	return binary->header.e_machine == EM_X86_64 &&
+	       binary_read(binary, address - sizeof(sigreturn), bytes, sizeof(bytes)) &&
+	       memmem(bytes, sizeof(bytes), sigreturn, sizeof(sigreturn));
+}
+
+static enum return_kind classify_return(const struct binary *binary, u64 address)
+{
+	u8 bytes[CALL_LENGTH_MAX + sizeof(sigreturn)];
+	const u8 *end = bytes + CALL_LENGTH_MAX;
+
+	if (binary->header.e_machine != EM_X86_64 ||
+	    !binary_read(binary, address - CALL_LENGTH_MAX, bytes, sizeof(bytes)))
+		return RETURN_FROM_CALL;
+	if (!memcmp(end, sigreturn, sizeof(sigreturn)))
+		return RETURN_FROM_SIGNAL;
+	for (size_t len = 2; len <= CALL_LENGTH_MAX; len++) {
+		if (indirect_call_length(end - len) == len)
+			return RETURN_FROM_CALL;
+	}
+	return end[-5] == X86_CALL ? RETURN_FROM_CALL : RETURN_WITHOUT_CALL;
+}
+
+static void free_cache(void *cache)
+{
+	map_free(cache);
+}
+
+const struct native_code *native_code(struct frames *frames, struct binary *binary, u64 address)
+{
+	static const struct attachment_type type = { sizeof(struct map), .free = free_cache };
+	static struct native_code without_memory;
+	struct map *cache = attachment_get(&binary->attachments, &type, binary);
+	struct native_code *code = cache ? map_find(cache, &address, sizeof(address)) : NULL;
+	struct naming naming;
+	struct go_frame go;
+	size_t size;
+
+	if (code) {
+		map_touch(cache, code);
+		return code;
+	}
+	go = go_frame_at(binary, address);
+	naming = (struct naming){ frames, go.role == GO_NONE ? FRAME_NATIVE : FRAME_GO };
+	name_code(&naming, binary, address);
+	size = naming.inlined_count * sizeof(void *);
+	if (cache && cache->len == CACHED_ADDRESSES_MAX)
+		map_remove(cache, map_oldest(cache));
+	code = cache ? map_add(cache, &address, sizeof(address), sizeof(*code) + size) : NULL;
+	if (!code) {
+		without_memory = (struct native_code){ .go = go, naming.frame };
+		return &without_memory;
+	}
+	*code = (struct native_code){ classify_return(binary, address + 1),
+				      is_in_sigreturn(binary, address), go, naming.frame,
+				      naming.inlined_count };
+	memcpy(code->inlined, naming.inlined, size);
+	return code;
 }
 
 /* libdw loads these sections whole. If the file has none, it loads all that follows the segment. */
@@ -86,12 +216,42 @@ static void free_cfi(void *data)
 	elf_end(cfi->elf);
 }
 
+static void read_debug_frame(void *copy, void *binary)
+{
+	static const char *const sections[] = { ".debug_frame", NULL };
+	struct binary *debug = NULL;
+
+	if (!dwarf_copy_open(copy, binary, sections) && (debug = debug_file_open(binary)))
+		dwarf_copy_open(copy, debug, sections);
+	binary_free(debug);
+	binary_forget(binary);
+}
+
+static void free_debug_frame(void *copy)
+{
+	dwarf_copy_close(copy);
+}
+
+static Dwarf_Frame *rules_at(Dwarf_CFI *rules, u64 address)
+{
+	Dwarf_Frame *frame;
+
+	return rules && !dwarf_cfi_addrframe(rules, address, &frame) ? frame : NULL;
+}
+
+static Dwarf_CFI *debug_frame(struct binary *binary)
+{
+	static const struct attachment_type type = { sizeof(struct dwarf_copy), read_debug_frame,
+						     free_debug_frame };
+	const struct dwarf_copy *copy = attachment_get(&binary->attachments, &type, binary);
+
+	return copy && copy->dwarf ? dwarf_getcfi(copy->dwarf) : NULL;
+}
+
 Dwarf_Frame *native_cfi(struct binary *binary, u64 address)
 {
 	static const struct attachment_type type = { sizeof(struct cfi), read_cfi, free_cfi };
 	const struct cfi *cfi = attachment_get(&binary->attachments, &type, binary);
-	Dwarf_Frame *frame;
 
-	return cfi && cfi->rules && !dwarf_cfi_addrframe(cfi->rules, address, &frame) ? frame :
-											NULL;
+	return rules_at(cfi ? cfi->rules : NULL, address) ?: rules_at(debug_frame(binary), address);
 }

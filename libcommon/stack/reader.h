@@ -18,7 +18,7 @@ struct native_frame {
 	struct binary *binary;	     /* NULL there, and in the vDSO */
 	u64 address;		     /* in @binary, at link time */
 	const struct frame *frame;   /* named by symbols or a perf map; or NULL */
-	bool has_cfi;		     /* .eh_frame covers it */
+	bool has_cfi;		     /* call frame information covers it */
 };
 
 /* One reader's state for one stack. What must last longer is attached to the file or process. */
@@ -27,12 +27,14 @@ struct runtime_walk {
 	struct binary *binary; /* the file that is_in() accepted */
 	struct frames *frames;
 	struct stack *stack;
-	u64 bias;     /* of @binary in the process */
-	u64 position; /* for the reader, such as its next interpreter frame; starts as 0 */
+	u64 bias;	 /* of @binary in the process */
+	u64 position;	 /* for the reader, such as its next interpreter frame; starts as 0 */
 	bool is_at_root; /* for finish(): the native frames have all been seen */
 };
 
 struct frame_reader {
+	bool is_compiled; /* the file holds the program itself, and is not its interpreter */
+
 	/* Whether the file holds the runtime. Asked for every stack, so it must be quick. */
 	bool (*is_in)(struct binary *binary);
 

@@ -2,18 +2,18 @@
 /*
  * Unwinds stack samples as they arrive, while the process's files and heap are still as they were.
  *
- * Each step uses the call frame information (CFI) in the file's .eh_frame if that covers the
- * instruction, which is right with or without frame pointers and in a prologue too. Code without
- * CFI, such as generated code, is unwound by the frame pointer.
+ * Each step uses the file's call frame information (CFI) if that covers the instruction, which is
+ * right with or without frame pointers and in a prologue too. Other code in a file is unwound by
+ * its epilogue if one is found, and the rest, such as generated code, by the frame pointer.
  */
 #include "stack/unwind.h"
 
+#include "stack/epilogue.h"
 #include "stack/interpreters.h"
 #include "stack/kernel.h"
 #include "stack/native.h"
 #include "stack/perfmap.h"
 
-#define X86_CALL 0xe8
 #define ARM64_BL 0x25
 
 struct unwinder {
@@ -26,6 +26,8 @@ struct unwinder {
 	/* For the stack that is being unwound. */
 	struct process *process;
 	struct cursor cursor;
+	bool is_from_cfi; /* the last step was by CFI, so the cursor is certain */
+	bool is_past_main;
 	struct stack stack;
 	const struct frame *stack_frames[STACK_FRAMES_MAX];
 	struct runtime_walk runtimes[FRAME_READERS_MAX]; /* one for each reader */
@@ -44,6 +46,14 @@ static struct native_frame locate(const struct unwinder *unwinder, u64 address)
 	return native;
 }
 
+/* NULL outside all files. */
+static const struct native_code *code_of(struct unwinder *unwinder,
+					 const struct native_frame *native)
+{
+	return native->binary ? native_code(&unwinder->frames, native->binary, native->address) :
+				NULL;
+}
+
 /* NULL for an address that is in no file and has no name. */
 static const struct frame *name_frame(struct unwinder *unwinder, const struct native_frame *native,
 				      u64 address)
@@ -51,7 +61,7 @@ static const struct frame *name_frame(struct unwinder *unwinder, const struct na
 	const char *name;
 
 	if (native->binary)
-		return native_name(&unwinder->frames, native->binary, native->address);
+		return code_of(unwinder, native)->frame;
 	if (native->region)
 		return frame_get(
 			&unwinder->frames, FRAME_NATIVE,
@@ -103,11 +113,34 @@ static bool step_out_of_leaf(struct unwinder *unwinder, const struct native_fram
 	return true;
 }
 
+/* A runtime's own file is left out: its generated code does not keep to the ABI. */
+static bool step_out_by_epilogue(struct unwinder *unwinder, const struct native_frame *native)
+{
+	struct cursor caller = unwinder->cursor;
+	const struct native_code *code;
+	struct native_frame call;
+
+	array_for_each(runtime, unwinder->runtimes) {
+		if (runtime->binary && runtime->binary == native->binary)
+			return false;
+	}
+	if (!native->binary ||
+	    !step_by_epilogue(&caller, native->binary, native->address + !caller.is_exact))
+		return false;
+	call = locate(unwinder, caller.ip - 1);
+	code = code_of(unwinder, &call);
+	if (!code || code->next == RETURN_WITHOUT_CALL)
+		return false;
+	unwinder->cursor = caller;
+	return true;
+}
+
 static enum step step_without_cfi(struct unwinder *unwinder, const struct native_frame *native)
 {
-	enum step step = step_out_of_leaf(unwinder, native) ?
-				 STEP_DONE :
-				 step_by_frame_pointer(&unwinder->cursor);
+	enum step step =
+		step_out_by_epilogue(unwinder, native) || step_out_of_leaf(unwinder, native) ?
+			STEP_DONE :
+			step_by_frame_pointer(&unwinder->cursor);
 
 	/* No thread begins in generated code; there the register just happened to be 0. */
 	return step == STEP_AT_ROOT && !native->region ? STEP_FAILED : step;
@@ -116,6 +149,11 @@ static enum step step_without_cfi(struct unwinder *unwinder, const struct native
 /* False if nothing suggests that this is code, which means that the last step went wrong. */
 static bool push_frames(struct unwinder *unwinder, const struct native_frame *native)
 {
+	const struct native_code *code = code_of(unwinder, native);
+
+	/* What was inlined is inside the function, and so inside any script that it runs. */
+	for (size_t i = 0; code && i < code->inlined_count; i++)
+		stack_push(&unwinder->stack, code->inlined[i]);
 	array_for_each(runtime, unwinder->runtimes) {
 		if (runtime->binary && runtime->reader->read(runtime, native))
 			return true;
@@ -137,7 +175,40 @@ static enum step step_out(struct unwinder *unwinder, const struct native_frame *
 		    runtime->reader->step(runtime, native, &unwinder->cursor, &step))
 			return step;
 	}
+	unwinder->is_from_cfi = cfi;
 	return cfi ? step_by_cfi(&unwinder->cursor, cfi) : step_without_cfi(unwinder, native);
+}
+
+/*
+ * makecontext() and its like begin a stack with the address of a function, as if that had called.
+ * It is the outermost frame.
+ */
+static bool push_planted_frame(struct unwinder *unwinder)
+{
+	struct native_frame native = locate(unwinder, unwinder->cursor.ip);
+	Dwarf_Frame *cfi = native.binary ? native_cfi(native.binary, native.address) : NULL;
+	Dwarf_Addr start = 0;
+
+	if (!cfi)
+		return false;
+	dwarf_frame_info(cfi, &start, NULL, NULL);
+	free(cfi);
+	if (start == native.address)
+		stack_push(&unwinder->stack, code_of(unwinder, &native)->frame);
+	return start == native.address;
+}
+
+/* Go's frames are left to its reader, because its CFI does not know where it switches stacks. */
+static Dwarf_Frame *find_cfi(struct unwinder *unwinder, const struct native_frame *native,
+			     u64 address)
+{
+	if (!native->binary)
+		return native->region ?
+			       vdso_cfi(&unwinder->kernel_symbols, native->region->start, address) :
+			       NULL;
+	return code_of(unwinder, native)->go.role == GO_NONE ?
+		       native_cfi(native->binary, native->address) :
+		       NULL;
 }
 
 static enum step push_and_step(struct unwinder *unwinder)
@@ -145,15 +216,31 @@ static enum step push_and_step(struct unwinder *unwinder)
 	/* A call may be the last instruction of its function, so look before the return address. */
 	u64 address = unwinder->cursor.ip - !unwinder->cursor.is_exact;
 	struct native_frame native = locate(unwinder, address);
-	Dwarf_Frame *cfi = native.binary ? native_cfi(native.binary, native.address) : NULL;
+	const struct native_code *code = code_of(unwinder, &native);
+	enum return_kind kind = code && !unwinder->cursor.is_exact ? code->next : RETURN_FROM_CALL;
 	enum step step = STEP_FAILED;
+	Dwarf_Frame *cfi;
 
+	if (kind == RETURN_FROM_SIGNAL ||
+	    (code && unwinder->cursor.is_exact && code->is_in_sigreturn)) {
+		stack_push(&unwinder->stack,
+			   frame_get(&unwinder->frames, FRAME_NATIVE, "[signal]"));
+		return step_by_signal_context(&unwinder->cursor);
+	}
+	if (kind == RETURN_WITHOUT_CALL && unwinder->is_from_cfi && push_planted_frame(unwinder))
+		return STEP_AT_ROOT;
+	cfi = find_cfi(unwinder, &native, address);
 	native.frame = name_frame(unwinder, &native, address);
 	native.has_cfi = cfi;
+	unwinder->is_from_cfi = false;
+	unwinder->is_past_main |= code && streq(code->frame->function, "main");
 	if (push_frames(unwinder, &native))
 		step = step_out(unwinder, &native, cfi);
 	free(cfi);
-	return step;
+	/* What calls main() never returns, so without CFI it has no epilogue to go by. */
+	return step == STEP_FAILED && code && !native.has_cfi && unwinder->is_past_main ?
+		       STEP_AT_ROOT :
+		       step;
 }
 
 static void begin_walk(struct unwinder *unwinder, struct runtime_walk *runtime)
@@ -161,6 +248,9 @@ static void begin_walk(struct unwinder *unwinder, struct runtime_walk *runtime)
 	*runtime =
 		(struct runtime_walk){ runtime->reader, NULL, &unwinder->frames, &unwinder->stack };
 	runtime->binary = runtime_file(unwinder->process, runtime->reader, &runtime->bias);
+	/* An interpreter's own lines and inlined functions would bury those of its scripts. */
+	if (runtime->binary && !runtime->reader->is_compiled)
+		native_ignore_dwarf(runtime->binary);
 }
 
 static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *sample)
@@ -171,6 +261,7 @@ static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *
 	for (size_t i = 0; i < FRAME_READERS_MAX && unwinder->runtimes[i].reader; i++)
 		begin_walk(unwinder, &unwinder->runtimes[i]);
 	cursor_init(&unwinder->cursor, sample);
+	unwinder->is_from_cfi = unwinder->is_past_main = false;
 	while (step == STEP_DONE && unwinder->stack.end != STACK_CUT)
 		step = push_and_step(unwinder);
 	array_for_each(runtime, unwinder->runtimes) {

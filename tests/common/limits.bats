@@ -36,6 +36,10 @@ expressions() {
 		Distinct source lines|FRAME_PLACES_MAX
 		Distinct functions|FRAMES_MAX
 		Their names together|FRAME_NAMES_BYTES
+		Inlined functions at one address|INLINE_DEPTH_MAX
+		DWARF read for the lines of one file|DWARF_COPY_MAX
+		The same, of all files|ALL_DWARF_COPIES_MAX
+		Symbols in .gnu_debugdata|DEBUG_DATA_MAX
 		Symbols of one file or perf map|TABLE_BYTES_MAX
 		Symbols of all files|ALL_TABLES_BYTES_MAX
 		Waiting threads and goroutines|WAITERS_MAX

@@ -26,8 +26,8 @@ assert_stacks() {
 	start_tool probesnoop -p "$TARGET" step-start --stack
 	ask_target "fire 1"
 	stop_tool
-	assert_line --index 2 '        step'
-	assert_line --index 3 '        fire'
+	assert_line --index 2 --regexp '^        step [^ ]*/work\.c:[0-9]+$'
+	assert_line --index 3 --regexp '^        fire [^ ]*/work\.c:[0-9]+$'
 }
 
 @test "spanlat gives that of a span's end, also with counters" {

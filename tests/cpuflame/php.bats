@@ -24,7 +24,7 @@ frame() {
 assert_split() {
 	local main heavy light
 
-	main="^php;[^;]*;__libc_start_main;.*;zend_execute$(frame '\{main\}' 'calls the function')"
+	main="^php;[^;]*;__libc_start_main[ ;].*;zend_execute$(frame '\{main\}' 'calls the function')"
 	heavy=$main$(frame split 'calls heavy')$1
 	light=$main$(frame split 'calls light')$2
 	assert_share "$heavy" "$heavy|$light" 70 80

@@ -35,7 +35,7 @@ at() {
 assert_split_by_line() {
 	local callers heavy light
 
-	callers=";__libc_start_main;.*$(at '<main>' main)$(at split split)$(at repeat repeat)"
+	callers=";__libc_start_main[ ;].*$(at '<main>' main)$(at split split)$(at repeat repeat)"
 	heavy=$callers$(at 'block in split' call-heavy)$("${1:-at}" heavy heavy)
 	light=$callers$(at 'block in split' call-light)$("${1:-at}" light light)
 	profile main --lines

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A whole file: its notes, symbols, imports and code. */
+/* A whole file: its notes, symbols, imports, code, lines and frames. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +11,8 @@
 #include "probe/inlined.h"
 #include "probe/known.h"
 #include "probe/symbols.h"
+#include "stack/epilogue.h"
+#include "stack/native.h"
 
 static int visit(const struct symbol *symbol, void *last)
 {
@@ -21,11 +23,23 @@ static int visit(const struct symbol *symbol, void *last)
 	return 0;
 }
 
+static void read_frame(struct binary *binary, struct frames *frames, u64 address)
+{
+	static struct sample sample;
+	struct cursor cursor;
+
+	assert(native_code(frames, binary, address)->inlined_count <= INLINE_DEPTH_MAX);
+	free(native_cfi(binary, address));
+	cursor_init(&cursor, &sample);
+	assert(!step_by_epilogue(&cursor, binary, address)); /* the sample has no stack */
+}
+
 static void read_all(struct binary *binary)
 {
 	struct function_edges edges;
 	struct operands operands;
 	struct symbol last = {};
+	struct frames frames = {};
 	addresses_t calls = {};
 
 	usdt_load(binary);
@@ -48,6 +62,8 @@ static void read_all(struct binary *binary)
 	function_find_edges(binary, last.address, last.size, &edges);
 	assert(edges.returns.len <= FUNCTION_RETURNS_MAX);
 	vec_free(&edges.returns);
+	read_frame(binary, &frames, last.address + last.size / 2);
+	frames_free(&frames);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# Stacks of C and Go, with their lines and inlined functions, against those of gdb and Go's profiler.
+# shellcheck disable=SC2030,SC2031,SC2154 # Each test has its own variables, from helpers.bash.
+
+load ../lib/helpers
+
+STACKS=$ROOT/tests/fixtures/stacks
+
+setup() {
+	require_tracing
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# build [FLAG...]: builds ./app from native.c.
+build() {
+	"${COMPILER:-cc}" -O2 -g -D_GNU_SOURCE "$@" -o app "$STACKS/native.c"
+}
+
+# profile WAY [OPTION...]
+profile() {
+	run -0 --separate-stderr cpuflame -F 999 --format folded "${@:2}" -- ./app "$1"
+}
+
+# assert_share PART WHOLE LEAST: at least that percentage of the samples that match WHOLE match PART.
+assert_share() {
+	local part whole
+
+	whole=$(grep -E -- "$2" <<<"$output" | awk '{ sum += $NF } END { print sum + 0 }')
+	part=$(grep -E -- "$2" <<<"$output" | grep -E -- "$1" | awk '{ sum += $NF } END { print sum + 0 }')
+	((whole >= 10 && part * 100 >= $3 * whole)) || fail "$part of $whole samples match '$1': $output"
+}
+
+# The distinct lists of spin's callers in $output.
+callers() {
+	sed -nE 's/^app;(.*);(main\.)?spin[ ;].*/\1/p' <<<"$output" | sort -u
+}
+
+# The C library's functions have aliases, so only the number and order of its frames are compared.
+own_frames() {
+	awk -F ';' '{ for (i = 1; i <= NF; i++) print $i ~ /native\.c:/ ? $i : "-" }'
+}
+
+assert_as_gdb() {
+	local expected
+
+	expected=$(gdb -batch -nx -x "$STACKS/backtrace.py" --args ./app "$1" 2>&1 | sed -n 's/^callers: //p')
+	assert_regex "$expected" ';work [^;]*:[0-9]+;outer [^;]*:[0-9]+;inner [^;]*:[0-9]+$'
+	profile "$1" --lines
+	assert_equal "$(callers | own_frames)" "$(own_frames <<<"$expected")"
+	assert_share '^app;[^[]|^app;\[libc' ';spin ' 100
+}
+
+@test "callers, their lines and inlined functions are gdb's, on every kind of stack" {
+	local way
+
+	build
+	for way in qsort signal makecontext clone thread; do
+		assert_as_gdb "$way"
+	done
+}
+
+@test "so they are with only .debug_frame, from clang, and in DWARF 4" {
+	COMPILER=clang build -gdwarf-4 -fno-asynchronous-unwind-tables
+	assert_as_gdb call
+}
+
+@test "so they are from a compressed debug file that shares entries through dwz" {
+	build -fno-asynchronous-unwind-tables
+	cp app twin
+	dwz -m common.debug app twin
+	objcopy --only-keep-debug --compress-debug-sections app app.debug
+	objcopy --strip-all --add-gnu-debuglink=app.debug app
+	assert_as_gdb call
+}
+
+@test "without --lines, a native frame's name is only its function" {
+	build
+	profile call
+	assert_share ';main;work;outer;inner;spin[ ;]' ';spin' 100
+}
+
+@test "functions are named from .gnu_debugdata" {
+	build
+	objcopy --only-keep-debug app symbols
+	strip --strip-debug symbols
+	xz symbols
+	objcopy --strip-all --add-section .gnu_debugdata=symbols.xz app
+	profile call
+	assert_share '^app;_start;.*;main;work;spin[ ;]' ';spin' 100
+}
+
+@test "musl, which has neither unwinding tables nor frame pointers, loses no caller" {
+	[[ $(uname -m) == x86_64 ]] || skip "epilogues are read on x86-64 only"
+	COMPILER=musl-gcc build
+	profile qsort
+	assert_share '^app;[^;]*libc[^;]*;main;.*qsort.*;compare;work;outer;inner;spin' ';spin' 100
+	profile signal
+	assert_share ';main;interrupt;raise;[^;]*;\[signal\];on_signal;work;' ';spin' 100
+	profile memset
+	assert_share ';main;fill[ ;]' . 90
+}
+
+@test "go: callers, their lines and inlined functions are those of Go's profiler, when stripped too" {
+	local expected
+
+	CGO_ENABLED=0 go build -ldflags='-s -w' -o app "$STACKS/runtime.go"
+	./app inline expected.pprof
+	# Go's profiler leaves out goexit, which is the outermost frame of every goroutine.
+	expected=$("$PYTHON" "$STACKS/go_callers.py" < <(go tool pprof -raw -symbolize=none expected.pprof))
+	assert_regex "$expected" ';main.inline [^;]*;main.outer [^;]*;main.inner [^;]*:[0-9]+$'
+	profile inline --lines
+	assert_equal "$(callers | sed 's/^runtime.goexit [^;]*;//')" "$expected"
+}
+
+@test "go: work on the system stack is under the goroutine's function" {
+	CGO_ENABLED=0 go build -ldflags='-s -w' -o app "$STACKS/runtime.go"
+	profile grow
+	assert_share '^app;runtime.goexit;main.grow.func1;(main.recurse;)+runtime.morestack;' \
+		'runtime.morestack;.*copystack' 90
+	profile trace
+	assert_share '^app;runtime.goexit;runtime.main;main.main;main.trace;runtime.Callers;runtime.callers;runtime.systemstack;' \
+		';runtime.callers.func1' 97
+}
+
+@test "go: C code is under the Go function that called it" {
+	CGO_ENABLED=1 CC=cc go build -o app "$STACKS"/{runtime,cgo}.go
+	profile cgo
+	assert_share ';main.main;main.callC;main._Cfunc_in_c[^;]*;runtime.cgocall;runtime.asmcgocall[^;]*;.*in_c;count_up' \
+		';count_up' 99
+}
