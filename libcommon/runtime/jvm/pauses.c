@@ -54,8 +54,7 @@ static const struct hook ends[] = {
 	{ RESUME, NULL, "_ZN14RuntimeService20record_safepoint_endE*" },
 };
 
-/* The functions that collect during a safepoint, in any release, with the kinds that probes give.
- */
+/* The functions that collect during a safepoint, in any release. The kinds match the probes'. */
 static const struct phase {
 	const char *symbol;
 	enum certainty certainty;
