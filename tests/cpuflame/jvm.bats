@@ -97,6 +97,15 @@ assert_split() {
 	assert_share '^worker;[^[].*;java\.lang\.Thread\.run Thread\.java.*;Split\.spin' '^worker;.*Split\.spin' 99 100
 }
 
+@test "jvm: a blocked thread shows its Java frames" {
+	start_split
+	start_tool cpuflame -p "$TARGET" --off-cpu --lines --format folded
+	ask_target "sleep 100"
+	stop_tool
+	assert_share "^java;[^[].*;$(at main run);$(at run sleep);java\.lang\.Thread\.sleep .*;JVM_Sleep.*_\[k\]" ';JVM_Sleep' 100 100
+	assert_share '^(\[idle\];)?Finalizer;(\[idle\];)?[^[].*FinalizerThread\.run .*;JVM_MonitorWait;' '(^|;)Finalizer;' 100 100
+}
+
 @test "--stack shows Java frames, of a thread that is about to block" {
 	start_split
 	start_tool probesnoop -p "$TARGET" --json --stack hotspot:thread__sleep__begin
