@@ -91,6 +91,15 @@ assert_split_by_line() {
 	assert_share '^php;\[cut\](;[^;]*descend [^;]*){255};[^;]*Cart::light' 'Cart::light' 100 100
 }
 
+@test "php: a compiled regular expression has its PHP callers, and no invented ones" {
+	local callers
+
+	callers="$(frame '\{main\}' 'calls the function')$(frame search 'calls preg_match')"
+	start_target php -n "$WORK"
+	profile "search 400" --lines
+	assert_share "^php;\\[broken\\]$callers(;preg_match_.j.)?;\\[unknown\\]( |;[^;]*_.k.)" ';\[unknown\]( |;[^;]*_.k.)' 100 100
+}
+
 @test "php: a wait has the line that it began on" {
 	start_target php -n "$WORK"
 	profile "nap 200" --lines --off-cpu

@@ -102,6 +102,12 @@ static bool is_fiber_entry(const struct runtime_walk *walk, const struct native_
 	       streq(native->frame->function, "make_fcontext");
 }
 
+/* A compiled regular expression keeps data in the frame pointer, which can look like a chain. */
+static bool is_regex(const struct native_frame *native)
+{
+	return !native->region && !native->frame && native->cursor->sample->script_count;
+}
+
 static bool step(struct runtime_walk *walk, const struct native_frame *native,
 		 struct cursor *cursor, enum step *result)
 {
@@ -109,6 +115,8 @@ static bool step(struct runtime_walk *walk, const struct native_frame *native,
 		*result = step_out_of_compiled(walk->binary, cursor);
 	else if (is_fiber_entry(walk, native))
 		*result = STEP_AT_ROOT;
+	else if (is_regex(native))
+		*result = STEP_FAILED;
 	else
 		return false;
 	return true;
