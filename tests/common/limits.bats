@@ -31,6 +31,11 @@ expressions() {
 		Kernel frames|SAMPLE_KERNEL_DEPTH
 		A Python function's line table|LINE_TABLE_MAX
 		A frame's name|FRAME_NAME_MAX
+		JavaScript functions in one compiled frame|V8_CALLS_MAX
+		Machine code of a JavaScript function|CODE_BYTES_MAX
+		Its bytecode, or its table of positions|POSITION_BYTES_MAX
+		Characters of a JavaScript file|SOURCE_CHARACTERS_MAX
+		Its lines|SOURCE_LINES_MAX
 		PHP frames in a stack|SAMPLE_SCRIPT_FRAMES_MAX
 		A demangled C++ or Rust name|DEMANGLED_MAX - 1
 		Distinct source lines|FRAME_PLACES_MAX

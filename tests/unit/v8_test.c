@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The names of JavaScript functions, from a heap that is whole, on the move, or damaged. */
+/* The names and lines of JavaScript functions, from a heap that is whole, on the move, or damaged.
+ */
 #include "unit.h"
 
-#include "runtime/v8/heap.h"
+#include "runtime/v8/lines.h"
+#include "runtime/v8/names.h"
+#include "runtime/v8/positions.h"
 
 #define BASE 0x10000
 #define OBJECT_WORDS 8
@@ -14,6 +17,7 @@ enum type {
 	TYPE_SHARED = 128,
 	TYPE_SCOPE,
 	TYPE_SCRIPT,
+	TYPE_BYTES,
 };
 
 enum object {
@@ -27,6 +31,9 @@ enum object {
 	SCRIPT,
 	NAME,
 	PATH,
+	SOURCE,
+	BYTES_MAP,
+	TABLE,
 	OBJECTS
 };
 
@@ -52,6 +59,9 @@ static const struct v8_layout layout = {
 	.sliced_tag = 3,
 	.thin_tag = 5,
 	.one_byte_tag = TYPE_ONE_BYTE,
+	.script_source = 24,
+	.byte_array_types = { TYPE_BYTES },
+	.release.position_flags = 1,
 };
 
 static const u64 whole[OBJECTS][OBJECT_WORDS] = {
@@ -62,7 +72,10 @@ static const u64 whole[OBJECTS][OBJECT_WORDS] = {
 	[SCRIPT_MAP] = { 0, TYPE_SCRIPT },
 	[SHARED] = { POINTER(SHARED_MAP), POINTER(SCOPE), POINTER(SCRIPT) },
 	[SCOPE] = { POINTER(SCOPE_MAP), 0, POINTER(NAME) },
-	[SCRIPT] = { POINTER(SCRIPT_MAP), POINTER(PATH) },
+	[SCRIPT] = { POINTER(SCRIPT_MAP), POINTER(PATH), 0, POINTER(SOURCE) },
+	[SOURCE] = { POINTER(STRING_MAP) },
+	[BYTES_MAP] = { 0, TYPE_BYTES },
+	[TABLE] = { POINTER(BYTES_MAP) },
 	[NAME] = { POINTER(STRING_MAP), 1, 'f' },
 	[PATH] = { POINTER(STRING_MAP), 1, 'p' },
 };
@@ -83,8 +96,8 @@ static bool read_memory(u64 address, void *to, size_t size)
 /* Puts the heap right again afterwards. */
 static const struct frame *read_function(void)
 {
-	struct v8_heap heap = { &layout, .read = read_memory };
-	const struct frame *frame = v8_frame(&heap, &frames, (u64[]){ POINTER(SHARED), 0 });
+	struct v8_heap heap = { &layout, .memory.read = read_memory };
+	const struct frame *frame = v8_function(&heap, &frames, POINTER(SHARED));
 
 	v8_heap_free(&heap);
 	memcpy(memory, whole, sizeof(memory));
@@ -132,6 +145,39 @@ TEST(a_damaged_heap_gives_a_name_of_bounded_length_or_none)
 	}
 }
 
+TEST(every_kind_of_line_end_counts_once_from_the_first_line_of_the_script)
+{
+	static const char source[] = "a\nb\r\nc\rd";
+	static const u32 lines[] = { 11, 11, 12, 12, 12, 13, 13, 14, 14, 0 };
+	struct v8_heap heap = { &layout, .memory.read = read_memory };
+
+	memory[SCRIPT][2] = 10ULL << 32;
+	memory[SOURCE][1] = strlen(source);
+	memcpy(&memory[SOURCE][2], source, sizeof(source));
+	for (u32 i = 0; i < ARRAY_SIZE(lines); i++)
+		assert_int_equal(v8_line(&heap, POINTER(SCRIPT), i), lines[i]);
+	assert_int_equal(v8_line(&heap, POINTER(SHARED), 0), 0);
+	v8_heap_free(&heap);
+	memcpy(memory, whole, sizeof(memory));
+}
+
+TEST(code_has_the_position_of_the_last_entry_that_is_not_after_it)
+{
+	/* Code 4 is at 100, and code 10 at 97; each is stored plus one. */
+	static const u8 table[] = { 10, 0x94, 3, 13, 11 };
+	struct v8_heap heap = { &layout, .memory.read = read_memory };
+
+	memory[TABLE][1] = (u64)sizeof(table) << 32;
+	memcpy(&memory[TABLE][2], table, sizeof(table));
+	assert_int_equal(v8_position_at(&heap, POINTER(TABLE), 3).offset, 0);
+	assert_int_equal(v8_position_at(&heap, POINTER(TABLE), 4).offset, 101);
+	assert_int_equal(v8_position_at(&heap, POINTER(TABLE), 9).offset, 101);
+	assert_int_equal(v8_position_at(&heap, POINTER(TABLE), 10).offset, 98);
+	memory[TABLE][1] -= 1ULL << 32;
+	assert_int_equal(v8_position_at(&heap, POINTER(TABLE), 10).offset, 0);
+	memcpy(memory, whole, sizeof(memory));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +185,9 @@ int main(void)
 		cmocka_unit_test(a_name_that_has_moved_is_unknown_and_not_anonymous),
 		cmocka_unit_test(a_string_that_contains_itself_is_unknown),
 		cmocka_unit_test(a_damaged_heap_gives_a_name_of_bounded_length_or_none),
+		cmocka_unit_test(
+			every_kind_of_line_end_counts_once_from_the_first_line_of_the_script),
+		cmocka_unit_test(code_has_the_position_of_the_last_entry_that_is_not_after_it),
 	};
 
 	memcpy(memory, whole, sizeof(memory));

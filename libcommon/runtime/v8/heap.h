@@ -1,27 +1,57 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Reads the names of JavaScript functions from a process's V8 heap. The heap is untrusted and moves
- * while we read, so every object's type is checked, every length is bounded, and any doubt gives no
- * name.
+ * Reads objects from a process's V8 heap. The heap is untrusted and moves while we read, so every
+ * object's type is checked, every length is bounded, and any doubt gives no result.
  */
 #pragma once
 
+#include "process/memory.h"
 #include "runtime/v8/layout.h"
-#include "stack/frame.h"
+#include "util/map.h"
+
+#define V8_WORD 8
+#define V8_ARRAY_DATA 16 /* an array has its map and its length before that */
 
 /* One process's heap. */
 struct v8_heap {
 	const struct v8_layout *layout;
-	pid_t pid;
-	bool (*read)(u64 address, void *to, size_t size); /* for tests, in place of the process */
+	struct memory memory;
 
-	/* Private; they start as zeroes. */
-	struct map names;   /* a cache, by the address of a SharedFunctionInfo */
-	unsigned int parts; /* strings visited for the current name */
+	/* Caches; they start as zeroes. */
+	struct map names;   /* by the address of a SharedFunctionInfo */
+	struct map scripts; /* their lines, by the address of a Script */
+	struct map places;  /* by struct v8_place */
+	size_t line_count;  /* in @scripts */
 };
 
-/* The function of which BPF read @function_words (see bpf/runtime/words.h), or NULL. */
-const struct frame *v8_frame(struct v8_heap *heap, struct frames *frames,
-			     const u64 *function_words);
+/* A pointer to an object is its address plus one. A small integer is in the high half. */
+static inline bool v8_is_object(u64 word)
+{
+	return (word & 7) == 1;
+}
 
-void v8_heap_free(void *heap);
+static inline bool v8_is_string(const struct v8_heap *heap, int type)
+{
+	return type >= 0 && type < heap->layout->first_nonstring_type;
+}
+
+bool v8_read(const struct v8_heap *heap, u64 object, s64 offset, void *to, size_t size);
+
+/* 0, which is no object, if it cannot be read. */
+u64 v8_word(const struct v8_heap *heap, u64 object, s64 offset);
+
+/* The instance type, or -1. A moved object gives -1, as its first word is a forwarding address. */
+int v8_type(const struct v8_heap *heap, u64 object);
+
+/* The type of the objects that have @map as their first word, or -1. */
+int v8_type_in_map(const struct v8_heap *heap, u64 map);
+
+/* The length of an array of any kind. */
+u32 v8_length(const struct v8_heap *heap, u64 array);
+
+/* An element of an array of pointers, weak or strong; or 0. */
+u64 v8_element(const struct v8_heap *heap, u64 array, u32 index);
+
+bool v8_is_byte_array(const struct v8_heap *heap, u64 object);
+
+void v8_heap_free(void *data);
