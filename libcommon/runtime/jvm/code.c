@@ -11,7 +11,7 @@
 
 #include "runtime/jvm/method.h"
 
-#define SITES_CACHED 16384
+#define SITES_CACHED 4096
 #define SEGMENT_IS_FREE 0xff
 #define SEGMENT_HOPS_MAX 1024
 #define BLOB_NAME_SIZE 64
@@ -146,6 +146,8 @@ static enum jvm_code classify(const char *name)
 		return JVM_INTERPRETER;
 	if (streq(name, "I2C/C2I adapters"))
 		return JVM_ADAPTER;
+	if (streq(name, "flush_icache_stub"))
+		return JVM_CACHE_FLUSH;
 	if (streq(name, "SafepointBlob"))
 		return JVM_SAFEPOINT_STUB;
 	return starts_with(name, "StubRoutines") ? JVM_ROUTINE : JVM_STUB;

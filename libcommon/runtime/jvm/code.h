@@ -13,6 +13,7 @@ enum jvm_code {
 	JVM_ADAPTER,	    /* moves arguments between interpreted and compiled code */
 	JVM_SAFEPOINT_STUB, /* interrupts compiled code, as a signal would */
 	JVM_ROUTINE,	    /* such as an array copy or a cipher; most use a frame pointer */
+	JVM_CACHE_FLUSH,    /* has no frame, and is called by the JVM's C++ */
 	JVM_STUB,	    /* any other */
 };
 

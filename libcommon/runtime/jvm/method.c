@@ -8,7 +8,7 @@
 
 #include "util/clock.h"
 
-#define METHODS_CACHED 4096
+#define METHODS_CACHED 2048
 #define CACHE_LIFETIME (NS_PER_SEC / 2)
 #define LINE_ENTRIES_MAX 16384
 #define BODY_HAS_LINES 1

@@ -56,7 +56,7 @@ static bool is_caller(struct jvm *jvm, const struct cursor *cursor, u64 ip, u64 
 	       jvm_heap_of(jvm, cursor_strip_signature(next));
 }
 
-/* The JVM's C++ calls a few stubs, always through a pointer. */
+/* The JVM's C++ calls a few routines, always through a pointer. */
 static bool is_native_caller(struct jvm *jvm, u64 ip)
 {
 	u64 target;
@@ -221,6 +221,9 @@ static bool leave_stub(struct jvm *jvm, const struct jvm_site *site, struct curs
 
 	if (site->code == JVM_CALL_STUB)
 		return pop_frame(cursor, fp + 2 * WORD);
+	if (site->code == JVM_CACHE_FLUSH)
+		return cursor->is_exact && cursor_leaf_return(cursor, &ip) &&
+		       move_to(cursor, ip, HAS_LINK_REGISTER ? sp : sp + WORD, fp);
 	if (!cursor->is_exact && site->frame_size)
 		return pop_frame(cursor, sp + site->frame_size);
 	/* No call leads to the stub that stands for a virtual thread's frames on the heap. */
@@ -235,12 +238,8 @@ static bool leave_stub(struct jvm *jvm, const struct jvm_site *site, struct curs
 	     (is_native_caller(jvm, stack_word(cursor, fp + WORD)) && fp == sp &&
 	      pop_frame(cursor, fp + 2 * WORD))))
 		return true;
-	if (find_call_of(jvm, site, cursor))
-		return true;
-	if (site->frame_size)
-		return leave_fixed_frame(jvm, site, cursor);
-	return cursor->is_exact && cursor_leaf_return(cursor, &ip) && is_native_caller(jvm, ip) &&
-	       move_to(cursor, ip, HAS_LINK_REGISTER ? sp : sp + WORD, fp);
+	return find_call_of(jvm, site, cursor) ||
+	       (site->frame_size && leave_fixed_frame(jvm, site, cursor));
 }
 
 static bool step_site(struct jvm *jvm, struct cursor *cursor, struct stack *stack)
