@@ -52,6 +52,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;
+	unsigned long sas_ss_sp;
 };
 
 #pragma clang attribute pop
@@ -76,6 +77,7 @@ int describe_tasks(struct task_view *view)
 	view->thread_pid_at = bpf_core_field_offset(task->thread_pid);
 	view->signal_at = bpf_core_field_offset(task->signal);
 	view->thread_pointer_at = bpf_core_field_offset(task->THREAD_POINTER);
+	view->signal_stack_at = bpf_core_field_offset(task->sas_ss_sp);
 	view->level_at = bpf_core_field_offset(pid->level);
 	view->number_at = upid_at + bpf_core_field_offset(struct upid, nr);
 	view->namespace_at = namespace_at;

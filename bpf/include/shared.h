@@ -19,6 +19,7 @@ struct task_view {
 	__u32 pid_at, tgid_at, comm_at, group_leader_at, thread_pid_at,
 		signal_at;	 /* offsets in struct task_struct */
 	__u32 thread_pointer_at; /* likewise: where its thread-local storage is noted */
+	__u32 signal_stack_at;	 /* likewise: the address of its sigaltstack(), and then the size */
 	__u32 level_at, number_at, namespace_at; /* in struct pid */
 	__u32 live_at, flags_at, exec_task_at;	 /* in struct signal_struct */
 };

@@ -17,6 +17,13 @@
 #define STACK_SPAN (8 << 20)
 #define SAVED_WORDS_SEARCHED 32
 
+/* The kernel puts an aligned ucontext_t below the vector registers, at the top of a signal stack.
+ */
+#define CONTEXT_ALIGNMENT 16
+#define CONTEXT_PLACES_SEARCHED 1024
+#define CONTEXT_STACK_AT 16 /* uc_stack */
+#define X86_CONTEXT_SP_AT 160
+
 static __always_inline bool peek(void *task, __u64 *to, __u64 from)
 {
 	return read_user(task, to, sizeof(*to), from);
@@ -112,6 +119,7 @@ static __always_inline struct sample *sample_reserve(void *task, __u64 from, __u
 
 	if (!sample)
 		return NULL;
+	sample->interrupted_size = 0;
 	sample->is_cut = size > room;
 	barrier_var(size);
 	if (size > room)
@@ -156,12 +164,70 @@ __verified_once int sample_walk_interpreter(struct sample *sample)
 	return 0;
 }
 
+struct signal_stack {
+	__u64 base, size;
+	__u64 context; /* the address of the ucontext_t, once it is found */
+};
+
+static __attribute__((unused)) long find_context(__u32 step, struct signal_stack *stack)
+{
+	__u64 at = ((stack->base + stack->size) & -CONTEXT_ALIGNMENT) -
+		   (__u64)step * CONTEXT_ALIGNMENT;
+	__u64 saved[3]; /* a stack_t */
+
+	if (!read_user(NULL, saved, sizeof(saved), at + CONTEXT_STACK_AT) ||
+	    saved[0] != stack->base || saved[2] != stack->size ||
+	    at + X86_CONTEXT_SP_AT >= stack->base + stack->size)
+		return 0;
+	stack->context = at;
+	return 1;
+}
+
+/* If @sp is on the thread's signal stack, the stack pointer that the signal interrupted; or 0. */
+__verified_once long interrupted_sp(__u64 sp)
+{
+#ifdef __TARGET_ARCH_x86
+	struct signal_stack stack = {
+		current_field(__u64, env.tasks.signal_stack_at),
+		current_field(__u64, env.tasks.signal_stack_at + sizeof(__u64)),
+	};
+
+	if (sp - stack.base >= stack.size)
+		return 0;
+	bpf_loop(CONTEXT_PLACES_SEARCHED, find_context, &stack, 0);
+	if (stack.context && peek(NULL, &sp, stack.context + X86_CONTEXT_SP_AT))
+		return (long)sp;
+#endif
+	return 0;
+}
+
+static __always_inline struct sample *sample_copy_both(__u64 from, __u64 interrupted)
+{
+	__u64 size = (__u32)stack_extent(from);
+	struct sample *sample = sample_reserve(
+		NULL, from, size < SAMPLE_INTERRUPTED_AT ? size : SAMPLE_INTERRUPTED_AT,
+		SAMPLE_BYTES_MAX);
+
+	if (!sample)
+		return NULL;
+	size = (__u32)stack_extent(interrupted);
+	barrier_var(size);
+	if (size > SAMPLE_BYTES_MAX - SAMPLE_INTERRUPTED_AT)
+		size = SAMPLE_BYTES_MAX - SAMPLE_INTERRUPTED_AT;
+	sample->interrupted_sp = interrupted;
+	if (read_user(NULL, sample->stack + SAMPLE_INTERRUPTED_AT, size, interrupted))
+		sample->interrupted_size = size;
+	return sample;
+}
+
 /* Returns a sample with the user stack filled in, for bpf_ringbuf_submit(); or NULL. */
 static __always_inline struct sample *sample_take(__u64 time)
 {
 	void *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	__u64 from = kernel_field(__u64, registers, REGISTER_SP * sizeof(__u64));
-	struct sample *sample = sample_copy(NULL, from, stack_extent(from));
+	__u64 interrupted = interrupted_sp(from);
+	struct sample *sample = interrupted ? sample_copy_both(from, interrupted) :
+					      sample_copy(NULL, from, stack_extent(from));
 
 	if (!sample)
 		return NULL;

@@ -11,6 +11,9 @@
 #define SAMPLE_SCRIPT_FRAMES_MAX 256
 #define SAMPLE_BYTES_MAX (64 << 10)
 
+/* On a sigaltstack(), the copy has the stack that the signal interrupted from this offset on. */
+#define SAMPLE_INTERRUPTED_AT (SAMPLE_BYTES_MAX / 2)
+
 /* One frame in the chain of frame pointers. The chain may go on past the copy of the stack. */
 struct link {
 	__u64 address;
@@ -33,6 +36,8 @@ struct sample {
 	__u32 script_count;
 	__u32 script_is_cut; /* the interpreter had more frames than that, or its walk failed */
 	__u64 thread_pointer;
+	__u64 interrupted_sp;
+	__u64 interrupted_size; /* of the copy from there up, or 0 */
 	__u64 registers[SAMPLE_REGISTERS];
 	__u64 kernel[SAMPLE_KERNEL_DEPTH];
 	struct link links[SAMPLE_LINKS_MAX];

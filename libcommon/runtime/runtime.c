@@ -4,7 +4,8 @@
 
 extern const struct pause_reader go_pauses, v8_pauses, jvm_pauses, python_pauses, ruby_pauses,
 	php_pauses;
-extern const struct frame_reader go_frames, v8_frames, jvm_frames, python_frames, php_frames, ruby_frames;
+extern const struct frame_reader go_frames, v8_frames, jvm_frames, python_frames, php_frames,
+	ruby_frames;
 
 const struct runtime runtimes[] = {
 	{ .name = "go", .pauses = &go_pauses, .frames = &go_frames },

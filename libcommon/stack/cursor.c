@@ -51,10 +51,14 @@ const struct link *cursor_link(const struct cursor *cursor)
 static bool read_word(const struct sample *sample, u64 address, u64 *value)
 {
 	u64 offset = address - sample->registers[REGISTER_SP];
+	u64 beyond = address - sample->interrupted_sp;
 	const struct link *link;
 
 	if (offset < sample->size && sample->size - offset >= sizeof(*value))
 		memcpy(value, sample->stack + offset, sizeof(*value));
+	else if (beyond < sample->interrupted_size &&
+		 sample->interrupted_size - beyond >= sizeof(*value))
+		memcpy(value, sample->stack + SAMPLE_INTERRUPTED_AT + beyond, sizeof(*value));
 	else if ((link = find_link(sample, address)))
 		*value = link->next;
 	else if ((link = find_link(sample, address - sizeof(*value))))

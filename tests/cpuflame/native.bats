@@ -3,6 +3,7 @@
 # shellcheck disable=SC2030,SC2031,SC2154 # Each test has its own variables, from helpers.bash.
 
 load ../lib/helpers
+load ../lib/cpuflame
 
 STACKS=$ROOT/tests/fixtures/stacks
 
@@ -16,17 +17,17 @@ build() {
 	"${COMPILER:-cc}" -O2 -g -D_GNU_SOURCE "$@" -o app "$STACKS/native.c"
 }
 
-# profile WAY [OPTION...]
-profile() {
-	run -0 --separate-stderr cpuflame -F 999 --format folded "${@:2}" -- ./app "$1"
+# record WAY [OPTION...]
+record() {
+	run -0 --separate-stderr cpuflame -F 999 --buffer-size 32M --format folded "${@:2}" -- ./app "$1"
 }
 
-# assert_share PART WHOLE LEAST: at least that percentage of the samples that match WHOLE match PART.
-assert_share() {
+# assert_most PART WHOLE LEAST: at least that percentage of the samples that match WHOLE match PART.
+assert_most() {
 	local part whole
 
-	whole=$(grep -E -- "$2" <<<"$output" | awk '{ sum += $NF } END { print sum + 0 }')
-	part=$(grep -E -- "$2" <<<"$output" | grep -E -- "$1" | awk '{ sum += $NF } END { print sum + 0 }')
+	whole=$(samples "$2")
+	part=$(output=$(grep -E -- "$2" <<<"$output") samples "$1")
 	((whole >= 10 && part * 100 >= $3 * whole)) || fail "$part of $whole samples match '$1': $output"
 }
 
@@ -45,16 +46,16 @@ assert_as_gdb() {
 
 	expected=$(gdb -batch -nx -x "$STACKS/backtrace.py" --args ./app "$1" 2>&1 | sed -n 's/^callers: //p')
 	assert_regex "$expected" ';work [^;]*:[0-9]+;outer [^;]*:[0-9]+;inner [^;]*:[0-9]+$'
-	profile "$1" --lines
+	record "$1" --lines
 	assert_equal "$(callers | own_frames)" "$(own_frames <<<"$expected")"
-	assert_share '^app;[^[]|^app;\[libc' ';spin ' 100
+	assert_most '^app;[^[]|^app;\[libc' ';spin ' 100
 }
 
 @test "callers, their lines and inlined functions are gdb's, on every kind of stack" {
 	local way
 
 	build
-	for way in qsort signal makecontext clone thread; do
+	for way in qsort sigaltstack makecontext clone thread; do
 		assert_as_gdb "$way"
 	done
 }
@@ -75,8 +76,8 @@ assert_as_gdb() {
 
 @test "without --lines, a native frame's name is only its function" {
 	build
-	profile call
-	assert_share ';main;work;outer;inner;spin[ ;]' ';spin' 100
+	record call
+	assert_most ';main;work;outer;inner;spin[ ;]' ';spin' 100
 }
 
 @test "functions are named from .gnu_debugdata" {
@@ -85,19 +86,19 @@ assert_as_gdb() {
 	strip --strip-debug symbols
 	xz symbols
 	objcopy --strip-all --add-section .gnu_debugdata=symbols.xz app
-	profile call
-	assert_share '^app;_start;.*;main;work;spin[ ;]' ';spin' 100
+	record call
+	assert_most '^app;_start;.*;main;work;spin[ ;]' ';spin' 100
 }
 
 @test "musl, which has neither unwinding tables nor frame pointers, loses no caller" {
 	[[ $(uname -m) == x86_64 ]] || skip "epilogues are read on x86-64 only"
 	COMPILER=musl-gcc build
-	profile qsort
-	assert_share '^app;[^;]*libc[^;]*;main;.*qsort.*;compare;work;outer;inner;spin' ';spin' 100
-	profile signal
-	assert_share ';main;interrupt;raise;[^;]*;\[signal\];on_signal;work;' ';spin' 100
-	profile memset
-	assert_share ';main;fill[ ;]' . 90
+	record qsort
+	assert_most '^app;[^;]*libc[^;]*;main;.*qsort.*;compare;work;outer;inner;spin' ';spin' 100
+	record signal
+	assert_most ';main;interrupt;raise;[^;]*;\[signal\];on_signal;work;' ';spin' 100
+	record memset
+	assert_most ';main;fill[ ;]' . 90
 }
 
 @test "go: callers, their lines and inlined functions are those of Go's profiler, when stripped too" {
@@ -108,23 +109,43 @@ assert_as_gdb() {
 	# Go's profiler leaves out goexit, which is the outermost frame of every goroutine.
 	expected=$("$PYTHON" "$STACKS/go_callers.py" < <(go tool pprof -raw -symbolize=none expected.pprof))
 	assert_regex "$expected" ';main.inline [^;]*;main.outer [^;]*;main.inner [^;]*:[0-9]+$'
-	profile inline --lines
+	record inline --lines
 	assert_equal "$(callers | sed 's/^runtime.goexit [^;]*;//')" "$expected"
 }
 
-@test "go: work on the system stack is under the goroutine's function" {
+@test "go: work on the system stack and in signal handlers is under the goroutine's function" {
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o app "$STACKS/runtime.go"
-	profile grow
-	assert_share '^app;runtime.goexit;main.grow.func1;(main.recurse;)+runtime.morestack;' \
+	record grow
+	assert_most '^app;runtime.goexit;main.grow.func1;(main.recurse;)+runtime.morestack;' \
 		'runtime.morestack;.*copystack' 90
-	profile trace
-	assert_share '^app;runtime.goexit;runtime.main;main.main;main.trace;runtime.Callers;runtime.callers;runtime.systemstack;' \
+	record trace
+	assert_most '^app;runtime.goexit;runtime.main;main.main;main.trace;runtime.Callers;runtime.callers;runtime.systemstack;' \
 		';runtime.callers.func1' 97
+	[[ $(uname -m) == x86_64 ]] || return 0
+	record signal
+	assert_most '^app;runtime.goexit;runtime.main;main.main;.*;\[signal\];runtime.sigtramp' ';runtime.sigtramp' 90
 }
 
 @test "go: C code is under the Go function that called it" {
-	CGO_ENABLED=1 CC=cc go build -o app "$STACKS"/{runtime,cgo}.go
-	profile cgo
-	assert_share ';main.main;main.callC;main._Cfunc_in_c[^;]*;runtime.cgocall;runtime.asmcgocall[^;]*;.*in_c;count_up' \
+	cat >cgo.go <<-'END'
+		package main
+
+		/*
+		#cgo CFLAGS: -O2 -g -fomit-frame-pointer
+		static volatile int count;
+		__attribute__((noinline)) static void count_up(void) { for (int i = 0; i < 1000000; i++) count++; }
+		__attribute__((noinline)) static void in_c(void) { count_up(); count++; }
+		*/
+		import "C"
+
+		//go:noinline
+		func callC() { C.in_c() }
+
+		func init() { ways["cgo"] = callC }
+	END
+	cp "$STACKS/runtime.go" .
+	CGO_ENABLED=1 CC=cc go build -o app runtime.go cgo.go
+	record cgo
+	assert_most ';main.main;main.callC;main._Cfunc_in_c[^;]*;runtime.cgocall;runtime.asmcgocall[^;]*;.*in_c;count_up' \
 		';count_up' 99
 }
