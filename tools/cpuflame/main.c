@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* cpuflame: where the CPU time goes. */
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -23,6 +24,8 @@
 /* The buffer is most of the tool's memory. At so few samples a second, half the usual is enough. */
 #define LOW_RATE 200
 #define LOW_RATE_BUFFER_SIZE (4 << 20)
+
+#define MMAP_THRESHOLD (64 << 10)
 
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
@@ -142,6 +145,8 @@ static int configure(struct tool *tool, struct session *session,
 	if (off_cpu && wall)
 		return fail_usage(
 			"--off-cpu and --wall exclude each other; --wall has the waits too");
+	/* glibc would raise it, and then keep the memory of each symbol table that was read. */
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	flame->profile.frequency = frequency;
 	flame->shows_progress = isatty(STDERR_FILENO);
 	if (off_cpu || wall) {
