@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # cpuflame beside py-spy on a real site. scripts/test-runtimes provides Django, gunicorn and py-spy.
-# py-spy samples by the clock, so other load skews its shares.
+# py-spy samples by the clock, and on a busy machine sees a preempted worker many times in one
+# place. A low rate keeps its samples apart.
 # shellcheck disable=SC2034,SC2154 # The variables are shared with helpers.bash.
 
 load ../lib/helpers
@@ -19,8 +20,8 @@ SOURCES=$ROOT/tests/fixtures/stacks/python
 	await_port "$port"
 	curl -fsS -o /dev/null "http://127.0.0.1:$port/"
 	start_profile --lines
-	start load wrk -t 1 -c 2 -d 30 "http://127.0.0.1:$port/"
-	py-spy record -p "$(pgrep -P "$TARGET")" -d 30 -r 200 --gil --full-filenames -f raw -o "$theirs"
+	start load wrk -t 1 -c 2 -d 50 "http://127.0.0.1:$port/"
+	py-spy record -p "$(pgrep -P "$TARGET")" -d 50 -r 47 --gil --full-filenames -f raw -o "$theirs"
 	collect load
 	stop_tool
 	assert_share '^[^;]*;\[(broken|cut)\]|\[Python\]' . 0 3
