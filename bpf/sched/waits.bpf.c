@@ -92,10 +92,11 @@ static __u64 registers[REGISTER_COUNT];
 static __u64 addresses[ADDRESSES_AT_ONCE]; /* a part of runtime.allgs */
 static __u64 goroutine[26];		   /* the start of a runtime.g */
 
-/* When the sweeping thread last woke and got its CPU, by the scheduler's clock. */
-static struct sched_times {
-	__u64 arrival, run_delay, woken_at;
-} sweeper;
+/*
+ * When the sweeping thread last woke and got its CPU, by the scheduler's clock. If this were
+ * static, clang would split it into variables whose BTF Linux 6.12 refuses.
+ */
+struct sweeper_times sweeper;
 
 static __always_inline bool is_ring_filling(void)
 {
@@ -218,8 +219,8 @@ static __always_inline void note_own_wakeup(void)
 	arrival = self->sched_info.last_arrival;
 	run_delay = self->sched_info.run_delay;
 	if (arrival != sweeper.arrival)
-		sweeper = (struct sched_times){ arrival, run_delay,
-						arrival - (run_delay - sweeper.run_delay) };
+		sweeper = (struct sweeper_times){ arrival, run_delay,
+						  arrival - (run_delay - sweeper.run_delay) };
 }
 
 static __always_inline enum part part_of_thread(struct task_struct *task)

@@ -25,6 +25,10 @@ struct sighting {
 	__u8 stack_follows; /* as a sample of the same time; otherwise it is as it last was */
 };
 
+struct sweeper_times {
+	__u64 arrival, run_delay, woken_at;
+};
+
 /* Where a Go process keeps its goroutines. */
 struct go_layout {
 	__u64 all_goroutines;	/* the address of the slice runtime.allgs */

@@ -2,33 +2,39 @@
 /* The table of parts, and that of the functions in which runtimes wait. */
 #include "cause/part.h"
 
+#include "util/glob.h"
+
 /* The user frames nearest to the wait. Those further out say little about it. */
 #define FRAMES_SEARCHED 16
 
 struct waiting_function {
-	const char *prefix;
+	const char *glob;
 	enum part from, to;
 };
 
 /* Of the rows that match, the last wins. So a specific row follows the general one. */
 static const struct waiting_function waiting_functions[] = {
-	/* These runtimes sleep on a condition variable. */
-	{ "JVM_Sleep", PART_LOCK, PART_SLEEP },
-	{ "java.lang.Thread.sleep", PART_LOCK, PART_SLEEP },
-	{ "Kernel#sleep", PART_LOCK, PART_SLEEP },
-	{ "Kernel#sleep", PART_OTHER, PART_SLEEP },
+	/* The JVM and Ruby sleep on a condition variable. */
+	{ "JVM_Sleep*", PART_LOCK, PART_SLEEP },
+	{ "java.lang.Thread.sleep*", PART_LOCK, PART_SLEEP },
+	{ "sleep", PART_LOCK, PART_SLEEP },
+
+	/* Ruby's main thread polls a descriptor instead. Its conditions wait by Mutex#sleep. */
+	{ "sleep", PART_OTHER, PART_SLEEP },
+	{ "rb_mutex_sleep", PART_OTHER, PART_LOCK },
+	{ "rb_mutex_sleep", PART_LOCK, PART_LOCK },
 
 	/* Parked goroutines. */
 	{ "time.Sleep", PART_OTHER, PART_SLEEP },
 	{ "runtime.chanrecv", PART_OTHER, PART_LOCK },
 	{ "runtime.chansend", PART_OTHER, PART_LOCK },
 	{ "runtime.selectgo", PART_OTHER, PART_LOCK },
-	{ "runtime.semacquire", PART_OTHER, PART_LOCK },
+	{ "runtime.semacquire*", PART_OTHER, PART_LOCK },
 	{ "sync.runtime_notifyListWait", PART_OTHER, PART_LOCK },
 	{ "runtime.netpollblock", PART_OTHER, PART_CALL },
 	{ "internal/poll.(*FD).Accept", PART_OTHER, PART_PEER },
-	{ "net/http.(*connReader).", PART_OTHER, PART_PEER },
-	{ "net/http.checkConnErrorWriter.", PART_OTHER, PART_PEER },
+	{ "net/http.(*connReader).*", PART_OTHER, PART_PEER },
+	{ "net/http.checkConnErrorWriter.*", PART_OTHER, PART_PEER },
 	{ "runtime.gcAssistAlloc", PART_OTHER, PART_GC },
 	{ "runtime.gcStart", PART_OTHER, PART_GC },
 	{ "runtime.gcWaitOnMark", PART_OTHER, PART_GC },
@@ -55,7 +61,7 @@ enum part part_refine(enum part part, const struct stack *stack)
 	array_for_each(row, waiting_functions) {
 		for (size_t i = first;
 		     row->from == part && i < min(stack->depth, first + FRAMES_SEARCHED); i++) {
-			if (starts_with(stack->frames[i]->function, row->prefix))
+			if (glob_matches(row->glob, stack->frames[i]->function))
 				refined = row->to;
 		}
 	}

@@ -163,3 +163,11 @@ assert_schedule() {
 	done
 	assert_line --regexp '^\[idle\];.*;forgotten [^;]*/waits.py_\[j\];.*;lock [0-9]+$'
 }
+
+@test "ruby: a sleep and a condition are told apart, though both use the same system call" {
+	start_target ruby "$STACKS/waits.rb"
+	await has_settled
+	profile schedule --off-cpu
+	assert_reason ';[^;]*in_sleep ' sleep
+	assert_reason ';[^;]*in_condition ' lock
+}
