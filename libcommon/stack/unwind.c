@@ -8,8 +8,6 @@
  */
 #include "stack/unwind.h"
 
-#include <malloc.h>
-
 #include "stack/epilogue.h"
 #include "stack/interpreters.h"
 #include "stack/kernel.h"
@@ -17,8 +15,6 @@
 #include "stack/perfmap.h"
 
 #define ARM64_BL 0x25
-
-#define LARGE_ALLOCATION (128 << 10)
 
 struct unwinder {
 	struct session *session;
@@ -322,8 +318,6 @@ void unwinder_add(struct session *session, const struct frame_reader *const *rea
 
 	if (!unwinder)
 		return;
-	/* Otherwise glibc raises the threshold once a symbol table is freed, and keeps the next. */
-	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	*unwinder = (struct unwinder){ session, sink, depth };
 	for (size_t i = 0; i < FRAME_READERS_MAX && readers[i]; i++)
 		unwinder->runtimes[i].reader = readers[i];
