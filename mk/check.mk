@@ -3,7 +3,8 @@
 find = $(sort $(shell find $(wildcard $(1)) -type f -name '$(2)'))
 
 EXAMPLE_SOURCES := $(wildcard examples/*.c)
-FIXTURE_SOURCES := $(call find,tests/fixtures,*.c)
+EXTENSION_FIXTURE := tests/fixtures/stacks/python/relay.c # its test builds it for each Python
+FIXTURE_SOURCES := $(filter-out $(EXTENSION_FIXTURE),$(call find,tests/fixtures,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 EXAMPLES := $(EXAMPLE_SOURCES:%.c=$(BUILD)/%)
 FIXTURES := $(FIXTURE_SOURCES:tests/%.c=$(BUILD)/%)
@@ -12,7 +13,7 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
 # `make test TESTS=tests/gclat/gclat.bats` runs one file. JOBS=N sets how many run at once.
-TESTS ?= $(UNITS) $(filter-out tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
+TESTS ?= $(UNITS) $(filter-out tests/runtimes/% tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
 
 .PHONY: demo test test-runtimes bench stress lint demo-programs test-programs
 
@@ -34,7 +35,7 @@ test-runtimes: ## Test gclat and cpuflame on other releases of each runtime (nee
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/test-runtimes
 
-bench: ## Measure the tools beside bpftrace, in ROUNDS rounds (needs root)
+bench: ## Measure the tools beside their peers, in ROUNDS rounds (needs root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) tests/bench/peers.py $(ROUNDS)
 
@@ -142,7 +143,7 @@ $(BUILD)/lint/python-types.ok: $(call find,sdk/python,*.py) $(wildcard tests/ben
 
 LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-caret-diagnostics \
 	$$(pkg-config --cflags python3)' -
-$(BUILD)/lint/python-extension.ok: $(call find,sdk/python,*.c)
+$(BUILD)/lint/python-extension.ok: $(call find,sdk/python,*.c) $(EXTENSION_FIXTURE)
 
 # Each file is a program of its own.
 LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 sh -ec 'for f; do go vet $$f; done' -

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The registers of one frame of a sample, and the two ways to get those of its caller. */
+/* The registers of one frame of a sample, and the ways to get those of its caller. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -51,8 +51,17 @@ const struct link *cursor_link(const struct cursor *cursor);
  */
 bool cursor_is_at_frame(const struct cursor *cursor);
 
+/* Reads a word of the sampled stack. False if the sample does not have it. */
+bool cursor_read(const struct cursor *cursor, u64 address, u64 *value);
+
+/* A return address without the signature that arm64 may add to it. */
+u64 cursor_strip_signature(u64 address);
+
 /* The return address, assuming that the function has not set up a frame. */
 bool cursor_leaf_return(const struct cursor *cursor, u64 *address);
 
 enum step step_by_cfi(struct cursor *cursor, Dwarf_Frame *rules);
 enum step step_by_frame_pointer(struct cursor *cursor);
+
+/* On x86-64, steps to the code that a signal interrupted, from where its handler returns to. */
+enum step step_by_signal_context(struct cursor *cursor);

@@ -27,14 +27,29 @@ expressions() {
 		--stack-depth|STACK_DEPTH_MAX
 		Stack copied for unwinding|SAMPLE_BYTES_MAX
 		Frame pointers followed|SAMPLE_LINKS_MAX
+		Java methods inlined at one address|JVM_INLINED_MAX
 		Kernel frames|SAMPLE_KERNEL_DEPTH
+		A Python function's line table|LINE_TABLE_MAX
 		A frame's name|FRAME_NAME_MAX
+		JavaScript functions in one compiled frame|V8_CALLS_MAX
+		Machine code of a JavaScript function|CODE_BYTES_MAX
+		Its bytecode, or its table of positions|POSITION_BYTES_MAX
+		Characters of a JavaScript file|SOURCE_CHARACTERS_MAX
+		Its lines|SOURCE_LINES_MAX
+		PHP frames in a stack|SAMPLE_SCRIPT_FRAMES_MAX
 		A demangled C++ or Rust name|DEMANGLED_MAX - 1
-		Distinct frames|FRAMES_MAX
+		Distinct source lines|FRAME_PLACES_MAX
+		Distinct functions|FRAMES_MAX
 		Their names together|FRAME_NAMES_BYTES
+		Inlined functions at one address|INLINE_DEPTH_MAX
+		DWARF read for the lines of one file|DWARF_COPY_MAX
+		The same, of all files|ALL_DWARF_COPIES_MAX
+		Symbols in .gnu_debugdata|DEBUG_DATA_MAX
 		Symbols of one file or perf map|TABLE_BYTES_MAX
 		Symbols of all files|ALL_TABLES_BYTES_MAX
+		Waiting threads and goroutines|WAITERS_MAX
 		Boxes in a flame graph|NODES_MAX
+		A line of a --diff file|FOLDED_LINE_MAX
 		The narrowest box drawn: one sample in|NARROWEST
 		A method|HTTP_METHOD_MAX
 		A URL|HTTP_URL_MAX

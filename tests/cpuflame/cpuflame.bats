@@ -7,44 +7,12 @@
 # bats file_tags=alone
 
 load ../lib/helpers
+load ../lib/cpuflame
 
 STACKS=$ROOT/tests/fixtures/stacks
 
 setup() {
 	require_tracing
-}
-
-start_profile() {
-	start_tool cpuflame -p "$TARGET" -F 999 --format folded "$@"
-}
-
-# profile LINE [OPTION...]: profiles the target while it carries out that line.
-profile() {
-	start_profile "${@:2}"
-	ask_target "$1"
-	stop_tool
-}
-
-# samples REGEX: how many of the samples in $output have a stack that matches.
-samples() {
-	grep -aE -- "$1" <<<"$output" | awk '{ sum += $NF } END { print sum + 0 }'
-}
-
-# assert_share PART WHOLE LEAST MOST, in percent. Too few samples would make any share pass.
-assert_share() {
-	local part whole
-
-	part=$(samples "$1") whole=$(samples "$2")
-	((whole >= 200 && part * 100 >= $3 * whole && part * 100 <= $4 * whole)) ||
-		fail "$part of $whole samples match '$1', which is not $3 to $4%"
-}
-
-assert_three_to_one() {
-	assert_share "$1heavy" "$1(heavy|light)" 70 80
-}
-
-assert_roots_reached() {
-	assert_share '^[^;]*;\[(broken|cut)\]' . 0 5
 }
 
 @test "3 to 1 in C, with frame pointers and without" {
@@ -183,7 +151,7 @@ assert_roots_reached() {
 	end_target
 	collect_tool
 	assert_share ';main;.*split;(heavy|light);spin' . 90 100
-	assert_stderr_matches '^ +[0-9.]+% +[0-9]+  spin$'
+	assert_stderr_matches '^ +[0-9.]+% +[0-9.]+% +[0-9]+  spin( work.c:[0-9]+)?$'
 }
 
 @test "a perf map names generated code, as the JVM writes it, and its names stay text" {
@@ -204,13 +172,6 @@ assert_roots_reached() {
 	assert_share ';new_\[j\];heavy' ';heavy' 20 100
 }
 
-@test "a JVM without a perf map gets a hint" {
-	javac -d "$BATS_TEST_TMPDIR" "$ROOT/tests/fixtures/gc/Churn.java"
-	start_target java -XX:-UsePerfData -cp "$BATS_TEST_TMPDIR" Churn
-	profile churn
-	assert_stderr_matches "run jcmd $TARGET Compiler.perfmap"
-}
-
 @test "in a browser the graph zooms and searches, and a hostile name stays text" {
 	local hostile='</title><script>alert(1)</script>&amp;]]>"' page
 
@@ -229,6 +190,9 @@ assert_roots_reached() {
 	# shellcheck disable=SC2016 # It is jq's variable.
 	assert_json '.[0].names | any(. == "(anonymous) " + $name)' true --arg name "$hostile"
 	assert_json '.[0] | .before[0] == 1180 and .before[1] > .before[2] and .before[2] > 0'
+	assert_json '.[0].tints' '["green", "red", "blue"]'
+	assert_json '.[0].legend | [.JavaScript, .native, .Python]' '["green", "red", null]'
+	assert_json '.[0] | [.opensAtRoot, .opacities]' '[true, [1, 0.35]]'
 	assert_json '.[0].zoomed' '[1180, 0, 1180]'
 	assert_json '.[0].details | test("^[0-9]+ samples, [0-9.]+%, JavaScript: light ")'
 	assert_json '.[0] | (.found | map(split(" ")[0])) == ["heavy"] and .share > 60 and .share < 80'

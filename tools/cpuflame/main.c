@@ -1,35 +1,42 @@
 // SPDX-License-Identifier: MIT
 /* cpuflame: where the CPU time goes. */
+#include <malloc.h>
 #include <stdio.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "process/selection.h"
-#include "profile/formats.h"
 #include "report/format.h"
 #include "report/output.h"
 #include "report/totals.h"
+#include "result.h"
 #include "run/tool.h"
 #include "runtime/stacks.h"
 #include "timers.h"
 #include "util/clock.h"
+#include "waits.h"
 
 #include "cpuflame.skel.h"
 
 #define FREQUENCY_MAX 5000
-#define HOTTEST_SHOWN 10
 #define PROGRESS_PERIOD (250 * NS_PER_MS)
 
-static const char *const format_names[] = { "svg", "folded", NULL };
+/* The buffer is most of the tool's memory. At so few samples a second, half the usual is enough. */
+#define LOW_RATE 200
+#define LOW_RATE_BUFFER_SIZE (4 << 20)
 
-static int is_folded = -1; /* --format, as an index into those */
+#define MMAP_THRESHOLD (64 << 10)
+
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
+static bool off_cpu, wall;
 
 struct cpuflame {
 	struct producer sampler;
 	struct cpuflame_bpf *skeleton;
 	timers_t timers;
 	struct profile profile;
+	struct baseline baseline;
 	u64 broken; /* stacks, among totals.truncated */
 	struct buf title;
 	bool shows_progress;
@@ -48,15 +55,28 @@ static int start_sampling(void *context)
 	return timers_start(&flame->timers, flame->skeleton->progs.on_tick, frequency);
 }
 
+static void count_ends(struct cpuflame *flame, enum stack_end end, u64 samples)
+{
+	totals.truncated += end != STACK_WHOLE ? samples : 0;
+	flame->broken += end == STACK_BROKEN ? samples : 0;
+}
+
 static void on_stack(void *context, const struct origin *origin, const struct stack *stack)
 {
 	struct cpuflame *flame = context;
-	enum stack_end end =
-		profile_add(&flame->profile, origin, stack, 1) ? stack->end : STACK_CUT;
+	u64 weight = wall ? (NS_PER_SEC / NS_PER_US + frequency / 2) / frequency : 1;
 
 	totals.events++;
-	totals.truncated += end != STACK_WHOLE;
-	flame->broken += end == STACK_BROKEN;
+	count_ends(flame,
+		   profile_add(&flame->profile, origin, stack, weight) ? stack->end : STACK_CUT, 1);
+}
+
+static void on_wait(void *context, const struct wait *wait)
+{
+	struct cpuflame *flame = context;
+
+	count_ends(flame, profile_add_wait(&flame->profile, wait) ? wait->stack->end : STACK_CUT,
+		   wait->samples);
 }
 
 static int tick(void *context, u64 horizon)
@@ -79,6 +99,7 @@ static int report(void *context, const struct period *period)
 {
 	struct cpuflame *flame = context;
 	struct buf *title = &flame->title;
+	int err;
 
 	if (flame->shows_progress)
 		fputs("\033[K", stderr);
@@ -86,14 +107,11 @@ static int report(void *context, const struct period *period)
 		buf_puts(title, selection_describe());
 	buf_printf(title, ": %llu samples at %llu Hz in ", totals.events, frequency);
 	format_duration(title, (double)(period->end - period->start));
-	if (profile_link(&flame->profile))
-		return -ENOMEM;
-	if (is_folded)
-		write_folded(&flame->profile);
-	else
-		write_svg(&flame->profile, buf_str(title));
-	output_flush();
-	profile_print_hottest(&flame->profile, HOTTEST_SHOWN);
+	flame->profile.start = period->start;
+	flame->profile.duration = period->end - period->start;
+	err = result_write(&flame->profile, &flame->baseline, title);
+	if (err)
+		return err;
 	if (totals.truncated)
 		log_line("Of %llu stacks, %llu are marked [cut] or [other], and %llu [broken]",
 			 totals.events, totals.truncated - flame->broken, flame->broken);
@@ -108,10 +126,11 @@ static void free_cpuflame(void *context)
 
 	timers_stop(&flame->timers);
 	profile_free(&flame->profile);
+	baseline_free(&flame->baseline);
 	buf_free(&flame->title);
 }
 
-static int configure(struct tool *tool __maybe_unused, struct session *session,
+static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
 	static const struct producer_type sampler = { "the CPUs' timers", .open = open_skeleton,
@@ -123,24 +142,43 @@ static int configure(struct tool *tool __maybe_unused, struct session *session,
 
 	if (!flame)
 		return fail_memory();
-	if (is_folded < 0)
-		is_folded = output.path && ends_with(output.path, ".folded");
-	if (!output.path && !is_folded && isatty(STDOUT_FILENO))
-		output.path = "flame.svg";
-	output.is_exclusive = true;
+	if (off_cpu && wall)
+		return fail_usage(
+			"--off-cpu and --wall exclude each other; --wall has the waits too");
+	/* glibc would raise it, and then keep the memory of each symbol table that was read. */
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	flame->profile.frequency = frequency;
 	flame->shows_progress = isatty(STDERR_FILENO);
-	stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
+	if (off_cpu || wall) {
+		flame->profile.measure = wall ? MEASURE_WALL : MEASURE_OFF_CPU;
+		tool->subject = wall ? "time on and off the CPU" : "time off the CPU";
+		tool->why_silent = wall ? "the run was too short for a sample; raise -F" :
+					  "the target was never seen waiting; leave out --off-cpu";
+		waits_sample(session, frequency, stack_depth, (struct wait_sink){ on_wait, flame },
+			     (struct stack_sink){ on_stack, flame });
+	} else {
+		if (!trace_settings.buffer_size && frequency * get_nprocs() <= LOW_RATE)
+			trace_settings.buffer_size = LOW_RATE_BUFFER_SIZE;
+		stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
+	}
 	flame->sampler = (struct producer){ &sampler, flame, .needs_no_site = true };
-	producer_add(session, &flame->sampler);
-	return 0;
+	if (!off_cpu)
+		producer_add(session, &flame->sampler);
+	return result_prepare(&flame->profile, &flame->baseline);
 }
 
 static const struct opt options[] = {
-	{ 'F', "frequency", "HZ", "Samples a second on each CPU (default 97)",
+	{ 0, "off-cpu", NULL, "Show where threads wait, and for what", OPT_FLAG(&off_cpu) },
+	{ 0, "wall", NULL, "Show time both on and off the CPU", OPT_FLAG(&wall) },
+	{ 'F', "frequency", "HZ", "Samples a second of each thread (default 97)",
 	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
-	{ 0, "format", "svg|folded", "A flame graph (the default), or a line for each stack",
-	  OPT_CHOICE(&is_folded, format_names) },
-	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 128)",
+	{ 0, "format", "svg|folded|pprof", "Default: by the name of -o, or else svg",
+	  OPT_CHOICE(&result_settings.format, format_names) },
+	{ 0, "diff", "PATH", "Colour by the change from this folded profile",
+	  OPT_STRING(&result_settings.diff) },
+	{ 0, "lines", NULL, "Keep the lines of a function apart",
+	  OPT_FLAG(&result_settings.keeps_lines) },
+	{ 0, "stack-depth", "N", "Keep the innermost N user frames (default 512)",
 	  OPT_UINT(&stack_depth, 1, STACK_DEPTH_MAX) },
 	{},
 };
@@ -149,9 +187,10 @@ static struct tool cpuflame = {
 	.manual = {
 		.name = "cpuflame",
 		.purpose = "draw a flame graph of where the CPU time goes",
-		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--format svg|folded]\n"
+		.usage = "-p PID [-d TIME] [-F HZ] [-o FILE] [--lines] [--diff PATH]\n"
 			 "[OPTION...] -- COMMAND [ARG...]",
 		.examples = "cpuflame -p 4242 -d 30\n"
+			    "cpuflame -p 4242 -d 30 --off-cpu\n"
 			    "cpuflame -n node -d 1m -o node.svg\n"
 			    "cpuflame -p 4242 -F 999 -d 5 --format folded",
 	},
