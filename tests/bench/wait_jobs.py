@@ -1,9 +1,9 @@
 """What cpuflame --off-cpu adds to a context switch, and whether its memory grows."""
 import os
 from collections.abc import Iterator
-from statistics import median
 from subprocess import Popen
 
+from jobs import medians
 from target import BUILD, Figure, running, time_loop, tool, tracing
 
 SWITCHES = 200_000
@@ -29,7 +29,7 @@ def switch_costs(crowd: int) -> Iterator[Figure]:
             alone = switch_ns(traced), switch_ns(other)
             with tracing(OFF_CPU, traced.pid):
                 turns.append((*alone, switch_ns(traced), switch_ns(other)))
-    traced_alone, other_alone, traced_ns, other_ns = map(median, zip(*turns))
+    traced_alone, other_alone, traced_ns, other_ns = medians(turns)
     label = f"context switch, {crowd:,} idle threads, ns: cpuflame --off-cpu, untraced"
     yield Figure(f"A traced {label}", traced_ns, traced_alone, 1 + TRACED_NS_AT_MOST / traced_alone)
     yield Figure(f"Another {label}", other_ns, other_alone, 1 + OTHER_NS_AT_MOST / other_alone)
