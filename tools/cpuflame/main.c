@@ -2,7 +2,6 @@
 /* cpuflame: where the CPU time goes. */
 #include <malloc.h>
 #include <stdio.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "process/selection.h"
@@ -20,10 +19,6 @@
 
 #define FREQUENCY_MAX 5000
 #define PROGRESS_PERIOD (250 * NS_PER_MS)
-
-/* The buffer is most of the tool's memory. At so few samples a second, half the usual is enough. */
-#define LOW_RATE 200
-#define LOW_RATE_BUFFER_SIZE (4 << 20)
 
 #define MMAP_THRESHOLD (64 << 10)
 
@@ -157,8 +152,6 @@ static int configure(struct tool *tool, struct session *session,
 		waits_sample(session, frequency, stack_depth, (struct wait_sink){ on_wait, flame },
 			     (struct stack_sink){ on_stack, flame });
 	} else {
-		if (!trace_settings.buffer_size && frequency * get_nprocs() <= LOW_RATE)
-			trace_settings.buffer_size = LOW_RATE_BUFFER_SIZE;
 		stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
 	}
 	flame->sampler = (struct producer){ &sampler, flame, .needs_no_site = true };
