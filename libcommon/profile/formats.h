@@ -2,7 +2,9 @@
 /* The file formats of a profile. Each function writes a linked profile to the output. */
 #pragma once
 
-#include "profile/baseline.h"
+#include "profile/profile.h"
+
+struct baseline;
 
 /* With a @baseline, which may be NULL, the colours show the change from it. */
 void write_svg(const struct profile *profile, const char *title, struct baseline *baseline);

@@ -2,6 +2,7 @@
 /* Draws a profile as a flame graph. It is complete without its script, which zooms and searches. */
 #include <math.h>
 
+#include "profile/baseline.h"
 #include "profile/formats.h"
 #include "report/format.h"
 #include "report/output.h"

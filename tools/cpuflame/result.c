@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "profile/baseline.h"
 #include "profile/formats.h"
 #include "profile/summary.h"
 #include "report/output.h"
