@@ -30,6 +30,15 @@ static __noinline int inherit(enum process_set set, __u32 parent, __u32 child)
 	return 1;
 }
 
+/* So that the child's first samples have its interpreter's frames, however busy the tool is. */
+static __always_inline void inherit_interpreter(__u32 parent, __u32 child)
+{
+	const struct interpreter *interpreter = bpf_map_lookup_elem(&interpreters, &parent);
+
+	if (interpreter)
+		bpf_map_update_elem(&interpreters, &child, interpreter, BPF_ANY);
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *ctx)
 {
@@ -37,8 +46,10 @@ int on_fork(struct bpf_raw_tracepoint_args *ctx)
 
 	if (child && child != parent &&
 	    inherit(SET_TREE, parent, child) + inherit(SET_CHOSEN, parent, child) +
-		    inherit(SET_MAPPER, parent, child))
+		    inherit(SET_MAPPER, parent, child)) {
+		inherit_interpreter(parent, child);
 		report_change(CHANGE_FORK, child, parent);
+	}
 	return 0;
 }
 
