@@ -3,6 +3,8 @@
 # The sleeps here are the waits that are being measured.
 # bats file_tags=alone
 
+# shellcheck disable=SC2030,SC2031 # Each test sets its own PORT and SERVER.
+
 load ../lib/httpsnoop
 
 QUEUE=$HTTP/queue

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Requests that were stuck before the run or that nobody has read, and connections that only idle.
 
+# shellcheck disable=SC2153,SC2154 # The variables are from httpsnoop.bash.
+
 load ../lib/httpsnoop
 
 QUEUE=$HTTP/queue

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # Requests that end badly or that pass the usual hooks by, and must still get a row.
 
+# shellcheck disable=SC2153,SC2154 # The variables are from httpsnoop.bash.
+
 load ../lib/httpsnoop
 
 QUEUE=$HTTP/queue
