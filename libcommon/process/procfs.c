@@ -10,6 +10,7 @@
 #include "cli/values.h"
 
 #define PROC_FILE_MAX (256 << 20)
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -82,6 +83,7 @@ static int parse_stat(const char *text, struct process_stat *stat)
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(end - name - 1), name + 1);
 	stat->parent = (pid_t)stat_field(end + 2, STAT_PARENT);
 	stat->is_kernel_thread = stat_field(end + 2, STAT_FLAGS) & PF_KTHREAD;
+	stat->leader_is_exiting = stat_field(end + 2, STAT_FLAGS) & PF_EXITING;
 	stat->leader_has_exited = end[2] == 'Z' || end[2] == 'X';
 	stat->has_exited = stat->leader_has_exited && stat_field(end + 2, STAT_THREADS) <= 1;
 	return 0;

@@ -12,6 +12,7 @@ struct process_stat {
 	char name[PROCESS_NAME_SIZE];
 	pid_t parent;
 	bool is_kernel_thread;
+	bool leader_is_exiting; /* or has exited; true by the time that BPF reports an exit */
 	bool leader_has_exited;
 	bool has_exited; /* all its threads have */
 };

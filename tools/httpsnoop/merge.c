@@ -274,7 +274,7 @@ static bool has_exited(const struct merge *merge, const struct account *account)
 	struct process_stat stat;
 
 	return !process_find_living(merge->session, pid) &&
-	       (proc_stat(pid, &stat) || stat.has_exited);
+	       (proc_stat(pid, &stat) || stat.leader_is_exiting);
 }
 
 /* Keeps an account that was open when the run ended, in place of its twin too. */
