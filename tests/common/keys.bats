@@ -94,8 +94,7 @@ metrics_add_up_to() {
 	ask_target 'begin 7'
 	ask_target 'begin 7'
 	ask_target 'mixed 1009'
-	ask_target 'end 7'
-	ask_target 'end 7'
+	ask_target 'end_two 7'
 	stop_tool
 	assert_json 'map(select(.key.by == 7) | .count)' '[2]'
 	assert_busy 1009 $((55 * 1009 + 2))

@@ -169,7 +169,7 @@ profile_fpm() {
 	assert_share "^[^;]*;_start;.*;zend_execute;(${whole#|})" ';zend_execute;' 97 100
 	assert_share '^[^;]*;_start;' . 97 100
 	assert_equal "$(samples '\[PHP\]')" 0
-	assert_equal "$(samples 'page_(.)\.php')" "$(samples '\{main\} [^;]*page_(.)\.php[^;]*(;View_\1::draw_\1 [^;]*page_\1\.php[^;]*)*(;[^; ]*)* [0-9]+$')"
+	assert_equal "$(samples 'page_(.)\.php')" "$(samples '\{main\} [^;]*page_(.)\.php[^;]*(;View_\1::draw_\1 [^;]*page_\1\.php[^;]*)*(;[^; ]*( [^;]*\.[chS]:[0-9]+)?)* [0-9]+$')"
 }
 
 @test "PHP-FPM has whole stacks, though requests reuse the memory of other scripts" {
