@@ -154,8 +154,8 @@ TEST(a_baseline_is_read_however_its_lines_end)
 {
 	static const char *const texts[] = {
 		"app;a:\\\\b /srv/app.py_[j] 7\napp 4\n",
-		"\xef\xbb\xbf"
-		"app;a:\\\\b /srv/app.py_[j] 7\r\n\r\n \r\napp 4",
+		("\xef\xbb\xbf"
+		 "app;a:\\\\b /srv/app.py_[j] 7\r\n\r\n \r\napp 4"),
 		"app;a:\\\\b /srv/app.py_[j]\t3 \rapp;gone 0\rapp;a:\\\\b /srv/app.py_[j]   4\rapp 4\r",
 	};
 
