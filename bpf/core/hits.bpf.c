@@ -3,6 +3,12 @@
 #include "bpf/include/site.bpf.h"
 #include "bpf/stack/sample.bpf.h"
 
+static __always_inline bool ring_is_nearly_full(void)
+{
+	return bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >
+	       bpf_ringbuf_query(&events, BPF_RB_RING_SIZE) / 4 * 3;
+}
+
 SEC("uprobe")
 int forward_hit(void *ctx)
 {
@@ -10,7 +16,7 @@ int forward_hit(void *ctx)
 	__u64 now = bpf_ktime_get_ns();
 	struct scratch *scratch;
 
-	if (!spec)
+	if (!spec || (spec->is_optional && ring_is_nearly_full()))
 		return 0;
 	if (env.wants_stacks && spec->sends_stack)
 		stack_send(now);

@@ -137,6 +137,7 @@ struct site_spec {
 	__u8 in_named_file;
 	__u8 sends_stack;      /* under --stack, in hits.bpf.c */
 	__u8 is_shared_return; /* see trace/calls.h */
+	__u8 is_optional;      /* hits.bpf.c skips it, uncounted, when the ring is nearly full */
 	__u32 constants_size;  /* of the file's .rodata, if the producer sets these */
 	__s64 constants_at;    /* from the site */
 	struct fetch fetches[FETCHES_MAX];

@@ -111,6 +111,8 @@ int session_open(struct session *session)
 	int err;
 
 	libbpf_set_print(print_libbpf);
+	/* libbpf keeps the answer. Later there may be no descriptor to read it with. */
+	libbpf_num_possible_cpus();
 	raise_descriptor_limit();
 	err = features_require();
 	if (err)

@@ -49,6 +49,9 @@ static int pick_site(struct probes *probes, const struct usdt *usdt)
 		pick.spec.tag = TAG_EITHER_ROLE;
 	else if (!settings_want(probes->settings, provider->role))
 		return 0;
+	/* Its end makes a whole row alone, so a request is lost only if that is, and only once. */
+	pick.spec.is_optional = provider->pairing == PAIR_OPTIONAL && action == PROBE_START &&
+				!probes->settings->starts;
 	site_args_of_usdt(&args, usdt);
 	for (enum http_field field = 0; field < FIELD_COUNT; field++) {
 		struct arg arg;
