@@ -202,6 +202,11 @@ void closer_hand_over(void)
 {
 	int ends[2];
 
+	/* An earlier child does not hold links that were made since. Its socket stays open. */
+	if (socket_to_child >= 0 && (live.len || idle.len)) {
+		wait_for_peer(socket_to_child);
+		socket_to_child = -1;
+	}
 	if (socket_to_child < 0 && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) {
 		socket_to_child = ends[0];
 		if (start_child(ends[1])) {
