@@ -151,14 +151,6 @@ static bool is_still_open(struct open_sockets *open, const struct stream *stream
 	return map_find(&open->inodes, &stream->id, sizeof(stream->id));
 }
 
-/* When its process exited, or 0. */
-static u64 exit_time(const struct sockets *sockets, const struct stream *stream)
-{
-	const struct process *process = process_find(sockets->producer.session, stream->pid);
-
-	return process ? process->gone_at : 0;
-}
-
 /*
  * No hook reports the close of a unix socket. So those that are busy, yet quiet since @quiet_since,
  * are looked up in /proc. One that is missing is closed once @horizon says that its records are in.
@@ -176,7 +168,8 @@ static void close_missing(struct sockets *sockets, u64 quiet_since, u64 horizon)
 		if (!stream->missing_at && !is_still_open(&open, stream))
 			stream->missing_at = clock_now();
 		if (stream->missing_at && stream->missing_at < horizon)
-			stream_close(streams, stream, true, exit_time(sockets, stream));
+			stream_close(streams, stream, true,
+				     process_gone_at(sockets->producer.session, stream->pid));
 	}
 	vec_free(&open.pids);
 	map_free(&open.inodes);
@@ -224,8 +217,10 @@ static int tick(void *context, u64 horizon)
 static void close_those_of_exited(struct sockets *sockets)
 {
 	map_for_each(struct stream, stream, &sockets->streams.table.map) {
-		if (exit_time(sockets, stream))
-			stream_close(&sockets->streams, stream, true, exit_time(sockets, stream));
+		u64 gone_at = process_gone_at(sockets->producer.session, stream->pid);
+
+		if (gone_at)
+			stream_close(&sockets->streams, stream, true, gone_at);
 	}
 }
 

@@ -102,18 +102,11 @@ static void send_end(struct tls_sessions *all, const struct tls_session *session
 }
 
 /* When the process exited or left the selection, or 0. */
-static u64 gone_at(const struct tls_sessions *all, pid_t pid)
-{
-	const struct process *process = process_find(all->run, pid);
-
-	return process ? process->gone_at : 0;
-}
-
 static void pass_socket_end(struct tls_sessions *all, struct tls_session *session,
 			    enum direction direction)
 {
 	struct socket_end *end = &session->ends[direction];
-	u64 exit_time = gone_at(all, session->pid);
+	u64 exit_time = process_gone_at(all->run, session->pid);
 
 	end->due = 0;
 	if (direction == DIR_OUT) {
@@ -489,7 +482,7 @@ static void stop_waiting_for_socket(struct tls_sessions *all, struct tls_session
 /* Passes on all that is known. If the process is gone, aborts what is then still under way. */
 static void end_session(struct tls_sessions *all, struct tls_session *session)
 {
-	u64 exit_time = gone_at(all, session->pid);
+	u64 exit_time = process_gone_at(all->run, session->pid);
 	struct stream *stream;
 
 	stop_waiting_for_socket(all, session);

@@ -54,6 +54,14 @@ static inline struct process *process_find(const struct session *session, pid_t 
 	return map_find(&session->processes, &pid, sizeof(pid));
 }
 
+/* When it exited or left the selection; 0 if it has not, or is not known. */
+static inline u64 process_gone_at(const struct session *session, pid_t pid)
+{
+	const struct process *process = process_find(session, pid);
+
+	return process ? process->gone_at : 0;
+}
+
 static inline struct process *process_find_living(const struct session *session, pid_t pid)
 {
 	struct process *process = process_find(session, pid);
