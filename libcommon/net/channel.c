@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 void channel_set_host(struct channel *channel, const char *host, size_t len, unsigned int port)
 {
@@ -36,4 +37,13 @@ void channel_set_address(struct channel *channel, const struct peer_address *pee
 		 inet_ntop(is_mapped ? AF_INET : peer->family,
 			   address.s6_addr + (is_mapped ? 12 : 0), host, sizeof(host)))
 		channel_set_host(channel, host, strlen(host), ntohs(peer->port));
+}
+
+struct channel *channel_copy(const struct channel *channel)
+{
+	struct channel *copy = malloc(sizeof(*copy));
+
+	if (copy)
+		*copy = *channel;
+	return copy;
 }

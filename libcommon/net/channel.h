@@ -19,3 +19,6 @@ void channel_set_host(struct channel *channel, const char *host, size_t len, uns
 
 /* The same, or "unix:PATH". The peer stays unknown if the connection had been reset. */
 void channel_set_address(struct channel *channel, const struct peer_address *peer);
+
+/* For free(). NULL if memory runs out. */
+struct channel *channel_copy(const struct channel *channel);

@@ -15,6 +15,17 @@ struct origin operation_event(const struct operation *operation)
 	return origin;
 }
 
+void operation_set_start(struct operation *operation, enum role role, u64 since, u64 returned)
+{
+	operation->start = since && returned ? min(since, returned) : since ?: returned;
+	operation->dequeued = since && role == ROLE_SERVER ? returned : 0;
+}
+
+const char *role_name(enum role role)
+{
+	return role == ROLE_SERVER ? "server" : "client";
+}
+
 const char *outcome_name(enum outcome outcome)
 {
 	static const char *const names[] = { "complete", "aborted", "lost", "open" };

@@ -15,6 +15,12 @@ enum outcome {
 	OUTCOME_OPEN,	 /* it has not ended */
 };
 
+/* Whether the traced process answers a request or query, or asks it. */
+enum role {
+	ROLE_SERVER,
+	ROLE_CLIENT
+};
+
 struct operation;
 
 struct operation_type {
@@ -64,6 +70,13 @@ static inline struct value operation_queued(const struct operation *operation)
 /* Its origin, with the time of its event: the end, or the start of one that is open. */
 struct origin operation_event(const struct operation *operation);
 
+/*
+ * Sets the start from the call that passed the first byte of a request or query. @since and
+ * @returned are as in struct piece; either may be 0.
+ */
+void operation_set_start(struct operation *operation, enum role role, u64 since, u64 returned);
+
+const char *role_name(enum role role);
 const char *outcome_name(enum outcome outcome);
 
 /* NULL if memory runs out. */

@@ -80,3 +80,12 @@ void buf_free(struct buf *buf)
 	free(buf->data);
 	*buf = (struct buf){};
 }
+
+bool buf_unshare(struct buf *buf)
+{
+	struct buf shared = *buf;
+
+	*buf = (struct buf){};
+	buf_add(buf, shared.data, shared.len);
+	return !buf->failed;
+}

@@ -56,3 +56,6 @@ void buf_drop(struct buf *buf, size_t len);
 /* The contents as a C string, valid until the next change. */
 const char *buf_str(struct buf *buf);
 void buf_free(struct buf *buf);
+
+/* Gives @buf, a bytewise copy of another, bytes of its own. Returns false if memory runs out. */
+bool buf_unshare(struct buf *buf);

@@ -40,7 +40,7 @@ static void play_step(struct talk *talk, const char *step, size_t size, u64 time
 			talk_say(talk, side, step + at, min(size, len - at), time);
 }
 
-static void play(const struct script *script, enum http_role role, size_t size)
+static void play(const struct script *script, enum role role, size_t size)
 {
 	struct talk talk = { .role = role, .describe = script->describe ?: describe_briefly };
 
@@ -59,8 +59,8 @@ static void check_script(const struct script *script)
 	static const size_t sizes[] = { 1 << 20, 1, 2, 3, 7, 64, 2000 };
 
 	for (size_t i = 0; i < (script->whole ? 1 : ARRAY_SIZE(sizes)); i++) {
-		play(script, HTTP_SERVER, sizes[i]);
-		play(script, HTTP_CLIENT, sizes[i]);
+		play(script, ROLE_SERVER, sizes[i]);
+		play(script, ROLE_CLIENT, sizes[i]);
 	}
 }
 
@@ -94,7 +94,7 @@ TEST(a_proxy_header_is_passed_over_however_it_is_cut)
 
 	array_for_each(opening, openings) {
 		for (size_t cut = 1; cut < opening->len; cut++) {
-			struct talk talk = { .role = HTTP_SERVER, .describe = describe_briefly };
+			struct talk talk = { .role = ROLE_SERVER, .describe = describe_briefly };
 
 			talk_open(&talk, JOIN_AT_START);
 			talk_say(&talk, HTTP_REQUEST, opening->data, cut, 1);

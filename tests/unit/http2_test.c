@@ -29,7 +29,7 @@ static void say(enum http_side side, u8 type, u8 flags, u32 stream, const char *
 #define ask(stream, block) client(FRAME_HEADERS, WHOLE, stream, block)
 #define answer(stream, block) server(FRAME_HEADERS, WHOLE, stream, block)
 
-static void begin(enum http_role role, enum join join)
+static void begin(enum role role, enum join join)
 {
 	talk = (struct talk){ .protocol = &http2_protocol,
 			      .role = role,
@@ -49,7 +49,7 @@ static void expect(const char *heard, u64 unpaired)
 
 TEST(a_late_table_is_right_as_far_as_it_goes)
 {
-	begin(HTTP_SERVER, JOIN_ANYWHERE);
+	begin(ROLE_SERVER, JOIN_ANYWHERE);
 	ask(3, GET NEWEST);
 	answer(3, OK);
 	ask(5, GET NEW_PATH("b") "\x7f\x05\x01v"); /* inserts a field whose name we never saw */
@@ -61,7 +61,7 @@ TEST(a_late_table_is_right_as_far_as_it_goes)
 
 TEST(a_gap_over_a_header_block_empties_the_table)
 {
-	begin(HTTP_SERVER, JOIN_AT_START);
+	begin(ROLE_SERVER, JOIN_AT_START);
 	ask(1, GET NEW_PATH("a"));
 	talk_say(&talk, HTTP_REQUEST, NULL, 14, 0);
 	ask(5, GET NEWEST);
@@ -72,7 +72,7 @@ TEST(a_gap_over_a_header_block_empties_the_table)
 
 TEST(a_guess_needs_an_answer)
 {
-	begin(HTTP_SERVER, JOIN_ANYWHERE);
+	begin(ROLE_SERVER, JOIN_ANYWHERE);
 	ask(9, GET ROOT);
 	talk_end(&talk, HTTP_RESPONSE, true, 1);
 	expect("", 1);
@@ -80,7 +80,7 @@ TEST(a_guess_needs_an_answer)
 
 TEST(goaway_and_resets_abort)
 {
-	begin(HTTP_CLIENT, JOIN_AT_START);
+	begin(ROLE_CLIENT, JOIN_AT_START);
 	ask(1, GET NEW_PATH("a"));
 	ask(3, GET NEW_PATH("b"));
 	ask(5, GET NEW_PATH("c"));
@@ -93,7 +93,7 @@ TEST(goaway_and_resets_abort)
 
 TEST(an_early_response_is_complete_despite_the_reset)
 {
-	begin(HTTP_SERVER, JOIN_AT_START);
+	begin(ROLE_SERVER, JOIN_AT_START);
 	talk.describe = describe_fully;
 	client(FRAME_HEADERS, FRAME_END_HEADERS, 1, GET ROOT);
 	answer(1, NOT_FOUND);
@@ -103,7 +103,7 @@ TEST(an_early_response_is_complete_despite_the_reset)
 
 TEST(a_response_that_overtakes_its_request_has_no_latency)
 {
-	begin(HTTP_CLIENT, JOIN_AT_START);
+	begin(ROLE_CLIENT, JOIN_AT_START);
 	talk.describe = describe_fully;
 	ask(1, GET ROOT);
 	answer(3, OK);
@@ -113,7 +113,7 @@ TEST(a_response_that_overtakes_its_request_has_no_latency)
 
 TEST(a_table_may_be_larger_than_ours)
 {
-	begin(HTTP_SERVER, JOIN_AT_START);
+	begin(ROLE_SERVER, JOIN_AT_START);
 	ask(1, "\x3f\xe1\xff\x7f" GET NEW_PATH("a"));
 	ask(3, GET NEWEST);
 	answer(3, OK);
@@ -125,7 +125,7 @@ TEST(a_block_beyond_the_limit_keeps_its_front)
 	static char filler[FRAME_USUAL_MAX];
 
 	memset(filler, 0x90, sizeof(filler));
-	begin(HTTP_SERVER, JOIN_AT_START);
+	begin(ROLE_SERVER, JOIN_AT_START);
 	client(FRAME_HEADERS, FRAME_END_STREAM, 1, GET NEW_PATH("a"));
 	for (size_t len = 0; len < FRAME_BLOCK_MAX; len += sizeof(filler))
 		say(HTTP_REQUEST, FRAME_CONTINUATION, 0, 1, filler, sizeof(filler));
@@ -139,7 +139,7 @@ TEST(a_block_beyond_the_limit_keeps_its_front)
 
 TEST(beyond_the_limit_the_oldest_stream_is_lost)
 {
-	begin(HTTP_SERVER, JOIN_AT_START);
+	begin(ROLE_SERVER, JOIN_AT_START);
 	ask(1, GET NEW_PATH("a"));
 	for (u32 i = 1; i <= 4096; i++)
 		ask(2 * i + 1, GET ROOT);

@@ -11,7 +11,7 @@ struct talk {
 	struct listener listener;
 	const struct protocol *protocol; /* HTTP/1 unless set */
 	void *parser;
-	enum http_role role;
+	enum role role;
 	bool wanted; /* what the last feed() returned */
 	void (*describe)(struct buf *out, const struct exchange *exchange);
 	struct buf heard;
@@ -37,7 +37,7 @@ static inline void talk_open(struct talk *talk, enum join join)
 
 static inline enum direction talk_direction(const struct talk *talk, enum http_side side)
 {
-	return (side == HTTP_REQUEST) == (talk->role == HTTP_SERVER) ? DIR_IN : DIR_OUT;
+	return (side == HTTP_REQUEST) == (talk->role == ROLE_SERVER) ? DIR_IN : DIR_OUT;
 }
 
 /* From a copy of just the right size, so that a sanitizer sees a read past the end. */

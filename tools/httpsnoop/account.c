@@ -98,7 +98,7 @@ static struct account *find_by_thread(const struct account *account, const struc
 {
 	struct list *link = open->prev;
 
-	if (account->is_probed != (account->exchange->role == HTTP_SERVER))
+	if (account->is_probed != (account->exchange->role == ROLE_SERVER))
 		return NULL;
 	for (int i = 0; link != open && i < RECENT_MAX; link = link->prev, i++) {
 		struct account *other = list_item(link, struct account, link);

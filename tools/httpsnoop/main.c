@@ -72,7 +72,7 @@ static int settle_options(void)
 {
 	if (settings.redact && settings.reveal)
 		return fail_usage("--redact and --reveal contradict each other; give only one");
-	if (settings.connections && !settings_want(&settings, HTTP_SERVER))
+	if (settings.connections && !settings_want(&settings, ROLE_SERVER))
 		return fail_usage("--connections shows those that a server accepts; leave out -c");
 	if (!settings.top) {
 		settings.hist |= loop_settings.interval != 0;
@@ -126,7 +126,7 @@ static int configure(struct tool *tool, struct session *session,
 			sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
 				    tls_new(session, uses(SOURCE_TLS) ? http : none));
 
-		if (sockets && settings_want(&settings, HTTP_SERVER))
+		if (sockets && settings_want(&settings, ROLE_SERVER))
 			backlog = backlog_new(session, sockets, last);
 	}
 	if (settings.connections)

@@ -58,7 +58,7 @@ static void join(struct merge *merge, struct account *account, struct account *t
 static void wait_for_twin(struct merge *merge, struct account *account)
 {
 	/* A server cannot announce a request before it has read it. */
-	if (!account->is_probed || account->exchange->role != HTTP_SERVER)
+	if (!account->is_probed || account->exchange->role != ROLE_SERVER)
 		unmatched_add(&merge->unmatched, account);
 }
 
@@ -191,7 +191,7 @@ static bool has_unseen_read(const struct merge *merge, const struct stream *stre
 	const struct process *process;
 
 	if (!stream->channel.tls || stream->join != JOIN_ANYWHERE || stream->offsets[DIR_IN] ||
-	    exchange->role != HTTP_CLIENT)
+	    exchange->role != ROLE_CLIENT)
 		return false;
 	process = process_find(merge->session, (pid_t)exchange->operation.origin.pid);
 	for (size_t i = 0; process && i < process->holdings.len; i++) {

@@ -11,7 +11,7 @@
 #include "trace/producer.h"
 
 /* The tag of a probe's site is its role, or this if each hit says its own. */
-#define TAG_EITHER_ROLE (HTTP_CLIENT + 1)
+#define TAG_EITHER_ROLE (ROLE_CLIENT + 1)
 
 /* @next gets each request that has ended, and with -l each that starts, as an open one. */
 struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next);

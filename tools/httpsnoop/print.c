@@ -146,7 +146,7 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 	bool got_nothing = exchange->operation.outcome == OUTCOME_ABORTED &&
 			   exchange->bytes[HTTP_REQUEST] && !exchange->bytes[HTTP_RESPONSE];
 	const struct value values[ARRAY_SIZE(columns)] = {
-		value_text(http_role_name(exchange->role)),
+		value_text(role_name(exchange->role)),
 		value_method(exchange),
 		value_url(printer, exchange),
 		route,
@@ -195,7 +195,7 @@ void print_start(struct printer *printer, const struct exchange *exchange, struc
 						{ "route" }, { "peer" },   { "protocol" },
 						{ "source" } };
 	const struct value values[] = {
-		value_named("role", value_text(http_role_name(exchange->role))),
+		value_named("role", value_text(role_name(exchange->role))),
 		value_named("method", value_method(exchange)),
 		value_named("url", value_url(printer, exchange)),
 		value_named("route", route),
@@ -221,7 +221,7 @@ void print_open(struct printer *printer, const struct exchange *exchange, struct
 	struct value headers[HEADERS_MAX];
 	char status[STATUS_SIZE];
 	const struct value values[] = {
-		value_named("role", value_text(http_role_name(exchange->role))),
+		value_named("role", value_text(role_name(exchange->role))),
 		value_named("method", value_method(exchange)),
 		value_named("url", value_url(printer, exchange)),
 		value_named("route", route),
@@ -249,7 +249,7 @@ void print_connection(struct printer *printer, const struct connection *connecti
 	bool is_end = operation->outcome != OUTCOME_OPEN;
 	const struct value values[] = {
 		value_named("status", value_text(is_end ? "end" : "accept")),
-		value_named("role", value_text(http_role_name(HTTP_SERVER))),
+		value_named("role", value_text(role_name(ROLE_SERVER))),
 		value_named("peer", value_peer_cell(printer, &connection->channel)),
 		value_named("latency_ns", is_end ? operation_elapsed(operation, operation->end) :
 						   (struct value){}),
@@ -281,7 +281,7 @@ void print_pause(struct printer *printer, const struct pause *pause)
 void print_slice(struct printer *printer, const struct exchange *exchange, struct value route)
 {
 	const struct value details[] = {
-		value_named("role", value_text(http_role_name(exchange->role))),
+		value_named("role", value_text(role_name(exchange->role))),
 		value_named("url", value_url(printer, exchange)),
 		value_named("status", value_unless_zero(exchange->status)),
 		value_named("peer", value_peer(exchange->channel)),

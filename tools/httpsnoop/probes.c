@@ -164,9 +164,9 @@ static struct channel channel_of(const struct decoded_hit *seen)
 	return channel;
 }
 
-static enum http_role role_of(const struct decoded_hit *seen)
+static enum role role_of(const struct decoded_hit *seen)
 {
-	return seen->provider->pairing == PAIR_OPTIONAL ? number_of(seen, FIELD_ROLE, HTTP_CLIENT) :
+	return seen->provider->pairing == PAIR_OPTIONAL ? number_of(seen, FIELD_ROLE, ROLE_CLIENT) :
 							  seen->provider->role;
 }
 
@@ -322,8 +322,8 @@ static void forget(void *context, struct process *process)
 {
 	struct probes *probes = context;
 
-	if (process_has_site(process, &probes->producer, HTTP_SERVER) ||
-	    process_has_site(process, &probes->producer, HTTP_CLIENT) ||
+	if (process_has_site(process, &probes->producer, ROLE_SERVER) ||
+	    process_has_site(process, &probes->producer, ROLE_CLIENT) ||
 	    process_has_site(process, &probes->producer, TAG_EITHER_ROLE))
 		pairs_forget(&probes->queues, process->pid);
 }

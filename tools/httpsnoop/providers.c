@@ -17,7 +17,7 @@ static const struct http_provider providers[] = {
 	},
 	{
 		.name = "tide",
-		.role = HTTP_SERVER,
+		.role = ROLE_SERVER,
 		.probes = { "startroute", "endroute" },
 		.fields = { "method", "path", "status", "id" },
 		/* Each instance of the middleware counts from 1, so the id alone may repeat. */
@@ -26,7 +26,7 @@ static const struct http_provider providers[] = {
 	},
 	{
 		.name = "node",
-		.role = HTTP_SERVER,
+		.role = ROLE_SERVER,
 		.probes = { "http__server__request", "http__server__response",
 			    "net__server__connection" },
 		.fields = { "method", "url", NULL, "fd", "remote", "port" },
@@ -36,7 +36,7 @@ static const struct http_provider providers[] = {
 	{
 		/* Its two probes disagree about the host, and as a rule give 0 for the rest. */
 		.name = "node",
-		.role = HTTP_CLIENT,
+		.role = ROLE_CLIENT,
 		.probes = { "http__client__request", "http__client__response" },
 		.fields = { "method", "url", NULL, "fd", "remote", "port" },
 		.key = KEY(ID),

@@ -38,7 +38,7 @@ enum pairing {
 
 struct http_provider {
 	const char *name;
-	enum http_role role;
+	enum role role;
 	const char *probes[PROBE_ACTIONS];
 	const char *fields[FIELD_COUNT]; /* arguments, by their names in probe/known.c */
 	unsigned int key;		 /* a bit for each field that a start and its end share */

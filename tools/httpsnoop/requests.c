@@ -99,7 +99,7 @@ static void on_end(struct requests *requests, const struct exchange *exchange)
 	const struct operation *operation = &exchange->operation;
 	struct route_sample sample = sample_of(requests, exchange);
 
-	requests->without_arrival += exchange->role == HTTP_SERVER && operation->start &&
+	requests->without_arrival += exchange->role == ROLE_SERVER && operation->start &&
 				     !operation->dequeued && exchange->method[0];
 	if (is_printed(requests->settings, operation))
 		print_request(&requests->printer, exchange, sample.route);
@@ -190,7 +190,7 @@ static void on_open(void *context, const struct exchange *exchange, bool *was_sh
 
 static struct exchange exchange_of_waiting(const struct waiting_request *waiting)
 {
-	return (struct exchange){ waiting->operation, &waiting->channel, .role = HTTP_SERVER };
+	return (struct exchange){ waiting->operation, &waiting->channel, .role = ROLE_SERVER };
 }
 
 static void sweep_backlog(struct sweep *sweep, const struct backlog *backlog)

@@ -21,8 +21,8 @@ struct held_sample {
 static const struct metric metric_gc = { "gc", "ns" };
 
 /* Valid until the next call. Sets @is_steady unless it is NULL. */
-static struct value fold(struct route_hists *hists, enum http_role role, struct value route,
-			 u64 hits, bool *is_steady)
+static struct value fold(struct route_hists *hists, enum role role, struct value route, u64 hits,
+			 bool *is_steady)
 {
 	struct buf *folded = &hists->folded;
 	int result;
@@ -55,14 +55,14 @@ static void merge_tallies(struct series *into, struct series *from)
 
 static void refold_series(struct route_hists *hists, struct series *series)
 {
-	bool is_server = value_is(&series->key[KEY_ROLE], http_role_name(HTTP_SERVER));
+	bool is_server = value_is(&series->key[KEY_ROLE], role_name(ROLE_SERVER));
 	struct value key[KEY_COUNT], route = series->key[KEY_ROUTE];
 
 	if (!route.len || value_is(&route, SERIES_OTHER) || tally_of(series)->is_template)
 		return;
 	memcpy(key, series->key, sizeof(key));
 	key[KEY_ROUTE] = value_named(
-		"route", fold(hists, is_server ? HTTP_SERVER : HTTP_CLIENT, route, 0, NULL));
+		"route", fold(hists, is_server ? ROLE_SERVER : ROLE_CLIENT, route, 0, NULL));
 	series_rekey(&hists->set, series, key);
 }
 
@@ -71,7 +71,7 @@ static void refold(struct route_hists *hists)
 {
 	for (int round = 0; round < REFOLD_ROUNDS_MAX; round++) {
 		unsigned int folds =
-			hists->trees[HTTP_SERVER].folds + hists->trees[HTTP_CLIENT].folds;
+			hists->trees[ROLE_SERVER].folds + hists->trees[ROLE_CLIENT].folds;
 
 		if (folds == hists->folds_seen)
 			return;
@@ -129,7 +129,7 @@ static bool find_key(struct route_hists *hists, const struct route_sample *sampl
 
 	if (!sample->is_template)
 		route = fold(hists, sample->role, route, hits, &is_steady);
-	key[KEY_ROLE] = value_named("role", value_text(http_role_name(sample->role)));
+	key[KEY_ROLE] = value_named("role", value_text(role_name(sample->role)));
 	key[KEY_METHOD] = value_named("method", sample->method);
 	key[KEY_ROUTE] = value_named("route", route);
 	return is_steady;
@@ -270,7 +270,7 @@ static void print_gc(struct buf *out, const struct route_tally *tally)
 /* The role shows only where it is not the usual one. */
 static void print_text(void *context __maybe_unused, struct buf *out, const struct series *series)
 {
-	bool is_server = value_is(&series->key[KEY_ROLE], http_role_name(HTTP_SERVER));
+	bool is_server = value_is(&series->key[KEY_ROLE], role_name(ROLE_SERVER));
 	const struct route_tally *tally = tally_of(series);
 
 	buf_putc(out, '\n');

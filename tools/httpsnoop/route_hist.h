@@ -20,7 +20,7 @@ enum {
 
 /* One request, as it is counted. Only its method and route may point to what does not last. */
 struct route_sample {
-	enum http_role role;
+	enum role role;
 	struct value method;
 	struct value route;
 	bool is_template;

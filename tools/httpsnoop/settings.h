@@ -27,7 +27,7 @@ static inline bool settings_print_rows(const struct settings *settings)
 	       settings->connections || output.slower != SLOWER_UNSET;
 }
 
-static inline bool settings_want(const struct settings *settings, enum http_role role)
+static inline bool settings_want(const struct settings *settings, enum role role)
 {
-	return settings->server == settings->client || settings->server == (role == HTTP_SERVER);
+	return settings->server == settings->client || settings->server == (role == ROLE_SERVER);
 }

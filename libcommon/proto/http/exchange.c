@@ -2,26 +2,15 @@
 /* Building an exchange from untrusted text, within its limits. */
 #include "proto/http/exchange.h"
 
-#include "util/escape.h"
-
-/* Appends as much as keeps @buf within @limit, and says whether that was all. */
-static bool add_within(struct buf *buf, struct slice text, size_t limit)
-{
-	size_t room = limit - buf->len;
-
-	buf_add(buf, text.data, text.len <= room ? text.len : utf8_whole(text.data, room));
-	return text.len <= room && !buf->failed;
-}
-
 void exchange_set_request(struct exchange *exchange, struct slice method, struct slice url)
 {
 	if (method.len)
 		memcpy(exchange->method, method.data, min(method.len, HTTP_METHOD_MAX));
 	exchange->method_cut = method.len > HTTP_METHOD_MAX;
-	exchange->url_cut = !add_within(&exchange->url, url, HTTP_URL_MAX);
+	exchange->url_cut = !slice_add_within(&exchange->url, url, HTTP_URL_MAX);
 }
 
-struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url)
+struct exchange *exchange_new(enum role role, struct slice method, struct slice url)
 {
 	struct exchange *exchange = calloc(1, sizeof(*exchange));
 
@@ -33,21 +22,12 @@ struct exchange *exchange_new(enum http_role role, struct slice method, struct s
 	return exchange;
 }
 
-void exchange_set_start(struct exchange *exchange, u64 since, u64 returned)
-{
-	struct operation *operation = &exchange->operation;
-
-	operation->start = since && returned ? min(since, returned) : since ?: returned;
-	operation->dequeued = since && exchange->role == HTTP_SERVER ? returned : 0;
-}
-
 bool exchange_keep_channel(struct exchange *exchange, const struct channel *channel)
 {
-	struct channel *copy = malloc(sizeof(*copy));
+	struct channel *copy = channel_copy(channel);
 
 	if (!copy)
 		return false;
-	*copy = *channel;
 	exchange->channel = copy;
 	exchange->owns_channel = true;
 	return true;
@@ -62,16 +42,6 @@ void exchange_forget_response(struct exchange *exchange)
 		exchange->headers[i][HTTP_RESPONSE].present = false;
 }
 
-/* Gives @buf, a copy of another's struct, bytes of its own. */
-static bool detach(struct buf *buf)
-{
-	struct buf shared = *buf;
-
-	*buf = (struct buf){};
-	buf_add(buf, shared.data, shared.len);
-	return !buf->failed;
-}
-
 static bool copy_texts(struct operation *operation)
 {
 	struct exchange *copy = (struct exchange *)operation;
@@ -81,14 +51,14 @@ static bool copy_texts(struct operation *operation)
 
 	copy->headers = count ? calloc(count, sizeof(*copy->headers)) : NULL;
 	copy->header_count = copy->headers ? count : 0;
-	is_whole = detach(&copy->url) && copy->header_count == count;
-	is_whole &= detach(&copy->route);
+	is_whole = buf_unshare(&copy->url) && copy->header_count == count;
+	is_whole &= buf_unshare(&copy->route);
 	copy->owns_channel = false;
 	is_whole &= !copy->channel || exchange_keep_channel(copy, copy->channel);
 	for (size_t i = 0; i < copy->header_count; i++) {
 		for (enum http_side side = HTTP_REQUEST; side <= HTTP_RESPONSE; side++) {
 			copy->headers[i][side] = shared[i][side];
-			is_whole &= detach(&copy->headers[i][side].value);
+			is_whole &= buf_unshare(&copy->headers[i][side].value);
 		}
 	}
 	return is_whole;
@@ -117,8 +87,8 @@ static void add_value(struct http_header *header, struct slice value, const char
 	struct slice between = { joint, header->value.len ? strlen(joint) : 0 };
 
 	header->present = true;
-	header->cut = header->cut || !add_within(&header->value, between, HTTP_VALUE_MAX) ||
-		      !add_within(&header->value, value, HTTP_VALUE_MAX);
+	header->cut = header->cut || !slice_add_within(&header->value, between, HTTP_VALUE_MAX) ||
+		      !slice_add_within(&header->value, value, HTTP_VALUE_MAX);
 }
 
 void exchange_add_header(struct exchange *exchange, const strings_t *wanted, enum http_side side,

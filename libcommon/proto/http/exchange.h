@@ -4,17 +4,13 @@
 
 #include "net/channel.h"
 #include "report/operation.h"
-#include "util/buf.h"
+#include "util/slice.h"
 #include "util/vec.h"
 
 #define HTTP_METHOD_MAX 23
 #define HTTP_URL_MAX 2048
 #define HTTP_VALUE_MAX 1024 /* of a named header, with its repeats */
 
-enum http_role {
-	HTTP_SERVER,
-	HTTP_CLIENT
-};
 enum http_side {
 	HTTP_REQUEST,
 	HTTP_RESPONSE
@@ -41,7 +37,7 @@ struct exchange {
 	unsigned int header_count;
 	unsigned int status;
 	unsigned int grpc_status; /* if @has_grpc_status */
-	enum http_role role;
+	enum role role;
 	char method[HTTP_METHOD_MAX + 1];
 	bool has_grpc_status;
 	bool method_cut;
@@ -54,30 +50,8 @@ struct exchange {
 
 extern const struct operation_type exchange_type;
 
-static inline const char *http_role_name(enum http_role role)
-{
-	return role == HTTP_SERVER ? "server" : "client";
-}
-
-/* A run of traced bytes. It may hold NULs and does not end in one. */
-struct slice {
-	const char *data;
-	size_t len;
-};
-
-static inline struct slice slice_of(const struct buf *buf)
-{
-	return (struct slice){ buf->data, buf->len };
-}
-
-/* Compares as HTTP compares names: without regard to case. */
-static inline bool slice_is(struct slice text, const char *name)
-{
-	return text.len == strlen(name) && strncasecmp(text.data, name, text.len) == 0;
-}
-
 /* Keeps what fits and marks what does not. Returns NULL when memory runs out. */
-struct exchange *exchange_new(enum http_role role, struct slice method, struct slice url);
+struct exchange *exchange_new(enum role role, struct slice method, struct slice url);
 
 static inline void exchange_free(struct exchange *exchange)
 {
@@ -86,12 +60,6 @@ static inline void exchange_free(struct exchange *exchange)
 
 /* For an exchange that was made with an empty method and URL. */
 void exchange_set_request(struct exchange *exchange, struct slice method, struct slice url);
-
-/*
- * Sets the start from the call that passed the request's first byte. @since and @returned are as in
- * struct piece; either may be 0.
- */
-void exchange_set_start(struct exchange *exchange, u64 since, u64 returned);
 
 /* Gives it a copy of @channel. Returns false if memory runs out. */
 bool exchange_keep_channel(struct exchange *exchange, const struct channel *channel);

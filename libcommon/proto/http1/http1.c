@@ -207,13 +207,13 @@ static bool may_be_request(const struct http1 *conn, struct slice method)
 static struct exchange *new_exchange(const struct http1 *conn, const struct message_part *line,
 				     const struct piece *piece)
 {
-	enum http_role role = conn->requests == DIR_IN ? HTTP_SERVER : HTTP_CLIENT;
+	enum role role = conn->requests == DIR_IN ? ROLE_SERVER : ROLE_CLIENT;
 	const struct message *request = &conn->messages[HTTP_REQUEST];
 	struct exchange *exchange = exchange_new(role, line->method, line->target);
 
 	if (!exchange)
 		return NULL;
-	exchange_set_start(exchange, request->since, request->start);
+	operation_set_start(&exchange->operation, exchange->role, request->since, request->start);
 	exchange->operation.origin = piece->origin;
 	exchange->protocol = line->protocol;
 	exchange->is_credible = conn->sync == SURE;
@@ -450,7 +450,7 @@ static void follow(struct http1 *conn, struct piece piece)
 /* A request that was read before the run has an exchange with no method or URL. */
 static void add_missed_request(struct http1 *conn, const struct piece *piece)
 {
-	struct exchange *exchange = exchange_new(HTTP_SERVER, (struct slice){}, (struct slice){});
+	struct exchange *exchange = exchange_new(ROLE_SERVER, (struct slice){}, (struct slice){});
 
 	if (!exchange)
 		return;

@@ -121,7 +121,7 @@ static struct stream *add_stream(struct http2 *conn, u32 id, struct exchange *ex
 
 static struct stream *add_blank_stream(struct http2 *conn, u32 id)
 {
-	enum http_role role = conn->requests == DIR_IN ? HTTP_SERVER : HTTP_CLIENT;
+	enum role role = conn->requests == DIR_IN ? ROLE_SERVER : ROLE_CLIENT;
 
 	return add_stream(conn, id, exchange_new(role, (struct slice){}, (struct slice){}));
 }
@@ -143,8 +143,8 @@ static void fill_request(struct head *head)
 			     slice_of(is_tunnel ? &head->authority : &head->path));
 	exchange->operation.origin = head->frame->origin;
 	/* If the response came first, the time is only that of the sending thread's return. */
-	exchange_set_start(exchange, head->frame->since,
-			   exchange->bytes[HTTP_RESPONSE] ? 0 : head->frame->origin.time);
+	operation_set_start(&exchange->operation, exchange->role, head->frame->since,
+			    exchange->bytes[HTTP_RESPONSE] ? 0 : head->frame->origin.time);
 	head->stream->requested = true;
 	listener_open(head->conn->listener, head->conn->owner, exchange);
 	exchange->is_credible |=
@@ -426,7 +426,7 @@ void *http2_open_upgraded(struct listener *listener, void *owner, struct exchang
 		exchange_free(exchange);
 		return NULL;
 	}
-	conn->requests = exchange->role == HTTP_SERVER ? DIR_IN : DIR_OUT;
+	conn->requests = exchange->role == ROLE_SERVER ? DIR_IN : DIR_OUT;
 	conn->knows_role = true;
 	conn->last_id = 1;
 	exchange->status = 0;

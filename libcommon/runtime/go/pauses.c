@@ -12,7 +12,7 @@
 
 #define FIRST_VERSION_WITH_REASONS 21
 
-enum role {
+enum hook_role {
 	STOP,
 	SWEEP_ENDS,
 	MARK_ENDS,

@@ -11,7 +11,7 @@
 
 #include "runtime/hooks.h"
 
-enum role {
+enum hook_role {
 	STOP,
 	OPERATION,
 	COLLECTION,

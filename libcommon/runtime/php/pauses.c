@@ -11,7 +11,7 @@
 #define STATUS_FIELDS_MAX 32
 #define INSTRUCTIONS_SEARCHED 256
 
-enum role {
+enum hook_role {
 	ENTRY,
 	RUN,
 	RETURN

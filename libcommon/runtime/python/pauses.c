@@ -2,7 +2,7 @@
 /* The pauses of CPython's cycle collector: from its probes, or else from its main function. */
 #include "runtime/hooks.h"
 
-enum role {
+enum hook_role {
 	START,
 	DONE,
 	ENTRY,

@@ -19,7 +19,7 @@
 
 #define FRAME_MAX 4096
 
-enum role {
+enum hook_role {
 	CLOCK,
 	MARK_BEGIN,
 	MARK_END,

@@ -9,7 +9,7 @@
 
 #define V8 "_ZN2v88internal"
 
-enum role {
+enum hook_role {
 	BEFORE,
 	AFTER
 };
