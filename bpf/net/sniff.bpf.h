@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Tells from a few bytes whether a socket speaks a protocol that user space can parse. This is all
- * that the kernel knows of protocols: a new one adds a function here.
+ * that the kernel knows of protocols: a new one adds a test to sniff_protocols().
  */
 #pragma once
 
 #include "bpf/include/session.bpf.h"
 #include "bpf/net/http2.h"
+#include "bpf/net/stream.h"
 
 #define SNIFF_BYTES FRAME_HEADER_SIZE
+
+/* The enum speaks of the protocols that the running tool can parse. */
+const volatile __u8 sniffed;
 
 /* Those that could not be read are 0. */
 struct first_bytes {
@@ -35,15 +39,19 @@ static __always_inline bool is_empty_line(const __u8 *text, __u32 len)
 	return text[0] == '\n';
 }
 
-__verified_once int begins_known_protocol(const struct first_bytes *first, __u32 len)
+/* Returns the enum speaks of each wanted protocol that could begin with these bytes. */
+__verified_once int sniff_protocols(const struct first_bytes *first, __u32 len)
 {
 	const __u8 *text;
+	int found = 0;
 
 	if (!first)
-		return false;
+		return 0;
 	text = first->text;
-	return is_empty_line(text, len) || is_http1(text, len) ||
-	       (len == FRAME_HEADER_SIZE && frame_is_typical(text));
+	if (sniffed & SPEAKS_HTTP && (is_empty_line(text, len) || is_http1(text, len) ||
+				      (len == FRAME_HEADER_SIZE && frame_is_typical(text))))
+		found |= SPEAKS_HTTP;
+	return found;
 }
 
 /* A record of a handshake, or of application data. */

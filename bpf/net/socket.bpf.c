@@ -127,7 +127,7 @@ __verified_once int sniff(struct cursor *cursor, const struct stream *stream,
 {
 	struct first_bytes first = {};
 	enum stage stage = WATCHED;
-	__u32 len;
+	__u32 len, speaks;
 
 	if (!stream || !call)
 		return WATCHED;
@@ -136,15 +136,19 @@ __verified_once int sniff(struct cursor *cursor, const struct stream *stream,
 		return begins_tls_hello(first.text, len) ? ENCRYPTED : stream->stage;
 	if (!len)
 		return WATCHED;
-	if (begins_tls_record(first.text) || (!stream->has_seq && sock_has_kernel_tls(call->sk)))
+	/* What TLS carries is taken to be HTTP, until a protocol that negotiates TLS is seen. */
+	if (begins_tls_record(first.text) || (!stream->has_seq && sock_has_kernel_tls(call->sk))) {
 		stage = ENCRYPTED;
-	else if (begins_known_protocol(&first, len) ||
-		 (stream->latest == NO_DIRECTION && call->direction == DIR_OUT &&
-		  was_found_unanswered(call->sk, call->inode)))
-		stage = FOLLOWED;
+		speaks = SPEAKS_HTTP;
+	} else {
+		speaks = sniff_protocols(&first, len);
+		if (speaks || (stream->latest == NO_DIRECTION && call->direction == DIR_OUT &&
+			       was_found_unanswered(call->sk, call->inode)))
+			stage = FOLLOWED;
+	}
 	/* The first bytes that we see may be from the middle of a message. */
-	if (call->direction == DIR_IN && (stage != WATCHED || stream->latest != NO_DIRECTION))
-		services[sock_service(call->sk)] |= stage == WATCHED ? SPEAKS_OTHER : SPEAKS_KNOWN;
+	if (call->direction == DIR_IN && (speaks || stream->latest != NO_DIRECTION))
+		services[sock_service(call->sk)] |= speaks ?: SPEAKS_OTHER;
 	return stage == FOLLOWED && !copies_clear_text ? WATCHED : stage;
 }
 

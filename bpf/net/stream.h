@@ -79,10 +79,13 @@ struct advice {
 	__u32 drop;	     /* the id, if nothing more is wanted */
 };
 
-/* Flags for what has been seen to arrive at a listener. */
+/* The protocols that the kernel can tell from a socket's first bytes, as flags. */
 enum speaks {
-	SPEAKS_KNOWN = 1,
-	SPEAKS_OTHER = 2,
+	SPEAKS_OTHER = 1 << 0,
+	SPEAKS_HTTP = 1 << 1, /* or FastCGI */
+	SPEAKS_POSTGRES = 1 << 2,
+	SPEAKS_MYSQL = 1 << 3,
+	SPEAKS_REDIS = 1 << 4,
 };
 
 /* Kinds of traffic that were noticed, but that cannot be read. */

@@ -24,8 +24,8 @@ struct {
 	__type(value, struct finding);
 } findings SEC(".maps");
 
-/* The tool sets these two. */
-__u32 survey_number, surveyed_pid;
+/* The tool sets these. The last is the enum speaks of the services that it reports on. */
+__u32 survey_number, surveyed_pid, surveyed_protocols;
 
 char surveyed_name[COMM_SIZE];
 
@@ -140,6 +140,12 @@ static __always_inline bool examine_unix(struct sock *sk, struct finding *findin
 	return socket && !is_seen(sk, finding) && !is_waited_on(socket);
 }
 
+/* A service of which nothing is known is taken to speak HTTP, which has no one port. */
+static __always_inline bool is_surveyed(struct sock *sk)
+{
+	return (services[sock_service(sk)] ?: SPEAKS_HTTP) & surveyed_protocols;
+}
+
 __verified_once int survey_connection(__u64 key)
 {
 	struct finding finding = { .kind = FOUND_UNREAD };
@@ -147,8 +153,10 @@ __verified_once int survey_connection(__u64 key)
 	bool is_unix = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
 
 	finding.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
-	if (services[sock_service(sk)] == SPEAKS_OTHER ||
-	    !(is_unix ? examine_unix(sk, &finding) : examine_tcp(sk, &finding)))
+	if (!is_surveyed(sk) || !(is_unix ? examine_unix(sk, &finding) : examine_tcp(sk, &finding)))
+		return 0;
+	/* A database's client also sends messages that get no answer. */
+	if (finding.kind != FOUND_UNREAD && !(surveyed_protocols & SPEAKS_HTTP))
 		return 0;
 	read_peer(sk, &finding.address);
 	return add_finding(key, &finding);
@@ -198,6 +206,9 @@ __verified_once int survey_listener(__u64 key, int is_unix)
 
 	/* Forked workers share their listener. */
 	if (known && known->survey == survey_number)
+		return 0;
+	/* A full queue is news to HTTP's clients even if the port is also used for other things. */
+	if (!(surveyed_protocols & SPEAKS_HTTP) && !is_surveyed(sk))
 		return 0;
 	finding.waiting = is_unix ? BPF_CORE_READ(sk, sk_receive_queue.qlen) :
 				    BPF_CORE_READ(sk, sk_ack_backlog);

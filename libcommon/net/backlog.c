@@ -23,7 +23,8 @@ struct surveyor {
 	struct sockets *sockets;
 	struct sink sink;
 	VEC(struct waiting_request) vanished; /* since the survey before the latest */
-	u32 number;			      /* of the latest survey */
+	u32 protocols;
+	u32 number; /* of the latest survey */
 	u64 next_at;
 };
 
@@ -125,6 +126,7 @@ static int survey(void *context)
 	long result;
 
 	surveyor->backlog.surveyed_at = clock_now();
+	bpf->bss->surveyed_protocols = surveyor->protocols;
 	bpf->bss->survey_number = ++surveyor->number;
 	map_for_each(struct process, process, &surveyor->session->processes) {
 		if (process->is_chosen && !process->gone_at) {
@@ -209,7 +211,7 @@ static void free_backlog(void *context)
 	vec_free(&surveyor->vanished);
 }
 
-const struct backlog *backlog_new(struct session *session, struct sockets *sockets,
+const struct backlog *backlog_new(struct session *session, struct sockets *sockets, u32 protocols,
 				  struct sink sink)
 {
 	static const struct consumer_type type = { .start = survey,
@@ -220,7 +222,8 @@ const struct backlog *backlog_new(struct session *session, struct sockets *socke
 	struct surveyor *surveyor = consumer_new(session, &type, sizeof(*surveyor));
 
 	if (surveyor)
-		*surveyor =
-			(struct surveyor){ .session = session, .sockets = sockets, .sink = sink };
+		*surveyor = (struct surveyor){
+			.session = session, .sockets = sockets, .sink = sink, .protocols = protocols
+		};
 	return surveyor ? &surveyor->backlog : NULL;
 }

@@ -47,6 +47,9 @@ struct backlog {
 
 extern const struct operation_type waiting_type;
 
-/* @sink gets each request that was read before the run, and whose socket closed unanswered. */
-const struct backlog *backlog_new(struct session *session, struct sockets *sockets,
+/*
+ * Surveys the services that speak one of @protocols, which are flags of enum speaks. @sink gets
+ * each request that was read before the run, and whose socket closed unanswered.
+ */
+const struct backlog *backlog_new(struct session *session, struct sockets *sockets, u32 protocols,
 				  struct sink sink);

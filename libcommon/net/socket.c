@@ -23,11 +23,19 @@ struct sockets {
 	bool may_splice;
 };
 
-/*
- * Of SSH, SMTP, MQTT, MySQL, PostgreSQL, AMQP, Redis, Memcached and MongoDB. What waits at these is
- * not taken for a request unless HTTP is seen there.
- */
-static const u16 other_protocols_ports[] = { 22, 25, 1883, 3306, 5432, 5672, 6379, 11211, 27017 };
+/* What a port is taken to speak before any of its bytes have been seen. */
+static const struct {
+	u16 port;
+	enum speaks speaks;
+} well_known[] = {
+	{ 22, SPEAKS_OTHER },	 /* SSH */
+	{ 25, SPEAKS_OTHER },	 /* SMTP */
+	{ 1883, SPEAKS_OTHER },	 /* MQTT */
+	{ 5672, SPEAKS_OTHER },	 /* AMQP */
+	{ 11211, SPEAKS_OTHER }, /* Memcached */
+	{ 27017, SPEAKS_OTHER }, /* MongoDB */
+	{ 3306, SPEAKS_MYSQL },	 { 5432, SPEAKS_POSTGRES }, { 6379, SPEAKS_REDIS },
+};
 
 static void *open_programs(void *context)
 {
@@ -50,9 +58,10 @@ static void *open_programs(void *context)
 	bpf->rodata->jiffy_ns = jiffy.tv_nsec;
 	bpf->rodata->takes_stamps = stamps;
 	bpf->rodata->stamps_handshakes = stamps && !has_tracepoints;
-	bpf->rodata->copies_clear_text = sockets->streams.reader.protocols;
-	array_for_each(port, other_protocols_ports)
-		bpf->bss->services[*port] = SPEAKS_OTHER;
+	bpf->rodata->copies_clear_text = sockets->streams.reader.count;
+	bpf->rodata->sniffed = sockets->streams.reader.speaks ?: SPEAKS_HTTP;
+	array_for_each(service, well_known)
+		bpf->bss->services[service->port] = service->speaks;
 	sockets->streams.advice = bpf->bss->advice;
 	log_debug("sockets are read at %s",
 		  has_tracepoints ? "their tracepoints" : "the exit of every system call");
@@ -269,7 +278,7 @@ struct sockets *sockets_new(struct session *session, struct stream_reader clear,
 	if (!sockets)
 		return NULL;
 	sockets->producer = (struct producer){ &producer, sockets, .needs_no_site = true,
-					       .is_internal = !clear.protocols };
+					       .is_internal = !clear.count };
 	producer_add(session, &sockets->producer);
 	streams_init(&sockets->streams, clear, (struct channel){ SOCKET_SOURCE });
 	sockets->streams.encrypted = encrypted;

@@ -7,6 +7,7 @@
  */
 #include "net/stream.h"
 
+#include <assert.h>
 #include <sys/socket.h>
 
 #include "report/totals.h"
@@ -16,6 +17,11 @@
 #define SKIP_MAX (1U << 30) /* advice holds 32 bits of an offset */
 #define ARRIVALS_MAX 4096
 #define SWEEP_PERIOD (500 * NS_PER_MS)
+
+/* A stream that no protocol has claimed by then is dropped. The second is for one seen from its
+ * start. */
+#define UNCLAIMED_TURNS_MAX 32
+#define UNCLAIMED_BYTES_MAX (1 << 20)
 
 bool stream_is_busy(const struct stream *stream)
 {
@@ -47,25 +53,69 @@ void streams_init(struct streams *streams, struct stream_reader reader, struct c
 				     .channel = channel };
 }
 
+void stream_reader_add(struct stream_reader *reader, const struct protocol *protocol,
+		       enum speaks speaks, void *listener)
+{
+	assert(reader->count < READER_PROTOCOLS_MAX);
+	reader->choices[reader->count++] = (struct protocol_choice){ protocol, listener };
+	reader->speaks |= speaks;
+}
+
+/* The first protocol that claims @piece, among those before the stream's present one; or NULL. */
+static const struct protocol_choice *find_claimant(const struct stream *stream,
+						   const struct piece *piece)
+{
+	for (size_t i = 0; i < stream->reader->count; i++) {
+		const struct protocol_choice *choice = &stream->reader->choices[i];
+
+		if (choice->protocol == stream->protocol)
+			break;
+		if (!choice->protocol->claims || (piece->data && choice->protocol->claims(piece)))
+			return choice;
+	}
+	return NULL;
+}
+
+static void open_parser(struct stream *stream, const struct protocol_choice *choice)
+{
+	free_parser(stream);
+	stream->protocol = choice->protocol;
+	stream->parser = choice->protocol->open(choice->listener, stream, stream->join);
+	stream->is_spent = !stream->parser;
+	totals.lost += !stream->parser;
+}
+
+/* A stream without a parser is offered at each turn, since a message is sure to begin there. */
+static void offer(struct stream *stream, const struct piece *piece)
+{
+	bool is_turn = !stream->unclaimed_turns || piece->direction != stream->unclaimed_direction;
+	const struct protocol_choice *choice = is_turn ? find_claimant(stream, piece) : NULL;
+
+	if (choice) {
+		stream->join = stream->unclaimed_turns ? JOIN_AT_TURN : stream->join;
+		open_parser(stream, choice);
+		return;
+	}
+	stream->unclaimed_turns += is_turn;
+	stream->unclaimed_direction = piece->direction;
+	stream->is_spent = stream->unclaimed_turns > UNCLAIMED_TURNS_MAX ||
+			   (stream->join == JOIN_AT_START &&
+			    stream->offsets[piece->direction] > UNCLAIMED_BYTES_MAX);
+}
+
 /*
  * The first bytes of a stream that was joined late may be from the middle of a message. Until they
  * have made sense, a protocol that comes earlier in the list may still claim it.
  */
-static void choose_parser(struct stream *stream, const struct piece *piece)
+static void reconsider(struct stream *stream, const struct piece *piece)
 {
-	const struct protocol *const *protocol = stream->reader->protocols;
+	const struct protocol_choice *choice;
 
-	if (stream->parser &&
-	    (stream->join == JOIN_AT_START || stream->is_recognised || stream_is_busy(stream)))
+	if (stream->join == JOIN_AT_START || stream->is_recognised || stream_is_busy(stream))
 		return;
-	while (*protocol != stream->protocol && protocol[1] && !(*protocol)->claims(piece))
-		protocol++;
-	if (stream->parser && *protocol == stream->protocol)
-		return;
-	free_parser(stream);
-	stream->protocol = *protocol;
-	stream->parser = stream->protocol->open(stream->reader->listener, stream, stream->join);
-	totals.lost += !stream->parser;
+	choice = find_claimant(stream, piece);
+	if (choice)
+		open_parser(stream, choice);
 }
 
 static void feed(struct stream *stream, struct piece piece)
@@ -73,8 +123,8 @@ static void feed(struct stream *stream, struct piece piece)
 	stream->offsets[piece.direction] += piece.len;
 	if (stream->is_spent || !piece.len)
 		return;
-	choose_parser(stream, &piece);
-	if (!stream->parser || !protocol_feed(&stream->protocol, &stream->parser, piece))
+	(stream->parser ? reconsider : offer)(stream, &piece);
+	if (stream->parser && !protocol_feed(&stream->protocol, &stream->parser, piece))
 		stream->is_spent = true;
 	if (stream->is_spent)
 		free_parser(stream);

@@ -11,12 +11,21 @@
 #include "util/buf.h"
 #include "util/vec.h"
 
-/* Who reads the streams. */
+#define READER_PROTOCOLS_MAX 8
+
+/* The protocols that a producer's streams may speak. All zeroes is a reader with none. */
 struct stream_reader {
-	/* Ends with NULL. The first that claims a stream gets it, and the last takes any. */
-	const struct protocol *const *protocols;
-	void *listener; /* for their open(), whose owner is the struct stream */
+	/* The first that claims a stream gets it, so one that takes any comes last. */
+	struct protocol_choice {
+		const struct protocol *protocol;
+		void *listener; /* for its open(), whose owner is the struct stream */
+	} choices[READER_PROTOCOLS_MAX];
+	size_t count;
+	u32 speaks; /* the flags of enum speaks that the kernel sniffs for */
 };
+
+void stream_reader_add(struct stream_reader *reader, const struct protocol *protocol,
+		       enum speaks speaks, void *listener);
 
 /* The input from @offset to @end reached the socket at @time. */
 struct arrival {
@@ -34,7 +43,7 @@ struct stream {
 	pid_t pid;
 	const struct stream_reader *reader;
 	const struct protocol *protocol;
-	void *parser; /* NULL before the first bytes, and once it is spent */
+	void *parser; /* NULL until a protocol claims it, and once it is spent */
 	enum join join;
 	u64 request_at;	 /* with JOIN_AT_ANSWER: when that request arrived, or 0 */
 	u64 offsets[2];	 /* of the next byte */
@@ -45,6 +54,8 @@ struct stream {
 	u64 active_at;		      /* of its latest record */
 	u64 ended_at;		      /* when a direction last ended */
 	u64 missing_at;		      /* when a unix socket was found to be closed */
+	u8 unclaimed_turns;	      /* runs of bytes in one direction that no protocol claimed */
+	u8 unclaimed_direction;	      /* of the latest of them */
 	bool is_unix;
 	bool is_unsure;	 /* see STREAM_UNSURE */
 	bool is_refused; /* the peer did not take the output that is being delivered */

@@ -26,7 +26,7 @@ static int pick(void *context, struct binary *binary)
 {
 	struct tls *tls = context;
 
-	return tls->sessions.streams.reader.protocols ? tls_sites_pick(&tls->producer, binary) : 0;
+	return tls->sessions.streams.reader.count ? tls_sites_pick(&tls->producer, binary) : 0;
 }
 
 static void on_record(void *context, const struct record *record, size_t size __maybe_unused,

@@ -432,7 +432,7 @@ static void judge(struct tls_socket *socket)
 {
 	if (is_unread(socket, true))
 		unread_warn(socket->all->run, socket->stream->pid, &socket->tie.text,
-			    socket->all->streams.reader.protocols);
+			    socket->all->streams.reader.count);
 	socket->is_judged = true;
 }
 
@@ -455,9 +455,8 @@ struct stream_reader tls_sessions_socket_reader(struct tls_sessions *all)
 						  .skippable = nothing_skippable,
 						  .busy = socket_is_busy,
 						  .free = free_socket };
-	static const struct protocol *const protocols[] = { &protocol, NULL };
 
-	return (struct stream_reader){ protocols, all };
+	return (struct stream_reader){ { { &protocol, all } }, .count = 1 };
 }
 
 void tls_sessions_init(struct tls_sessions *all, struct session *run, struct stream_reader clear,

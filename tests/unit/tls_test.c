@@ -71,17 +71,16 @@ static int set_up(void **state __maybe_unused)
 						.skippable = skippable,
 						.busy = busy,
 						.free = keep };
-	static const struct protocol *const parsers[] = { &parser, NULL };
 
 	memset(&all, 0, sizeof(all));
 	memset(seen, 0, sizeof(seen));
 	memset(sockets, 0, sizeof(sockets));
 	memset(offsets, 0, sizeof(offsets));
 	now = NS_PER_SEC;
-	tls_sessions_init(&all, &run, (struct stream_reader){ parsers },
+	tls_sessions_init(&all, &run, (struct stream_reader){ { { &parser } }, .count = 1 },
 			  (struct channel){ .tls = true });
 	all.streams.advice = advice;
-	socket_reader = tls_sessions_socket_reader(&all).protocols[0];
+	socket_reader = tls_sessions_socket_reader(&all).choices[0].protocol;
 	return 0;
 }
 

@@ -121,13 +121,14 @@ static int configure(struct tool *tool, struct session *session,
 	if (uses(SOURCE_PROBES))
 		probes_add(session, &settings, merge, source == SOURCE_PROBES);
 	if (source != SOURCE_PROBES) {
-		const struct stream_reader http = merge_reader(merge), none = {};
-		struct sockets *sockets =
-			sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
-				    tls_new(session, uses(SOURCE_TLS) ? http : none));
+		struct stream_reader http = {}, none = {};
+		struct sockets *sockets;
 
+		merge_add_protocols(merge, &http);
+		sockets = sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
+				      tls_new(session, uses(SOURCE_TLS) ? http : none));
 		if (sockets && settings_want(&settings, ROLE_SERVER))
-			backlog = backlog_new(session, sockets, last);
+			backlog = backlog_new(session, sockets, SPEAKS_HTTP, last);
 	}
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);

@@ -415,12 +415,10 @@ struct merge *merge_new(struct session *session, const struct settings *settings
 	return merge;
 }
 
-struct stream_reader merge_reader(struct merge *merge)
+void merge_add_protocols(struct merge *merge, struct stream_reader *reader)
 {
-	static const struct protocol *const protocols[] = { &http2_protocol, &http1_protocol,
-							    NULL };
-
-	return (struct stream_reader){ protocols, &merge->listener };
+	stream_reader_add(reader, &http2_protocol, SPEAKS_HTTP, &merge->listener);
+	stream_reader_add(reader, &http1_protocol, SPEAKS_HTTP, &merge->listener);
 }
 
 struct listener *merge_probes(struct merge *merge, const struct producer *probes)

@@ -16,8 +16,9 @@
 /* @next gets each request that has ended, and with -l each that starts, as an open one. */
 struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next);
 
-/* For the producers of bytes: the HTTP parsers, with this stage as their listener. */
-struct stream_reader merge_reader(struct merge *merge);
+/* Adds the HTTP parsers, with this stage as their listener. They take any stream, so call it last.
+ */
+void merge_add_protocols(struct merge *merge, struct stream_reader *reader);
 
 /* For the producer @probes, which calls it as a parser does, with NULL as the owner. */
 struct listener *merge_probes(struct merge *merge, const struct producer *probes);
