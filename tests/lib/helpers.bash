@@ -292,7 +292,7 @@ postgres_directory() {
 }
 
 # Starts a new cluster that listens only on a private Unix socket; psql and pgbench then use it.
-# $POSTGRES is the postmaster.
+# $POSTGRES is the postmaster, which gets any arguments.
 start_postgres() {
 	local data
 
@@ -301,7 +301,7 @@ start_postgres() {
 	export PGHOST=$data PGPORT=5432 PGUSER=tester PGDATABASE=postgres
 	"${UNPRIVILEGED[@]}" env -C / initdb --no-sync --no-locale -A trust -U tester "$data" >/dev/null
 	start postgres "${UNPRIVILEGED[@]}" env -C / postgres -D "$data" -k "$data" -h '' -F \
-		-c autovacuum=off
+		-c autovacuum=off "$@"
 	POSTGRES=${PID[postgres]}
 	await_line postgres.err 'ready to accept connections'
 }
