@@ -7,6 +7,7 @@
 
 #include "bpf/include/session.bpf.h"
 #include "bpf/net/http2.h"
+#include "bpf/net/postgres.h"
 #include "bpf/net/stream.h"
 
 #define SNIFF_BYTES FRAME_HEADER_SIZE
@@ -51,6 +52,8 @@ __verified_once int sniff_protocols(const struct first_bytes *first, __u32 len)
 	if (sniffed & SPEAKS_HTTP && (is_empty_line(text, len) || is_http1(text, len) ||
 				      (len == FRAME_HEADER_SIZE && frame_is_typical(text))))
 		found |= SPEAKS_HTTP;
+	if (sniffed & SPEAKS_POSTGRES && postgres_begins(text, len))
+		found |= SPEAKS_POSTGRES;
 	return found;
 }
 

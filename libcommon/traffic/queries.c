@@ -3,6 +3,7 @@
 #include "traffic/queries.h"
 
 #include "process/procfs.h"
+#include "proto/postgres/postgres.h"
 #include "report/totals.h"
 #include "trace/process.h"
 #include "util/list.h"
@@ -12,7 +13,7 @@ static const struct database {
 	enum speaks speaks;
 	const struct protocol *protocol;
 } databases[] = {
-	{ "postgres", SPEAKS_POSTGRES },
+	{ "postgres", SPEAKS_POSTGRES, &postgres_protocol },
 
 	{ "mysql", SPEAKS_MYSQL },
 
@@ -62,6 +63,7 @@ static void on_opened(struct query_listener *listener, void *owner, struct query
 	if (!open)
 		return;
 	*open = (struct open_query){ .query = query };
+	list_init(&open->link);
 	list_append(&queries->open, &open->link);
 	query->note = open;
 }

@@ -41,3 +41,13 @@ postgres_counts() {
 			ARRAY[sum(calls), sum(rows)] AS counts
 		FROM pg_stat_statements WHERE query NOT LIKE '%pg_stat_statements%' GROUP BY 1) AS each"
 }
+
+# assert_postgres_counts ROLE: the queries that succeeded in $output, which is dbsnoop's JSON, are
+# those that the server has counted. All are timed, nothing is lost, and "secret" is not shown.
+assert_postgres_counts() {
+	assert_json 'of("query") | map(select(.status == "ok")) | group_by(.statement) |
+		map({(.[0].statement): [length, (map(.rows // 0) | add)]}) | add' "$(postgres_counts)"
+	assert_json 'of("query") | map([.role, .protocol, .latency_ns > 0]) | unique' "[[\"$1\", \"postgres\", true]]"
+	assert_nothing_lost
+	refute_output --partial secret
+}
