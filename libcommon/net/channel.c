@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "report/output.h"
+#include "util/escape.h"
+
 void channel_set_host(struct channel *channel, const char *host, size_t len, unsigned int port)
 {
 	bool is_v6 = memchr(host, ':', len);
@@ -37,6 +40,24 @@ void channel_set_address(struct channel *channel, const struct peer_address *pee
 		 inet_ntop(is_mapped ? AF_INET : peer->family,
 			   address.s6_addr + (is_mapped ? 12 : 0), host, sizeof(host)))
 		channel_set_host(channel, host, strlen(host), ntohs(peer->port));
+}
+
+struct value channel_peer(const struct channel *channel)
+{
+	return value_unless_empty(channel->peer, strlen(channel->peer), false);
+}
+
+struct value channel_peer_cell(const struct channel *channel, char room[PEER_CELL_SIZE])
+{
+	const char *end = channel->peer + strlen(channel->peer), *tail = end;
+
+	if (output.json || !starts_with(channel->peer, "unix:") ||
+	    utf8_width(channel->peer, end - channel->peer) <= PEER_WIDTH)
+		return channel_peer(channel);
+	while (utf8_width(tail, end - tail) < PEER_WIDTH - strlen("unix:") - 1)
+		tail--;
+	snprintf(room, PEER_CELL_SIZE, "unix:…%s", tail);
+	return value_text(room);
 }
 
 struct channel *channel_copy(const struct channel *channel)

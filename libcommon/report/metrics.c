@@ -32,6 +32,14 @@ static const struct {
 				     "HTTP requests that failed, by reason." },
 	[FAMILY_REQUEST_PARTS] = { "probekit_http_request_part_seconds_total", "counter",
 				   "Latency of HTTP requests, by where the time went." },
+	[FAMILY_QUERIES] = { "probekit_db_query_duration_seconds", "histogram",
+			     "Latency of completed database queries." },
+	[FAMILY_QUERIES_OPEN] = { "probekit_db_queries_open", "gauge",
+				  "Database queries that have begun and not yet ended." },
+	[FAMILY_QUERIES_FAILED] = { "probekit_db_queries_failed_total", "counter",
+				    "Database queries that failed, by reason." },
+	[FAMILY_QUERY_PARTS] = { "probekit_db_query_part_seconds_total", "counter",
+				 "Latency of database queries, by where the time went." },
 };
 
 static struct metric_table tables[FAMILY_COUNT];

@@ -15,6 +15,10 @@ enum family {
 	FAMILY_REQUESTS_OPEN,	/* a gauge */
 	FAMILY_REQUESTS_FAILED, /* a counter, with a "reason" label */
 	FAMILY_REQUEST_PARTS,	/* a counter of seconds, with a "part" label */
+	FAMILY_QUERIES,		/* and the same three for them */
+	FAMILY_QUERIES_OPEN,
+	FAMILY_QUERIES_FAILED,
+	FAMILY_QUERY_PARTS,
 	FAMILY_COUNT,
 };
 

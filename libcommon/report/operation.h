@@ -21,6 +21,16 @@ enum role {
 	ROLE_CLIENT
 };
 
+/* The roles that the user wants to see. Neither means both. */
+struct roles {
+	bool server, client;
+};
+
+static inline bool roles_include(struct roles roles, enum role role)
+{
+	return roles.server == roles.client || roles.server == (role == ROLE_SERVER);
+}
+
 struct operation;
 
 struct operation_type {
@@ -52,6 +62,15 @@ static inline void sink_send(const struct sink *sink, const struct operation *op
 {
 	sink->take(sink->context, operation);
 }
+
+/* @was_shown is the visitor's to set, and lasts as long as the operation. */
+typedef void open_visitor_t(void *context, const struct operation *operation, bool *was_shown);
+
+/* A stage that knows which operations are open. After the run, those that were open at its end. */
+struct open_source {
+	void (*each_open)(void *source, open_visitor_t *visit, void *context);
+	void *context;
+};
 
 /* The time from its start until @time, or an unknown value. */
 static inline struct value operation_elapsed(const struct operation *operation, u64 time)

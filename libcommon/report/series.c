@@ -82,9 +82,9 @@ struct series *series_find(struct series_set *set, const struct value *key, size
 	return find_or_add(set, key, key_count, metric, false);
 }
 
-static u64 weight_of(const struct series *series)
+static u64 weight_of(const struct series_set *set, const struct series *series)
 {
-	return max(series->hist.count, series->lookups);
+	return max(set->by_total ? (u64)series->hist.sum : series->hist.count, series->lookups);
 }
 
 void series_rekey(struct series_set *set, struct series *series, const struct value *key)
@@ -138,7 +138,7 @@ static void merge_away(struct series_set *set, struct series *series)
 		key[i] = i < kept ? series->key[i] :
 				    value_named(series->key[i].name, value_text(SERIES_OTHER));
 	note_departure(set, series);
-	if (weight_of(series))
+	if (weight_of(set, series))
 		series_rekey(set, series, key);
 	else
 		map_remove(&set->map, series);
@@ -164,7 +164,7 @@ static void keep_best(struct series_set *set, enum level level, size_t busiest, 
 	VEC(struct rank) ranks = {};
 
 	map_for_each(struct series, series, &set->map) {
-		u64 score = 2 * weight_of(series) + series->has_returned;
+		u64 score = 2 * weight_of(set, series) + series->has_returned;
 
 		if (!series->metric->order && level_of(series) == level)
 			vec_push(&ranks, (struct rank){ series, score, ranks.len });
@@ -172,7 +172,7 @@ static void keep_best(struct series_set *set, enum level level, size_t busiest, 
 	vec_sort(&ranks, compare_ranks);
 	vec_for_each(rank, &ranks) {
 		rank->score -= 2 * rank->series->ranked_weight;
-		rank->series->ranked_weight = weight_of(rank->series);
+		rank->series->ranked_weight = weight_of(set, rank->series);
 	}
 	if (rising && ranks.len > busiest)
 		qsort(ranks.items + busiest, ranks.len - busiest, sizeof(struct rank),
@@ -350,12 +350,17 @@ static void print_json(void *context, struct buf *out, const struct series *seri
 	buf_puts(out, value_is_cut(&members[0]) ? ",\"truncated\":[\"key\"]}\n" : "}\n");
 }
 
+static int compare_totals(const struct series *a, const struct series *b)
+{
+	return compare_numbers((u64)b->hist.sum, (u64)a->hist.sum) ?: series_compare_keys(a, b);
+}
+
 int series_report(struct series_set *set, const struct period *period, series_printer_t *print_text,
 		  void *context)
 {
-	if (output.json)
-		return series_visit(set, series_compare_keys, print_json, (void *)period);
-	return series_visit(set, series_compare_keys, print_text, context);
+	return series_visit(set, set->by_total ? compare_totals : series_compare_keys,
+			    output.json ? print_json : print_text,
+			    output.json ? (void *)period : context);
 }
 
 bool series_is_time(const struct series *series)

@@ -48,6 +48,7 @@ struct series {
 struct series_set {
 	struct map map;
 	size_t limit;	   /* 0 means SERIES_MAX */
+	bool by_total;	   /* the busiest are those with the largest sum, and are reported first */
 	size_t extra_size; /* see series_extra() */
 	/* Adds one series' extra bytes to another's, and frees what they own. May be NULL. */
 	void (*merge_extra)(struct series *into, struct series *from);

@@ -37,9 +37,7 @@ struct open_query {
 
 static bool is_wanted(const struct queries *queries, enum role role)
 {
-	const struct query_settings *settings = queries->settings;
-
-	return settings->server == settings->client || settings->server == (role == ROLE_SERVER);
+	return roles_include(queries->settings->roles, role);
 }
 
 static void free_open(struct open_query *open)
@@ -119,7 +117,7 @@ static void on_dropped(struct query_listener *listener, void *owner, const struc
 	free_open(open);
 }
 
-void queries_each_open(void *queries, open_query_visitor_t *visit, void *context)
+void queries_each_open(void *queries, open_visitor_t *visit, void *context)
 {
 	struct list *list = &((struct queries *)queries)->open;
 

@@ -10,7 +10,7 @@
 #include "trace/consumer.h"
 
 struct query_settings {
-	bool server, client; /* neither means both */
+	struct roles roles;
 	bool reveal;
 	strings_t protocols; /* by name; none means all */
 };
@@ -22,9 +22,5 @@ struct queries *queries_new(struct session *session, const struct query_settings
 /* Adds the wanted parsers, with this stage as their listener. Fails on an unknown name. */
 int queries_add_protocols(struct queries *queries, struct stream_reader *reader);
 
-/* @was_shown is the visitor's to set, and lasts as long as the query. */
-typedef void open_query_visitor_t(void *context, const struct operation *operation,
-				  bool *was_shown);
-
-/* Visits each open query. After the run, those are the ones that were open at its end. */
-void queries_each_open(void *queries, open_query_visitor_t *visit, void *context);
+/* For a struct open_source whose context is this stage. */
+void queries_each_open(void *queries, open_visitor_t *visit, void *context);

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "httpsnoop/route_hist.h"
+#include "proto/http/route.h"
+#include "traffic/breakdown.h"
 
 static struct slice slice_of_text(const char *text)
 {
@@ -156,36 +157,38 @@ TEST(the_tree_is_bounded_and_still_takes_new_routes)
 	route_tree_free(&tree);
 }
 
-static void count_route(struct route_hists *hists, const char *route, bool is_template)
+static const struct traffic_type requests = { .group.name = "method", .name.name = "route" };
+
+static void count_route(struct breakdown *hists, const char *route, bool is_template)
 {
-	route_hists_add(hists, &(struct route_sample){ .method = value_text("GET"),
-						       .route = value_text(route),
-						       .is_template = is_template,
-						       .latency = value_duration(1) });
+	breakdown_add(hists, &(struct reading){ .group = value_text("GET"),
+						.name = value_text(route),
+						.is_final = is_template,
+						.latency = value_duration(1) });
 }
 
 TEST(a_program_may_give_endless_templates)
 {
-	struct route_hists hists = {};
+	struct breakdown hists = { &requests };
 	char route[32];
 
 	for (int i = 0; i < 3 * SERIES_MAX; i++) {
 		snprintf(route, sizeof(route), "/t%d", i);
 		count_route(&hists, route, true);
 	}
-	route_hists_settle(&hists);
+	breakdown_settle(&hists);
 	assert_int_equal(hists.set.map.len, SERIES_MAX + 1);
-	route_hists_free(&hists);
+	breakdown_free(&hists);
 }
 
-static void count_request(struct route_hists *hists, const char *method, const char *route)
+static void count_request(struct breakdown *hists, const char *method, const char *route)
 {
-	route_hists_add(hists, &(struct route_sample){ .method = value_text(method),
-						       .route = value_text(route),
-						       .latency = value_duration(1) });
+	breakdown_add(hists, &(struct reading){ .group = value_text(method),
+						.name = value_text(route),
+						.latency = value_duration(1) });
 }
 
-static u64 count_of(struct route_hists *hists, const char *route)
+static u64 count_of(struct breakdown *hists, const char *route)
 {
 	const struct value key[] = { value_text("server"), value_text("GET"), value_text(route) };
 	const struct series *series = series_find(&hists->set, key, KEY_COUNT, &metric_latency);
@@ -213,7 +216,7 @@ static const char *numbered(char text[32], const char *pattern, int number)
 	return text;
 }
 
-static u64 count_junk(struct route_hists *hists, const struct junk *junk, int keys)
+static u64 count_junk(struct breakdown *hists, const struct junk *junk, int keys)
 {
 	static int serial;
 	char method[32], route[32];
@@ -236,7 +239,7 @@ TEST(busy_routes_have_exact_counts_whatever_the_junk)
 	};
 
 	array_for_each(junk, kinds) {
-		struct route_hists hists = {};
+		struct breakdown hists = { &requests };
 		u64 total = 4000 + count_junk(&hists, junk, junk->first);
 
 		for (int i = 0; i < 2000; i++) {
@@ -246,29 +249,29 @@ TEST(busy_routes_have_exact_counts_whatever_the_junk)
 			assert_true(hists.set.map.len <= 2UL * SERIES_MAX);
 		}
 		total += count_junk(&hists, junk, junk->first);
-		route_hists_settle(&hists);
+		breakdown_settle(&hists);
 		assert_int_equal(count_of(&hists, "/login"), 2000);
 		assert_int_equal(count_of(&hists, "/checkout"), 2000);
 		map_for_each(struct series, series, &hists.set.map)
-			total -= tally_of(series)->requests;
+			total -= tally_of(series)->count;
 		assert_int_equal(total, 0);
-		route_hists_free(&hists);
+		breakdown_free(&hists);
 	}
 }
 
 TEST(an_unknown_route_stays_unknown)
 {
-	struct route_hists hists = {};
+	struct breakdown hists = { &requests };
 	const struct series *first;
 
 	count_route(&hists, NULL, false);
 	count_route(&hists, "/a", false);
 	count_route(&hists, NULL, false);
-	route_hists_settle(&hists);
+	breakdown_settle(&hists);
 	first = map_oldest(&hists.set.map);
-	assert_int_equal(first->key[KEY_ROUTE].kind, VALUE_UNKNOWN);
+	assert_int_equal(first->key[KEY_NAME].kind, VALUE_UNKNOWN);
 	assert_int_equal(first->hist.count, 2);
-	route_hists_free(&hists);
+	breakdown_free(&hists);
 }
 
 int main(void)

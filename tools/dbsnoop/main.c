@@ -1,72 +1,58 @@
 // SPDX-License-Identifier: MIT
 /* dbsnoop: the database queries that processes make and serve, with their latency. */
 #include "net/tls.h"
-#include "report/output.h"
-#include "report/row.h"
-#include "report/totals.h"
+#include "print.h"
+#include "run/modes.h"
 #include "run/tool.h"
 #include "traffic/queries.h"
 
-static struct query_settings settings;
+static struct traffic_settings settings;
+static struct query_settings wanted;
 
 static const struct opt options[] = {
-	{ 's', "server", NULL, "Only the queries that it serves", OPT_FLAG(&settings.server) },
-	{ 'c', "client", NULL, "Only the queries that it makes", OPT_FLAG(&settings.client) },
+	{ 's', "server", NULL, "Only the queries that it serves",
+	  OPT_FLAG(&settings.roles.server) },
+	{ 'c', "client", NULL, "Only the queries that it makes", OPT_FLAG(&settings.roles.client) },
+	{ 0, "hist", NULL, "A histogram of latency per statement", OPT_FLAG(&settings.hist) },
+	{ 0, "top", NULL, "A live table of statements, by their total time",
+	  OPT_FLAG(&settings.top) },
 	{ 0, "protocol", "LIST", "Only these of postgres, mysql and redis",
-	  OPT_LIST(&settings.protocols) },
+	  OPT_LIST(&wanted.protocols) },
 	{ 0, "reveal", NULL, "Show literals, keys and values, but no password",
-	  OPT_FLAG(&settings.reveal) },
+	  OPT_FLAG(&wanted.reveal) },
+	{ 0, "columns", "LIST", "The columns of text, such as time,queue,statement",
+	  OPT_STRING(&settings.columns) },
 	{},
 };
 
-static const struct column columns[] = {
-	{ "role", "ROLE", -6 },
-	{ "protocol", "PROTOCOL", -8 },
-	{ "statement", "STATEMENT", -20 },
-	{ "status", "STATUS", 7 },
-	{ "latency_ns", "LATENCY", 10 },
-	{ "queue_ns", "QUEUE", 10 },
-	{ "rows", "ROWS", 5 },
-	{ "peer", "PEER", -21 },
-	{ "tls", "TLS", -5 },
-	{ "outcome", "OUTCOME", -8 },
-};
-
-static void print_query(void *row, const struct operation *operation)
-{
-	const struct query *query = (const struct query *)operation;
-	const struct origin origin = operation_event(operation);
-	const struct value values[ARRAY_SIZE(columns)] = {
-		value_text(role_name(query->role)),
-		value_text(query->protocol),
-		value_unless_empty(query->statement.data, query->statement.len,
-				   query->statement_cut),
-		value_unless_empty(query->status, strlen(query->status), false),
-		operation_elapsed(operation, operation->end),
-		operation_queued(operation),
-		query->has_rows ? value_uint(query->rows) : value_unknown(),
-		value_unless_empty(query->channel->peer, strlen(query->channel->peer), false),
-		value_bool(query->channel->tls),
-		value_text(outcome_name(operation->outcome)),
-	};
-
-	totals.events++;
-	row_event(row, &origin, values, NULL);
-}
-
-static int configure(struct tool *tool __maybe_unused, struct session *session,
+/* sockets, TLS -> database parsers -> queries -> reporter */
+static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
-	static struct row_type row = ROW_TYPE(
-		"query", columns, "TIME,PID,ROLE,PEER,STATUS,LATENCY,ROWS,PROTOCOL,STATEMENT");
-	struct queries *queries =
-		queries_new(session, &settings, (struct sink){ print_query, &row });
+	struct printer *printer = tool->context;
+	const struct backlog *backlog = NULL;
 	struct stream_reader reader = {};
-	int err = queries ? queries_add_protocols(queries, &reader) : fail_memory();
+	struct reporter *reporter;
+	struct queries *queries;
+	struct sockets *sockets;
+	struct sink last;
+	int err = modes_settle(&settings, query_presenter.type);
 
-	if (!err)
-		sockets_new(session, reader, tls_new(session, reader));
-	return err;
+	err = err ?: printer_init(printer, settings.top ? NULL : settings.columns);
+	err = err ?: reporter_new(session, &settings, &query_presenter, printer, &reporter);
+	if (err)
+		return err;
+	last = (struct sink){ reporter_take, reporter };
+	wanted.roles = settings.roles;
+	queries = queries_new(session, &wanted, last);
+	err = queries ? queries_add_protocols(queries, &reader) : fail_memory();
+	if (err)
+		return err;
+	sockets = sockets_new(session, reader, tls_new(session, reader));
+	if (sockets && roles_include(settings.roles, ROLE_SERVER))
+		backlog = backlog_new(session, sockets, reader.speaks, last);
+	reporter_watch(reporter, (struct open_source){ queries_each_open, queries }, backlog);
+	return 0;
 }
 
 static struct tool tool = {
@@ -76,6 +62,7 @@ static struct tool tool = {
 		.usage = "-p PID [OPTION...]\n"
 			 "[OPTION...] -- COMMAND [ARG...]\n",
 		.examples = "dbsnoop -p 1234\n"
+			    "dbsnoop -p 1234 --top\n"
 			    "dbsnoop -p 1234 --protocol redis --reveal\n"
 			    "dbsnoop --json -- psql -c 'SELECT 1'\n",
 	},
@@ -91,5 +78,8 @@ static struct tool tool = {
 
 int main(int argc, char **argv)
 {
+	struct printer printer;
+
+	tool.context = &printer;
 	return tool_main(&tool, argc, argv);
 }

@@ -5,11 +5,9 @@
 #include "node_connections.h"
 #include "probes.h"
 #include "process/selection.h"
-#include "report/output.h"
 #include "requests.h"
-#include "run/loop.h"
+#include "run/modes.h"
 #include "run/tool.h"
-#include "util/clock.h"
 
 enum source {
 	SOURCE_AUTO,
@@ -30,14 +28,16 @@ struct httpsnoop {
 };
 
 static const struct opt options[] = {
-	{ 's', "server", NULL, "Only the requests that it serves", OPT_FLAG(&settings.server) },
-	{ 'c', "client", NULL, "Only the requests that it makes", OPT_FLAG(&settings.client) },
+	{ 's', "server", NULL, "Only the requests that it serves",
+	  OPT_FLAG(&settings.traffic.roles.server) },
+	{ 'c', "client", NULL, "Only the requests that it makes",
+	  OPT_FLAG(&settings.traffic.roles.client) },
 	{ 0, "hist", NULL, "A histogram of latency per method and route",
-	  OPT_FLAG(&settings.hist) },
+	  OPT_FLAG(&settings.traffic.hist) },
 	{ 0, "top", NULL, "A live table of routes: rate, errors and latency",
-	  OPT_FLAG(&settings.top) },
+	  OPT_FLAG(&settings.traffic.top) },
 	{ 'g', "gc", NULL, "Show GC pauses, and each request's time in them",
-	  OPT_FLAG(&settings.gc) },
+	  OPT_FLAG(&settings.traffic.gc) },
 	{ 'l', "starts", NULL, "Also print a line when a request starts",
 	  OPT_FLAG(&settings.starts) },
 	{ 0, "connections", NULL, "Also print accepted connections and their ends",
@@ -57,7 +57,7 @@ static const struct opt options[] = {
 	{ 0, "header", "NAME", "Show this header of the request, or else the response",
 	  OPT_LIST(&settings.headers) },
 	{ 0, "columns", "LIST", "The columns of text, such as time,status,ttfb,route",
-	  OPT_STRING(&settings.columns) },
+	  OPT_STRING(&settings.traffic.columns) },
 	{ 0, "source", "NAME", "Where to look: auto (the default), usdt, socket or tls",
 	  OPT_CHOICE(&source, source_names) },
 	{},
@@ -74,20 +74,11 @@ static int settle_options(void)
 		return fail_usage("--redact and --reveal contradict each other; give only one");
 	if (settings.connections && !settings_want(&settings, ROLE_SERVER))
 		return fail_usage("--connections shows those that a server accepts; leave out -c");
-	if (!settings.top) {
-		settings.hist |= loop_settings.interval != 0;
-		if (output.max_events && !settings_print_rows(&settings))
-			return fail_usage(
-				"--max-events counts printed requests; add --slower TIME, or use --duration");
-		return 0;
-	}
-	if (settings.hist || settings.starts || settings.connections || settings.headers.len ||
-	    output.slower != SLOWER_UNSET || output.max_events)
+	settings.traffic.has_other_rows = settings.starts || settings.connections;
+	if (settings.traffic.top && (settings.traffic.has_other_rows || settings.headers.len))
 		return fail_usage(
-			"--top prints only its table; leave out --hist, -l, --connections, --header, --slower and --max-events");
-	loop_settings.interval = loop_settings.interval ?: NS_PER_SEC;
-	output.timestamp = false; /* each table has its time */
-	return 0;
+			"--top prints only its table; leave out -l, --connections and --header");
+	return modes_settle(&settings.traffic, &request_traffic);
 }
 
 /*
@@ -100,9 +91,10 @@ static int configure(struct tool *tool, struct session *session,
 {
 	struct httpsnoop *httpsnoop = tool->context;
 	const struct backlog *backlog = NULL;
+	struct reporter *reporter;
 	struct merge *merge;
 	struct sink last, next;
-	int err = settle_options() ?: requests_add(session, &settings, &last);
+	int err = settle_options() ?: requests_add(session, &settings, &last, &reporter);
 
 	if (err)
 		return err;
@@ -111,7 +103,7 @@ static int configure(struct tool *tool, struct session *session,
 		tool->if_late =
 			"plain HTTP does not need probes, and missed TLS gets its own warning";
 	next = last;
-	if (settings.gc) {
+	if (settings.traffic.gc) {
 		httpsnoop->timeline = timeline_new(session, next);
 		next = (struct sink){ timeline_take, httpsnoop->timeline };
 	}
@@ -132,7 +124,7 @@ static int configure(struct tool *tool, struct session *session,
 	}
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
-	requests_watch(last, merge, backlog);
+	reporter_watch(reporter, (struct open_source){ merge_each_open, merge }, backlog);
 	return 0;
 }
 

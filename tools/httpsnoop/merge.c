@@ -321,8 +321,10 @@ static bool on_dropped(struct listener *listener, void *owner __maybe_unused,
 	return has_other_row;
 }
 
-void merge_each_open(struct merge *merge, open_visitor_t *visit, void *context)
+void merge_each_open(void *source, open_visitor_t *visit, void *context)
 {
+	struct merge *merge = source;
+
 	for (struct list *link = merge->open.next; link != &merge->open; link = link->next) {
 		struct account *account = list_item(link, struct account, link);
 
@@ -330,7 +332,7 @@ void merge_each_open(struct merge *merge, open_visitor_t *visit, void *context)
 		if (account->is_duplicate || (account->is_probed && account->twin) ||
 		    !is_surely_open(merge, account))
 			continue;
-		visit(context, account->exchange, &account->was_shown_open);
+		visit(context, &account->exchange->operation, &account->was_shown_open);
 	}
 }
 

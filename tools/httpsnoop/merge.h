@@ -23,8 +23,5 @@ void merge_add_protocols(struct merge *merge, struct stream_reader *reader);
 /* For the producer @probes, which calls it as a parser does, with NULL as the owner. */
 struct listener *merge_probes(struct merge *merge, const struct producer *probes);
 
-/* @was_shown is the visitor's to set, and lasts as long as the request. */
-typedef void open_visitor_t(void *context, const struct exchange *exchange, bool *was_shown);
-
-/* Visits each open request. After the run, those are the ones that were open at its end. */
-void merge_each_open(struct merge *merge, open_visitor_t *visit, void *context);
+/* For a struct open_source whose context is the merge stage. */
+void merge_each_open(void *source, open_visitor_t *visit, void *context);

@@ -7,9 +7,7 @@
 #include "proto/http/redact.h"
 #include "report/output.h"
 #include "report/perfetto.h"
-#include "util/escape.h"
 
-#define PEER_WIDTH 21
 #define STATUS_SIZE 24
 
 #define LAYOUT_WITH(gc) "TIME,PID,ROLE,PEER,STATUS,LATENCY," gc "METHOD,URL"
@@ -40,8 +38,8 @@ static const struct column columns[] = {
 static const char *default_layout(const struct settings *settings)
 {
 	if (settings->headers.len)
-		return settings->gc ? LAYOUT_WITH("GC,") ",HEADERS" : LAYOUT ",HEADERS";
-	return settings->gc ? LAYOUT_WITH("GC,") : LAYOUT;
+		return settings->traffic.gc ? LAYOUT_WITH("GC,") ",HEADERS" : LAYOUT ",HEADERS";
+	return settings->traffic.gc ? LAYOUT_WITH("GC,") : LAYOUT;
 }
 
 int printer_init(struct printer *printer, const struct settings *settings)
@@ -49,7 +47,7 @@ int printer_init(struct printer *printer, const struct settings *settings)
 	*printer = (struct printer){ settings, ROW_TYPE("request", columns, LAYOUT) };
 	if (settings->headers.len > HEADERS_MAX)
 		return fail_usage("too many headers are named; give at most %d", HEADERS_MAX);
-	return row_set_layout(&printer->row, settings->columns ?: default_layout(settings));
+	return row_set_layout(&printer->row, settings->traffic.columns ?: default_layout(settings));
 }
 
 static struct value value_unless_zero(u64 number)
@@ -99,25 +97,6 @@ struct value value_method(const struct exchange *exchange)
 	return value_unless_empty(exchange->method, strlen(exchange->method), exchange->method_cut);
 }
 
-static struct value value_peer(const struct channel *channel)
-{
-	return value_unless_empty(channel->peer, strlen(channel->peer), false);
-}
-
-/* In text, a unix socket's path is shortened to its end, to fit the column. */
-static struct value value_peer_cell(struct printer *printer, const struct channel *channel)
-{
-	const char *end = channel->peer + strlen(channel->peer), *tail = end;
-
-	if (output.json || !starts_with(channel->peer, "unix:") ||
-	    utf8_width(channel->peer, end - channel->peer) <= PEER_WIDTH)
-		return value_peer(channel);
-	while (utf8_width(tail, end - tail) < PEER_WIDTH - strlen("unix:") - 1)
-		tail--;
-	snprintf(printer->peer, sizeof(printer->peer), "unix:…%s", tail);
-	return value_text(printer->peer);
-}
-
 /* The request's header of each name, or else the response's. */
 static struct value value_headers(struct printer *printer, const struct exchange *exchange,
 				  struct value *items)
@@ -137,8 +116,9 @@ static struct value value_headers(struct printer *printer, const struct exchange
 	return names->len ? value_dict(items, names->len) : (struct value){};
 }
 
-void print_request(struct printer *printer, const struct exchange *exchange, struct value route)
+void print_request(struct printer *printer, const struct traffic_row *row)
 {
+	const struct exchange *exchange = (const struct exchange *)row->operation;
 	const struct origin origin = operation_event(&exchange->operation);
 	const struct channel *channel = exchange->channel;
 	struct value headers[HEADERS_MAX];
@@ -149,7 +129,7 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 		value_text(role_name(exchange->role)),
 		value_method(exchange),
 		value_url(printer, exchange),
-		route,
+		row->reading.name,
 		value_status(exchange, exchange->operation.outcome, status),
 		exchange->has_grpc_status ? value_uint(exchange->grpc_status) : value_unknown(),
 		value_text(outcome_name(exchange->operation.outcome)),
@@ -158,7 +138,7 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 		operation_elapsed(&exchange->operation, exchange->first_byte),
 		value_unless_zero(exchange->bytes[HTTP_REQUEST]),
 		got_nothing ? value_uint(0) : value_unless_zero(exchange->bytes[HTTP_RESPONSE]),
-		value_peer_cell(printer, channel),
+		channel_peer_cell(channel, printer->peer),
 		value_text(exchange->protocol),
 		channel->hides_tls ? value_unknown() : value_bool(channel->tls),
 		value_text(channel->source),
@@ -167,17 +147,17 @@ void print_request(struct printer *printer, const struct exchange *exchange, str
 		exchange->operation.paused,
 	};
 
-	row_event(&printer->row, &origin, values, NULL);
+	row_event(&printer->row, &origin, values, &row->stack);
 }
 
 /* In JSON an event has its own @type. In text, @values fill the request's columns, by name. */
 static void print_event(struct printer *printer, struct row_type type, struct origin origin,
-			const struct value *values, size_t count)
+			const struct value *values, size_t count, const struct value *stack)
 {
 	struct value cells[ARRAY_SIZE(columns)] = {};
 
 	if (output.json) {
-		row_event(&type, &origin, values, NULL);
+		row_event(&type, &origin, values, stack);
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
@@ -186,7 +166,7 @@ static void print_event(struct printer *printer, struct row_type type, struct or
 				cells[i] = values[j];
 		}
 	}
-	row_event(&printer->row, &origin, cells, NULL);
+	row_event(&printer->row, &origin, cells, stack);
 }
 
 void print_start(struct printer *printer, const struct exchange *exchange, struct value route)
@@ -199,24 +179,24 @@ void print_start(struct printer *printer, const struct exchange *exchange, struc
 		value_named("method", value_method(exchange)),
 		value_named("url", value_url(printer, exchange)),
 		value_named("route", route),
-		value_named("peer", value_peer_cell(printer, exchange->channel)),
+		value_named("peer", channel_peer_cell(exchange->channel, printer->peer)),
 		value_named("protocol", value_text(exchange->protocol)),
 		value_named("source", value_text(exchange->channel->source)),
 		value_named("status", value_text("->")),
 	};
 
 	print_event(printer, (struct row_type)ROW_TYPE("request_start", fields, NULL),
-		    operation_event(&exchange->operation), values, ARRAY_SIZE(values));
+		    operation_event(&exchange->operation), values, ARRAY_SIZE(values), NULL);
 }
 
-void print_open(struct printer *printer, const struct exchange *exchange, struct value route,
-		u64 now)
+void print_open(struct printer *printer, const struct traffic_row *row)
 {
 	static const struct column fields[] = { { "role" },	{ "method" }, { "url" },
 						{ "route" },	{ "peer" },   { "age_ns" },
 						{ "queue_ns" }, { "status" }, { "protocol" },
 						{ "source" },	{ "headers" } };
-	const struct operation *operation = &exchange->operation;
+	const struct exchange *exchange = (const struct exchange *)row->operation;
+	const struct operation *operation = row->operation;
 	struct origin origin = operation->origin;
 	struct value headers[HEADERS_MAX];
 	char status[STATUS_SIZE];
@@ -224,9 +204,9 @@ void print_open(struct printer *printer, const struct exchange *exchange, struct
 		value_named("role", value_text(role_name(exchange->role))),
 		value_named("method", value_method(exchange)),
 		value_named("url", value_url(printer, exchange)),
-		value_named("route", route),
-		value_named("peer", value_peer_cell(printer, exchange->channel)),
-		value_named("latency_ns", operation_elapsed(operation, now)),
+		value_named("route", row->reading.name),
+		value_named("peer", channel_peer_cell(exchange->channel, printer->peer)),
+		value_named("latency_ns", operation_elapsed(operation, row->now)),
 		value_named("queue_ns", operation_queued(operation)),
 		value_named("status", value_status(exchange, OUTCOME_OPEN, status)),
 		value_named("protocol", value_text(exchange->protocol)),
@@ -235,9 +215,9 @@ void print_open(struct printer *printer, const struct exchange *exchange, struct
 		value_named("outcome", value_text(outcome_name(OUTCOME_OPEN))),
 	};
 
-	origin.time = now;
+	origin.time = row->now;
 	print_event(printer, (struct row_type)ROW_TYPE("open_request", fields, NULL), origin,
-		    values, ARRAY_SIZE(values));
+		    values, ARRAY_SIZE(values), &row->stack);
 }
 
 void print_connection(struct printer *printer, const struct connection *connection)
@@ -250,14 +230,14 @@ void print_connection(struct printer *printer, const struct connection *connecti
 	const struct value values[] = {
 		value_named("status", value_text(is_end ? "end" : "accept")),
 		value_named("role", value_text(role_name(ROLE_SERVER))),
-		value_named("peer", value_peer_cell(printer, &connection->channel)),
+		value_named("peer", channel_peer_cell(&connection->channel, printer->peer)),
 		value_named("latency_ns", is_end ? operation_elapsed(operation, operation->end) :
 						   (struct value){}),
 		value_named("source", value_text(connection->channel.source)),
 	};
 
 	print_event(printer, (struct row_type)ROW_TYPE("connection", fields, NULL),
-		    operation_event(operation), values, ARRAY_SIZE(values));
+		    operation_event(operation), values, ARRAY_SIZE(values), NULL);
 }
 
 void print_pause(struct printer *printer, const struct pause *pause)
@@ -275,19 +255,21 @@ void print_pause(struct printer *printer, const struct pause *pause)
 		pause_print(pause, NULL);
 	else
 		print_event(printer, printer->row, operation_event(&pause->operation), values,
-			    ARRAY_SIZE(values));
+			    ARRAY_SIZE(values), NULL);
 }
 
-void print_slice(struct printer *printer, const struct exchange *exchange, struct value route)
+void print_slice(struct printer *printer, const struct traffic_row *row)
 {
+	const struct exchange *exchange = (const struct exchange *)row->operation;
 	const struct value details[] = {
 		value_named("role", value_text(role_name(exchange->role))),
 		value_named("url", value_url(printer, exchange)),
 		value_named("status", value_unless_zero(exchange->status)),
-		value_named("peer", value_peer(exchange->channel)),
+		value_named("peer", channel_peer(exchange->channel)),
 	};
 
-	perfetto_add(&exchange->operation, (struct value[]){ value_method(exchange), route },
+	perfetto_add(&exchange->operation,
+		     (struct value[]){ row->reading.group, row->reading.name },
 		     value_dict(details, ARRAY_SIZE(details)));
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The kernel's counts of drops only grow, so this remembers how much of each has been reported. */
-#include "queues.h"
+#include "traffic/listeners.h"
 
 #include "report/output.h"
 #include "report/row.h"
@@ -14,41 +14,43 @@ struct reported {
 	u64 time;
 };
 
-static const struct map *listeners_of(const struct queues *queues)
+static const struct map *queues_of(const struct listeners *listeners)
 {
 	static const struct map none;
 
-	return queues->backlog ? &queues->backlog->queues : &none;
+	return listeners->backlog ? &listeners->backlog->queues : &none;
 }
 
-static struct reported last_report(const struct queues *queues, const struct listen_queue *queue)
+static struct reported last_report(const struct listeners *listeners,
+				   const struct listen_queue *queue)
 {
 	size_t size;
 	const void *key = map_key(queue, &size);
-	const struct reported *reported = map_find(&queues->reported, key, size);
+	const struct reported *reported = map_find(&listeners->reported, key, size);
 
 	return reported ? *reported : (struct reported){};
 }
 
-static void remember(struct queues *queues, const struct listen_queue *queue, u64 now)
+static void remember(struct listeners *listeners, const struct listen_queue *queue, u64 now)
 {
 	size_t size;
 	const void *key = map_key(queue, &size);
 	struct reported *reported =
-		queue->dropped ? map_ensure(&queues->reported, key, size, sizeof(*reported)) : NULL;
+		queue->dropped ? map_ensure(&listeners->reported, key, size, sizeof(*reported)) :
+				 NULL;
 
 	if (reported)
 		*reported = (struct reported){ queue->dropped, now };
 }
 
-static bool has_new_drops(const struct queues *queues, const struct listen_queue *queue)
+static bool has_new_drops(const struct listeners *listeners, const struct listen_queue *queue)
 {
-	return queue->dropped > last_report(queues, queue).dropped;
+	return queue->dropped > last_report(listeners, queue).dropped;
 }
 
-static bool is_troubled(const struct queues *queues, const struct listen_queue *queue)
+static bool is_troubled(const struct listeners *listeners, const struct listen_queue *queue)
 {
-	return queue->waiting || has_new_drops(queues, queue);
+	return queue->waiting || has_new_drops(listeners, queue);
 }
 
 static void print_json(const struct listen_queue *queue, u64 now)
@@ -74,36 +76,36 @@ static void print_text(const struct listen_queue *queue)
 	buf_putc(out, '\n');
 }
 
-size_t queues_count_troubled(const struct queues *queues)
+size_t listeners_count_troubled(const struct listeners *listeners)
 {
 	size_t count = 0;
 
-	map_for_each(struct listen_queue, queue, listeners_of(queues))
-		count += is_troubled(queues, queue);
+	map_for_each(struct listen_queue, queue, queues_of(listeners))
+		count += is_troubled(listeners, queue);
 	return count;
 }
 
-void queues_print_troubled(struct queues *queues, u64 now, size_t limit)
+void listeners_print_troubled(struct listeners *listeners, u64 now, size_t limit)
 {
 	size_t count = 0;
 
-	map_for_each(struct listen_queue, queue, listeners_of(queues)) {
-		if (!is_troubled(queues, queue) || count++ >= limit)
+	map_for_each(struct listen_queue, queue, queues_of(listeners)) {
+		if (!is_troubled(listeners, queue) || count++ >= limit)
 			continue;
 		if (output.json)
 			print_json(queue, now);
 		else
 			print_text(queue);
-		remember(queues, queue, now);
+		remember(listeners, queue, now);
 	}
 }
 
-void queues_report_drops(struct queues *queues, u64 now, bool is_last)
+void listeners_report_drops(struct listeners *listeners, u64 now, bool is_last)
 {
-	map_for_each(struct listen_queue, queue, listeners_of(queues)) {
-		u64 reported_at = last_report(queues, queue).time;
+	map_for_each(struct listen_queue, queue, queues_of(listeners)) {
+		u64 reported_at = last_report(listeners, queue).time;
 
-		if (!has_new_drops(queues, queue) ||
+		if (!has_new_drops(listeners, queue) ||
 		    (!is_last && reported_at && now < reported_at + REPEAT_PERIOD))
 			continue;
 		if (output.json)
@@ -113,11 +115,11 @@ void queues_report_drops(struct queues *queues, u64 now, bool is_last)
 				"the listener on %s has dropped %llu packet%s so far, so clients wait longer than any latency shows; accept faster, or raise its backlog of %u",
 				queue->address, queue->dropped, plural(queue->dropped),
 				queue->limit);
-		remember(queues, queue, now);
+		remember(listeners, queue, now);
 	}
 }
 
-void queues_free(struct queues *queues)
+void listeners_free(struct listeners *listeners)
 {
-	map_free(&queues->reported);
+	map_free(&listeners->reported);
 }

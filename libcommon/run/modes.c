@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/* Checks and completes the options that choose between rows, histograms and the live table. */
+#include "run/modes.h"
+
+#include "run/loop.h"
+
+int modes_settle(struct traffic_settings *settings, const struct traffic_type *type)
+{
+	if (settings->top) {
+		if (settings->hist || output.slower != SLOWER_UNSET || output.max_events)
+			return fail_usage(
+				"--top prints only its table; leave out --hist, --slower and --max-events");
+		loop_settings.interval = loop_settings.interval ?: NS_PER_SEC;
+		output.timestamp = false; /* each table has its time */
+	} else {
+		settings->hist |= loop_settings.interval != 0;
+	}
+	if (output.max_events && !traffic_prints_rows(settings))
+		return fail_usage(
+			"--max-events counts printed %s; add --slower TIME, or use --duration",
+			type->nouns);
+	return 0;
+}
