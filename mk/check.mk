@@ -66,6 +66,7 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
 
 # LIBS_fixtures/NAME holds what a fixture links. For compiler flags, add to its object's CFLAGS.
 LIBS_fixtures/bcc_probes := -lbcc_bpf
+LIBS_fixtures/mysql/statements := -lmariadb
 LIBS_fixtures/tls/calls := -lssl -lcrypto
 LIBS_fixtures/tls/corked := -lgnutls
 LIBS_fixtures/sdk/provider := -lelf

@@ -8,6 +8,7 @@
 #include "bpf/include/session.bpf.h"
 #include "bpf/net/http2.h"
 #include "bpf/net/postgres.h"
+#include "bpf/net/mysql.h"
 #include "bpf/net/stream.h"
 
 #define SNIFF_BYTES FRAME_HEADER_SIZE
@@ -54,6 +55,8 @@ __verified_once int sniff_protocols(const struct first_bytes *first, __u32 len)
 		found |= SPEAKS_HTTP;
 	if (sniffed & SPEAKS_POSTGRES && postgres_begins(text, len))
 		found |= SPEAKS_POSTGRES;
+	if (sniffed & SPEAKS_MYSQL && mysql_may_begin(text, len))
+		found |= SPEAKS_MYSQL;
 	return found;
 }
 

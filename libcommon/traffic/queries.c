@@ -4,6 +4,7 @@
 
 #include "process/procfs.h"
 #include "proto/postgres/postgres.h"
+#include "proto/mysql/mysql.h"
 #include "report/totals.h"
 #include "trace/process.h"
 #include "util/list.h"
@@ -15,7 +16,7 @@ static const struct database {
 } databases[] = {
 	{ "postgres", SPEAKS_POSTGRES, &postgres_protocol },
 
-	{ "mysql", SPEAKS_MYSQL },
+	{ "mysql", SPEAKS_MYSQL, &mysql_protocol },
 
 	{ "redis", SPEAKS_REDIS },
 };
