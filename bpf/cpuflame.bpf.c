@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Runs at each tick of a CPU's timer, and samples the stack if a traced thread is running. */
+#define SAMPLES_PACKED
+
 #include "bpf/stack/sample.bpf.h"
 
 SEC("perf_event")
@@ -17,6 +19,7 @@ int on_tick(void *ctx)
 	}
 	size = bpf_get_stack(ctx, sample->kernel, sizeof(sample->kernel), 0);
 	sample->kernel_depth = size > 0 ? size / sizeof(__u64) : 0;
-	bpf_ringbuf_submit(sample, wakeup_flags());
+	if (!sample_send_packed(sample))
+		count(COUNTER_LOST);
 	return 0;
 }

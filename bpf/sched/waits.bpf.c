@@ -8,6 +8,7 @@
  * stands for no time. It finds who is waiting already, and copies their stacks.
  */
 #define SAMPLES_OTHER_TASKS
+#define SAMPLES_PACKED
 
 #include "bpf/sched/reason.bpf.h"
 #include "bpf/sched/waits.h"
@@ -46,6 +47,7 @@ struct task_struct {
 	unsigned int __state, flags;
 	int on_cpu;
 	unsigned int in_iowait : 1;
+	int pid, tgid;
 	void *mm;
 	unsigned long nvcsw, nivcsw;
 	struct sched_info sched_info;
@@ -59,6 +61,7 @@ struct bpf_iter__task {
 
 struct waiter {
 	__u64 signature; /* changes whenever it runs */
+	__u8 part;	 /* at the last sweep */
 	bool has_run;
 	bool has_sent_stack;
 	bool had_interpreter; /* when the stack was sent */
@@ -120,6 +123,7 @@ __verified_once int send_sighting(enum part part, __u64 signature)
 	}
 	if (part == PART_CPU || signature != waiter->signature)
 		*waiter = (struct waiter){ signature, .has_run = true };
+	waiter->part = part;
 	sighting.record.origin.time = bpf_ktime_get_ns();
 	sighting.record.consumer = env.consumer;
 	sighting.sweep = sweep;
@@ -154,7 +158,7 @@ static __always_inline void send_sample(struct sample *sample, bool has_run)
 	if (has_run)
 		sample->size = sample->is_cut = sample->link_count = sample->script_count =
 			sample->kernel_depth = 0;
-	bpf_ringbuf_submit(sample, wakeup_flags());
+	sample_send_packed(sample);
 }
 
 static __always_inline bool is_on_cpu(struct task_struct *task)
@@ -169,17 +173,19 @@ static __always_inline __u64 switches_of(struct task_struct *task)
 
 static __always_inline void send_thread_stack(struct task_struct *task, __u64 switches)
 {
+	__u64 thread_pointer = kernel_field(__u64, task_address, env.tasks.thread_pointer_at), sp;
 	const struct interpreter *interpreter;
 	struct sample *sample;
 	long size;
 
 	bpf_probe_read_kernel(registers, sizeof(registers), (void *)bpf_task_pt_regs(task));
-	sample = begin_sample(task, registers[REGISTER_SP],
-			      measure_stack(task, registers[REGISTER_SP]));
+	sp = registers[REGISTER_SP];
+	sample = begin_sample(task, sp,
+			      below_thread_data(sp, measure_stack(task, sp), thread_pointer));
 	if (!sample)
 		return;
 	bpf_probe_read_kernel(sample->registers, sizeof(registers), registers);
-	sample->thread_pointer = kernel_field(__u64, task_address, env.tasks.thread_pointer_at);
+	sample->thread_pointer = thread_pointer;
 	follow_links(task, sample);
 	interpreter = bpf_map_lookup_elem(&interpreters, &sighting.id.pid);
 	if (interpreter)
@@ -223,8 +229,9 @@ static __always_inline void note_own_wakeup(void)
 						  arrival - (run_delay - sweeper.run_delay) };
 }
 
-static __always_inline enum part part_of_thread(struct task_struct *task)
+static __always_inline enum part part_of_thread(struct task_struct *task, __u64 switches)
 {
+	const struct waiter *waiter = bpf_map_lookup_elem(&waiters, &sighting.id);
 	unsigned int task_state = task->__state;
 	enum part part = PART_OTHER;
 
@@ -234,6 +241,10 @@ static __always_inline enum part part_of_thread(struct task_struct *task)
 		part = part_of_runnable(task);
 	if (part != PART_OTHER)
 		return part;
+	/* Most threads are blocked as they were, and finding out why is a large part of a sweep. */
+	if (waiter && waiter->signature == switches && waiter->part != PART_CPU &&
+	    waiter->part != PART_RUNQUEUE)
+		return waiter->part;
 	return part_of_block(task, task_address, BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait));
 }
 
@@ -243,7 +254,7 @@ static __always_inline void sample_thread(struct task_struct *task)
 
 	sighting.id.number = sighting.record.origin.tid;
 	sighting.id.is_goroutine = false;
-	if (send_sighting(part_of_thread(task), switches))
+	if (send_sighting(part_of_thread(task, switches), switches))
 		send_thread_stack(task, switches);
 }
 
@@ -347,14 +358,12 @@ int sample_waiters(struct bpf_iter__task *ctx)
 	if (!task || !task->mm || (task->flags & PF_IO_WORKER))
 		return 0;
 	bpf_probe_read_kernel(&task_address, sizeof(task_address), &(void *){ task });
-	origin->pid = env.tasks.level ? visible_pid(task_address) :
-					kernel_field(__u32, task_address, env.tasks.tgid_at);
+	origin->pid = env.tasks.level ? visible_pid(task_address) : task->tgid;
 	if (!is_chosen(origin->pid) || !is_mapper(origin->pid) || (sweep && !is_live()))
 		return 0;
 	if (is_ring_filling())
 		return PAUSE;
-	origin->tid = env.tasks.level ? visible_tid(task_address) :
-					kernel_field(__u32, task_address, env.tasks.pid_at);
+	origin->tid = env.tasks.level ? visible_tid(task_address) : task->pid;
 	bpf_probe_read_kernel(origin->comm, COMM_SIZE, (char *)task_address + env.tasks.comm_at);
 	sighting.id.pid = origin->pid;
 	note_own_wakeup();

@@ -5,6 +5,10 @@
  *
  * The thread is the running one, and @task is NULL, unless SAMPLES_OTHER_TASKS is defined. Only a
  * sleepable program may define that.
+ *
+ * A sample is built in the ring, and sent with bpf_ringbuf_submit(). If SAMPLES_PACKED is defined,
+ * it is built in a workspace, and sent with sample_send_packed(). That takes a half to a quarter of
+ * the room, but the program must not be preempted by another run of itself.
  */
 #pragma once
 
@@ -17,8 +21,7 @@
 #define STACK_SPAN (8 << 20)
 #define SAVED_WORDS_SEARCHED 32
 
-/* The kernel puts an aligned ucontext_t below the vector registers, at the top of a signal stack.
- */
+/* The kernel puts an aligned ucontext_t near the top of a signal stack, below the FPU's state. */
 #define CONTEXT_ALIGNMENT 16
 #define CONTEXT_PLACES_SEARCHED 1024
 #define CONTEXT_STACK_AT 16 /* uc_stack */
@@ -111,11 +114,72 @@ static __always_inline int follow_links(void *task, struct sample *sample)
 	return bpf_loop(SAMPLE_LINKS_MAX, follow_link, &chain, 0);
 }
 
+/*
+ * The C library keeps a thread's own data just above its stack, and other mappings may follow with
+ * no gap. Returns how many of the @size bytes at @from come before that data.
+ */
+static __always_inline __u32 below_thread_data(__u64 from, __u32 size, __u64 thread_pointer)
+{
+	return thread_pointer - from < size ? thread_pointer - from : size;
+}
+
+#ifdef SAMPLES_PACKED
+
+struct workspace {
+	char sample[sizeof(struct sample)];
+	char packed[SAMPLE_BYTES_MAX + sizeof(struct sample)]; /* the stack, and what follows it */
+};
+
+/* User space sizes this to one for each CPU, unless SAMPLES_OTHER_TASKS is defined. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct workspace);
+} workspaces SEC(".maps");
+
+static __always_inline struct sample *sample_allocate(const __u32 room)
+{
+#ifdef SAMPLES_OTHER_TASKS
+	__u32 index = 0;
+#else
+	__u32 index = bpf_get_smp_processor_id();
+#endif
+
+	return bpf_map_lookup_elem(&workspaces, &index);
+}
+
+/* Returns false if the ring is full. */
+static __always_inline bool sample_send_packed(struct sample *sample)
+{
+	__u64 stack = sample_stack_size(sample), links = sample_links_size(sample);
+	__u64 script = sample_script_size(sample);
+	char *start = sample->stack - SAMPLE_HEAD_SIZE;
+
+	if (!is_at_most(&stack, SAMPLE_BYTES_MAX) || !is_at_most(&links, sizeof(sample->links)))
+		return false;
+	sample->record.kind = SAMPLE_PACKED;
+	bpf_probe_read_kernel(sample->stack + stack, links, sample->links);
+	bpf_probe_read_kernel(sample->stack + stack + links, script, sample->script);
+	bpf_probe_read_kernel(start, SAMPLE_HEAD_SIZE, sample);
+	return !bpf_ringbuf_output(&events, start, SAMPLE_HEAD_SIZE + stack + links + script,
+				   wakeup_flags());
+}
+
+#else
+
+static __always_inline struct sample *sample_allocate(const __u32 room)
+{
+	return bpf_ringbuf_reserve(&events, sizeof(struct sample) + room, 0);
+}
+
+#endif
+
 /* The ring takes only sizes that the verifier knows. */
 static __always_inline struct sample *sample_reserve(void *task, __u64 from, __u64 size,
 						     const __u32 room)
 {
-	struct sample *sample = bpf_ringbuf_reserve(&events, sizeof(*sample) + room, 0);
+	struct sample *sample = sample_allocate(room);
 
 	if (!sample)
 		return NULL;
@@ -140,7 +204,8 @@ static __always_inline struct sample *sample_copy(void *task, __u64 from, __u32 
 
 __verified_once int stack_extent(__u64 from)
 {
-	return measure_stack(NULL, from);
+	return below_thread_data(from, measure_stack(NULL, from),
+				 current_field(__u64, env.tasks.thread_pointer_at));
 }
 
 __verified_once int sample_follow_links(struct sample *sample)
@@ -220,7 +285,7 @@ static __always_inline struct sample *sample_copy_both(__u64 from, __u64 interru
 	return sample;
 }
 
-/* Returns a sample with the user stack filled in, for bpf_ringbuf_submit(); or NULL. */
+/* Returns a sample with the user stack filled in, ready to be sent; or NULL. */
 static __always_inline struct sample *sample_take(__u64 time)
 {
 	void *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
@@ -240,6 +305,8 @@ static __always_inline struct sample *sample_take(__u64 time)
 	return sample;
 }
 
+#ifndef SAMPLES_PACKED
+
 /* Under --stack, sends the stack for the event of that @time, which must follow. */
 __verified_once int stack_send(__u64 time)
 {
@@ -250,4 +317,5 @@ __verified_once int stack_send(__u64 time)
 	return 0;
 }
 
+#endif
 #endif

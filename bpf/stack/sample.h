@@ -44,3 +44,18 @@ struct sample {
 	struct script_frame script[SAMPLE_SCRIPT_FRAMES_MAX]; /* innermost first */
 	char stack[];					      /* from the stack pointer up */
 };
+
+/*
+ * A *packed* sample is a record of this kind. It leaves out the room that is unused, which is most
+ * of it. It has the members before @links, and then the stack, the links and the script frames.
+ */
+#define SAMPLE_PACKED 1
+#define SAMPLE_HEAD_SIZE __builtin_offsetof(struct sample, links)
+
+#define sample_stack_size(sample)                                                          \
+	((sample)->interrupted_size ? SAMPLE_INTERRUPTED_AT + (sample)->interrupted_size : \
+				      (sample)->size)
+#define sample_links_size(sample) ((sample)->link_count * sizeof(struct link))
+
+/* All or none, because a walker may keep other data behind its frames. */
+#define sample_script_size(sample) ((sample)->script_count ? sizeof((sample)->script) : 0)

@@ -14,8 +14,13 @@
 
 #include "waits.skel.h"
 
-/* Periods are skipped to keep the sweeps within one part in this many of a CPU. */
-#define DUTY_CYCLE 10
+/*
+ * Periods are skipped to keep the sweeps within a share of a CPU, which is 1/30 at the default
+ * frequency and below. A higher frequency raises it in proportion, up to 1/10.
+ */
+#define BUDGET_PER_PERIOD (340 * NS_PER_US)
+#define LEAST_SHARE 30
+#define MOST_SHARE 10
 #define COSTS_AVERAGED 4 /* so that one slow sweep leaves no long gap */
 
 /* How long the rest of the tool gets to drain the ring, when a sweep has paused. */
@@ -115,6 +120,8 @@ static void *sweep_until_stopped(void *data)
 {
 	struct sweeper *sweeper = data;
 	u64 began_at = clock_read(CLOCK_MONOTONIC), used = 0, cost = 0, next = 0;
+	u64 budget = min(max(BUDGET_PER_PERIOD, sweeper->period / LEAST_SHARE),
+			 sweeper->period / MOST_SHARE);
 	unsigned short seed[3] = { began_at, began_at >> 16, began_at >> 32 };
 
 	pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 2 });
@@ -132,7 +139,7 @@ static void *sweep_until_stopped(void *data)
 		sweep(sweeper, NULL);
 		used = clock_read(CLOCK_THREAD_CPUTIME_ID);
 		cost = (cost * (COSTS_AVERAGED - 1) + used - used_before) / COSTS_AVERAGED;
-		next = current + 1 + cost * DUTY_CYCLE / sweeper->period;
+		next = current + 1 + cost / budget;
 	}
 	pthread_mutex_unlock(&sweeper->lock);
 	return NULL;

@@ -2,11 +2,10 @@
 /* Lists inlined calls from DWARF, and leaves those of Go programs to golang.c. */
 #include "probe/inlined.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 
 #include "probe/debugfile.h"
+#include "probe/die.h"
 #include "probe/golang.h"
 
 #define NESTING_MAX 256
@@ -18,32 +17,17 @@ struct search {
 	Dwarf_Off offset; /* of the last entry; a damaged sibling link must not lead backwards */
 };
 
-static const char *text_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
-}
-
 /* When gcc splits a function and rejoins the parts, it records a call at the declaration itself. */
 static bool is_rejoined_part(Dwarf_Die *call)
 {
-	return number_of(call, DW_AT_call_column) &&
-	       number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column) &&
-	       number_of(call, DW_AT_call_line) == number_of(call, DW_AT_decl_line);
+	return die_number(call, DW_AT_call_column, 0) &&
+	       die_number(call, DW_AT_call_column, 0) == die_number(call, DW_AT_decl_column, 0) &&
+	       die_number(call, DW_AT_call_line, 0) == die_number(call, DW_AT_decl_line, 0);
 }
 
 static int visit_call(const struct search *search, Dwarf_Die *call)
 {
-	const char *name = text_of(call, DW_AT_linkage_name) ?: text_of(call, DW_AT_name);
+	const char *name = die_function(call);
 
 	if (!name || is_rejoined_part(call))
 		return 0;

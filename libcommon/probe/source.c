@@ -5,16 +5,16 @@
  */
 #include "probe/source.h"
 
-#include <dwarf.h>
 #include <limits.h>
 
 #include "probe/debugfile.h"
+#include "probe/die.h"
 #include "probe/dwarfcopy.h"
 #include "util/buf.h"
 
-#define UNITS_BYTES_MAX                                                                   \
-	(16 << 20)	    /* of all files; past it, the least recently used are dropped \
-			     */
+/* Of all files. Past it, the least recently used units are dropped. */
+#define UNITS_BYTES_MAX (16 << 20)
+
 #define ITEMS_MAX (1 << 20) /* ranges in a file, or in one unit */
 #define NESTING_MAX 256
 #define ENTRIES_PER_PAGE_OUT 4096
@@ -42,7 +42,8 @@ struct unit {
 
 struct debug_info {
 	struct dwarf_copy copy, supplement;
-	ranges_t units; /* sorted */
+	ranges_t units;	   /* sorted */
+	Dwarf_Die reached; /* the last unit that the copy's handle knows */
 };
 
 struct unit_key {
@@ -179,22 +180,6 @@ static void find_calls(struct call_search *search, Dwarf_Die *parent, int depth)
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-/* UINT32_MAX if it is missing. */
-static u32 number_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? UINT32_MAX : number;
-}
-
 static void add_files(struct unit *unit, Dwarf_Files *files, size_t count, const char *directory)
 {
 	for (size_t i = 0; i < count && unit->paths.len < UNITS_BYTES_MAX; i++) {
@@ -243,16 +228,33 @@ static void read_lines(const struct debug_info *info, struct unit *unit, Dwarf_D
 	Dwarf_Lines *lines;
 	Dwarf_Off next;
 
-	if (dwarf && !dwarf_next_lines(dwarf, number_of(die, DW_AT_stmt_list), &next, &owner,
-				       &files, &file_count, &lines, &line_count)) {
-		add_files(unit, files, file_count, text_of(die, DW_AT_comp_dir));
+	if (dwarf && !dwarf_next_lines(dwarf, die_number(die, DW_AT_stmt_list, UINT32_MAX), &next,
+				       &owner, &files, &file_count, &lines, &line_count)) {
+		add_files(unit, files, file_count, die_text(die, DW_AT_comp_dir));
 		for (size_t i = 0; i < line_count; i++)
 			add_row(unit, dwarf_onesrcline(lines, i));
 	}
 	dwarf_end(dwarf);
 }
 
-static struct unit *get_unit(const struct debug_info *info, u32 entry)
+/* To find an entry, libdw reads the header of each unit before it. This pages them out meanwhile.
+ */
+static void reach_unit(struct debug_info *info, u32 entry)
+{
+	Dwarf_Die *last = &info->reached;
+	Dwarf_CU *next;
+
+	for (size_t count = 1;
+	     (!last->cu || dwarf_dieoffset(last) < entry) &&
+	     !dwarf_get_units(info->copy.dwarf, last->cu, &next, NULL, NULL, last, NULL) &&
+	     last->cu;
+	     count++) {
+		if (count % UNITS_PER_PAGE_OUT == 0)
+			page_out(info);
+	}
+}
+
+static struct unit *get_unit(struct debug_info *info, u32 entry)
 {
 	struct unit_key key = { info, entry };
 	struct unit *unit = map_find(&units, &key, sizeof(key));
@@ -262,6 +264,7 @@ static struct unit *get_unit(const struct debug_info *info, u32 entry)
 		map_touch(&units, unit);
 		return unit;
 	}
+	reach_unit(info, entry);
 	if (!dwarf_offdie(info->copy.dwarf, entry, &die) ||
 	    !(unit = map_add(&units, &key, sizeof(key), sizeof(*unit))))
 		return NULL;
@@ -312,10 +315,10 @@ static void visit_places(const struct debug_info *info, const struct unit *unit,
 		if (address < call->start || address >= call->end ||
 		    !dwarf_offdie(info->copy.dwarf, call->entry, &die))
 			continue;
-		place.function = text_of(&die, DW_AT_linkage_name) ?: text_of(&die, DW_AT_name);
+		place.function = die_function(&die);
 		visit(&place, true, data);
-		place = place_at(unit, number_of(&die, DW_AT_call_file),
-				 number_of(&die, DW_AT_call_line));
+		place = place_at(unit, die_number(&die, DW_AT_call_file, UINT32_MAX),
+				 die_number(&die, DW_AT_call_line, UINT32_MAX));
 	}
 	visit(&place, false, data);
 }
@@ -324,7 +327,7 @@ void dwarf_places_each(struct binary *binary, u64 address, place_visitor *visit,
 {
 	static const struct attachment_type type = { sizeof(struct debug_info), read_debug_info,
 						     free_debug_info };
-	const struct debug_info *info = attachment_get(&binary->attachments, &type, binary);
+	struct debug_info *info = attachment_get(&binary->attachments, &type, binary);
 	const struct range *range;
 	const struct unit *unit;
 

@@ -116,15 +116,17 @@ u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset)
 	return address;
 }
 
-bool maps_find_vdso(pid_t pid, struct mapping *vdso)
+bool maps_find_special(pid_t pid, const char *name, struct mapping *result)
 {
 	struct maps maps = {};
-	char *line = maps_read(pid, &maps) ? NULL : strstr(buf_str(&maps.text), " [vdso]\n");
+	char ending[32], *line;
 
+	snprintf(ending, sizeof(ending), " [%s]\n", name);
+	line = maps_read(pid, &maps) ? NULL : strstr(buf_str(&maps.text), ending);
 	while (line && line > maps.text.data && line[-1] != '\n')
 		line--;
 	if (line)
-		parse_line(line, vdso);
+		parse_line(line, result);
 	buf_free(&maps.text);
 	return line;
 }

@@ -15,8 +15,8 @@ struct mapping {
 /* Visits each executable mapping of a file. Stops at the first visit that does not return 0. */
 int maps_each(pid_t pid, int (*visit)(const struct mapping *mapping, void *data), void *data);
 
-/* Sets the start and the end of @vdso, if the process has one. */
-bool maps_find_vdso(pid_t pid, struct mapping *vdso);
+/* Sets the start and the end of @result, if the process has a "vdso" or a "stack". */
+bool maps_find_special(pid_t pid, const char *name, struct mapping *result);
 
 /* Opens the mapped file, even if it has since been deleted or replaced. */
 int mapping_open(const struct mapping *mapping, struct binary **result);

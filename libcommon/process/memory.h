@@ -7,8 +7,8 @@
 /* All zeroes, but for @pid, reads that process. */
 struct memory {
 	pid_t pid;
-	bool (*read)(u64 address, void *to,
-		     size_t size); /* tests and fuzzers read from this instead */
+	/* Tests and fuzzers read from this instead. */
+	bool (*read)(u64 address, void *to, size_t size);
 };
 
 /* Sets errno to ESRCH if the process has exited. */

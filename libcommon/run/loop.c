@@ -333,7 +333,8 @@ static int begin_outputs(void)
 
 int loop_run(struct loop *loop, struct command *command)
 {
-	int err = watch_rings(loop) ?: consumers_run(loop->session, start), finish_err, flush_err;
+	/* In this order, a consumer that reads the ring as it starts has unmapped it again. */
+	int err = consumers_run(loop->session, start) ?: watch_rings(loop), finish_err, flush_err;
 
 	if (!err && !command->pid)
 		err = begin_outputs();

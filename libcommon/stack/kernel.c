@@ -1,42 +1,72 @@
 // SPDX-License-Identifier: MIT
-/* Reads the vDSO's symbols and /proc/kallsyms. libbcc would read the latter for root only. */
+/*
+ * Reads the vDSO's symbols, and asks the kernel for its own one at a time. A table of all those in
+ * /proc/kallsyms would take 5 MB or more, and hold up the samples for a tenth of a second.
+ */
 #include "stack/kernel.h"
 
-#include <fcntl.h>
+#include <bpf/bpf.h>
+#include <stdio.h>
 
+#include "bpf/stack/ksym.h"
 #include "probe/vdso.h"
 #include "stack/native.h"
 #include "stack/table.h"
 
-/* "ffffffff81000000 T name", and perhaps a tab and a module. */
-static int parse_line(struct table *table, char *line)
-{
-	char *rest;
-	u64 address = strtoull(line, &rest, 16);
+#include "ksym.skel.h"
 
-	if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) ||
-	    starts_with(rest + 3, "__pfx_"))
-		return 0;
-	rest[3 + strcspn(rest + 3, "\t")] = '\0';
-	return table_add(table, address, 0, rest + 3);
+struct kernel_symbols {
+	struct ksym_bpf *bpf; /* NULL if there are no names */
+	struct ksym last;
+};
+
+/* Whether the system lets us know where the kernel's functions are. If not, all are listed at 0. */
+static bool addresses_are_shown(void)
+{
+	FILE *file = fopen("/proc/kallsyms", "re");
+	char address[17] = "", type = 0;
+
+	if (!file)
+		return false;
+	while (type != 'T' && fscanf(file, "%16s %c%*[^\n]", address, &type) == 2)
+		continue;
+	fclose(file);
+	return strtoull(address, NULL, 16);
 }
 
-static void read_kallsyms(void *data, void *owner __maybe_unused)
+static void open_kernel_symbols(void *data, void *owner __maybe_unused)
 {
-	struct table *table = data;
+	struct kernel_symbols *symbols = data;
 
-	table_read(table, open("/proc/kallsyms", O_RDONLY | O_CLOEXEC), parse_line);
-	if (!table->entries.len)
+	if (!addresses_are_shown())
 		log_warn(
 			"kernel frames have no names; add CAP_SYSLOG, or lower kernel.kptr_restrict");
+	else if (!(symbols->bpf = ksym_bpf__open_and_load()))
+		log_warn("kernel frames have no names: %m; -v shows the kernel's reason");
+}
+
+static void close_kernel_symbols(void *data)
+{
+	ksym_bpf__destroy(((struct kernel_symbols *)data)->bpf);
 }
 
 const char *kernel_name(struct attachments *cache, u64 address)
 {
-	static const struct attachment_type type = { sizeof(struct table), read_kallsyms,
-						     table_free };
+	static const struct attachment_type type = { sizeof(struct kernel_symbols),
+						     open_kernel_symbols, close_kernel_symbols };
+	struct kernel_symbols *symbols = attachment_get(cache, &type, NULL);
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_size_in = sizeof(struct ksym));
+	struct ksym *symbol;
 
-	return table_find(attachment_get(cache, &type, NULL), address, NULL) ?: "[kernel]";
+	if (!symbols || !symbols->bpf)
+		return "[kernel]";
+	run.ctx_in = symbol = &symbols->last;
+	symbol->address = address;
+	if (bpf_prog_test_run_opts(bpf_program__fd(symbols->bpf->progs.name_address), &run) ||
+	    starts_with(symbol->name, "0x"))
+		return "[kernel]";
+	symbol->name[strcspn(symbol->name, " ")] = '\0';
+	return symbol->name;
 }
 
 struct vdso {

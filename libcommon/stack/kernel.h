@@ -6,7 +6,7 @@
 
 #include "util/attachment.h"
 
-/* The function at @address, or "[kernel]". The symbols are read once, and kept in @cache. */
+/* The function at @address, or "[kernel]". It is kept in @cache, until the next call. */
 const char *kernel_name(struct attachments *cache, u64 address);
 
 /* The same for a vDSO that is mapped at @start. An address that no symbol covers is "[vdso]". */

@@ -12,6 +12,7 @@
 #include "stack/interpreters.h"
 #include "stack/kernel.h"
 #include "stack/native.h"
+#include "stack/packed.h"
 #include "stack/perfmap.h"
 
 #define ARM64_BL 0x25
@@ -281,7 +282,7 @@ static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *
 static void unwind(void *context, const struct record *record, size_t size __maybe_unused,
 		   const struct site *site __maybe_unused)
 {
-	const struct sample *sample = (const struct sample *)record;
+	const struct sample *sample = sample_of(record);
 	struct unwinder *unwinder = context;
 	const struct frame **frames = unwinder->stack_frames;
 	size_t depth = min(sample->kernel_depth, SAMPLE_KERNEL_DEPTH);

@@ -326,7 +326,7 @@ int process_scan(struct process *process)
 		regions_free(&scan.regions);
 		err = maps_each(process->pid, hold_mapping, &scan);
 	}
-	if (!err && process->session->stack_taker && maps_find_vdso(process->pid, &vdso))
+	if (!err && process->session->stack_taker && maps_find_special(process->pid, "vdso", &vdso))
 		err = regions_add(&scan.regions, (struct region){ vdso.start, vdso.end });
 	if (!err && scan.mappings) {
 		process->is_stale = scan.is_incomplete;

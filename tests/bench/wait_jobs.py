@@ -1,13 +1,14 @@
 """What cpuflame --off-cpu adds to a context switch, and whether its memory grows."""
 import os
+import signal
 from collections.abc import Iterator
 from subprocess import Popen
 
 from jobs import medians
 from target import BUILD, Figure, running, time_loop, tool, tracing
 
-SWITCHES = 200_000
-TURNS = 5
+SWITCHES = 30_000
+TURNS = 21
 CROWD = 1000
 TRACED_NS_AT_MOST = 600
 OTHER_NS_AT_MOST = 200
@@ -20,19 +21,26 @@ def switch_ns(target: Popen[str]) -> float:
     return time_loop(target, "switches", SWITCHES) / SWITCHES
 
 
+def turn(target: Popen[str], tracer: int) -> tuple[float, float]:
+    """A switch's time alone, and what the tool adds. It hooks nothing, so stopped it is free."""
+    os.kill(tracer, signal.SIGSTOP)
+    try:
+        alone = switch_ns(target)
+    finally:
+        os.kill(tracer, signal.SIGCONT)
+    return alone, switch_ns(target) - alone
+
+
 def switch_costs(crowd: int) -> Iterator[Figure]:
     """All share one CPU, so the time that the tool itself takes counts too."""
+    label = f"context switch, {crowd:,} idle threads, ns: cpuflame --off-cpu, untraced"
     with running(WAITS) as traced, running(WAITS) as other:
         time_loop(traced, "crowd", crowd)
-        turns = []
-        for _ in range(TURNS):
-            alone = switch_ns(traced), switch_ns(other)
-            with tracing(OFF_CPU, traced.pid):
-                turns.append((*alone, switch_ns(traced), switch_ns(other)))
-    traced_alone, other_alone, traced_ns, other_ns = medians(turns)
-    label = f"context switch, {crowd:,} idle threads, ns: cpuflame --off-cpu, untraced"
-    yield Figure(f"A traced {label}", traced_ns, traced_alone, 1 + TRACED_NS_AT_MOST / traced_alone)
-    yield Figure(f"Another {label}", other_ns, other_alone, 1 + OTHER_NS_AT_MOST / other_alone)
+        with tracing(OFF_CPU, traced.pid) as trace:
+            for kind, target, most in (("A traced", traced, TRACED_NS_AT_MOST),
+                                       ("Another", other, OTHER_NS_AT_MOST)):
+                alone, added = medians([turn(target, trace.pid) for _ in range(TURNS)])
+                yield Figure(f"{kind} {label}", alone + added, alone, 1 + most / alone)
 
 
 def peak_mb(seconds: int) -> float:

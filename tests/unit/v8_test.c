@@ -3,6 +3,7 @@
  */
 #include "unit.h"
 
+#include "runtime/v8/code.h"
 #include "runtime/v8/lines.h"
 #include "runtime/v8/names.h"
 #include "runtime/v8/positions.h"
@@ -126,6 +127,26 @@ TEST(a_string_that_contains_itself_is_unknown)
 	assert_null(read_function());
 }
 
+static size_t reads;
+
+static bool count_read(u64 address __maybe_unused, void *to __maybe_unused,
+		       size_t size __maybe_unused)
+{
+	reads++;
+	return false;
+}
+
+TEST(code_is_not_looked_for_in_the_stack)
+{
+	struct v8_heap heap = { &layout, .memory.read = count_read, .stack_top = 0x7ffc00000000 };
+	struct v8_code code;
+
+	assert_false(v8_code_find(&heap, heap.stack_top - 5000, &code));
+	assert_int_equal(reads, 0);
+	assert_false(v8_code_find(&heap, 0x7f0000000000, &code));
+	assert_int_equal(reads, 1);
+}
+
 TEST(a_damaged_heap_gives_a_name_of_bounded_length_or_none)
 {
 	u64 seed = 1;
@@ -184,6 +205,7 @@ int main(void)
 		cmocka_unit_test(a_function_has_its_name_and_script),
 		cmocka_unit_test(a_name_that_has_moved_is_unknown_and_not_anonymous),
 		cmocka_unit_test(a_string_that_contains_itself_is_unknown),
+		cmocka_unit_test(code_is_not_looked_for_in_the_stack),
 		cmocka_unit_test(a_damaged_heap_gives_a_name_of_bounded_length_or_none),
 		cmocka_unit_test(
 			every_kind_of_line_end_counts_once_from_the_first_line_of_the_script),

@@ -126,7 +126,8 @@ load guest
 }
 
 @test "cpuflame gives waits their stacks and reasons" {
-	trace stacks/waits 'schedule 20' cpuflame --off-cpu --format folded
+	# Emulated sweeps are slow, and a high frequency gives them the largest share of a CPU.
+	trace stacks/waits 'schedule 20' cpuflame --off-cpu -F 499 --format folded
 	assert_line --regexp '^waits;_start;.*;in_sleep;.*;sleep [0-9]+$'
 	assert_line --regexp '^waits;_start;.*;in_lock;.*;lock [0-9]+$'
 	assert_line --regexp '^waits;_start;.*;in_client;.*;call [0-9]+$'

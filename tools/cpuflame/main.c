@@ -20,6 +20,11 @@
 #define FREQUENCY_MAX 5000
 #define PROGRESS_PERIOD (250 * NS_PER_MS)
 
+/* The ring holds about a quarter of a second of samples from every CPU, within these bounds. */
+#define BUFFER_PER_HERTZ (5 << 10)
+#define BUFFER_LEAST (4 << 20)
+#define BUFFER_MOST (32 << 20)
+
 #define MMAP_THRESHOLD (64 << 10)
 
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
@@ -41,6 +46,21 @@ struct cpuflame {
 static void *open_skeleton(void *context)
 {
 	return ((struct cpuflame *)context)->skeleton = cpuflame_bpf__open();
+}
+
+static int size_workspaces(void *context, struct bpf_object *object __maybe_unused)
+{
+	struct cpuflame *flame = context;
+
+	return bpf_map__set_max_entries(flame->skeleton->maps.workspaces,
+					libbpf_num_possible_cpus());
+}
+
+static u64 default_buffer_size(void)
+{
+	u64 hertz = off_cpu ? frequency : frequency * sysconf(_SC_NPROCESSORS_ONLN);
+
+	return min(max(hertz * BUFFER_PER_HERTZ, BUFFER_LEAST), BUFFER_MOST);
 }
 
 static int start_sampling(void *context)
@@ -129,6 +149,7 @@ static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
 	static const struct producer_type sampler = { "the CPUs' timers", .open = open_skeleton,
+						      .prepare = size_workspaces,
 						      .loaded = start_sampling };
 	static const struct consumer_type type = { .tick = tick,
 						   .report = report,
@@ -142,6 +163,7 @@ static int configure(struct tool *tool, struct session *session,
 			"--off-cpu and --wall exclude each other; --wall has the waits too");
 	/* glibc would raise it, and then keep the memory of each symbol table that was read. */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	trace_settings.buffer_size = trace_settings.buffer_size ?: default_buffer_size();
 	flame->profile.frequency = frequency;
 	flame->shows_progress = isatty(STDERR_FILENO);
 	if (off_cpu || wall) {

@@ -14,6 +14,7 @@
 #define STREAM_CODE 8
 #define CODE_STREAM 32
 #define ADDRESS_BITS 48
+#define STACK_ROOM (128 << 20) /* the least that the kernel leaves free for the main stack */
 
 /* The Code whose header is at @header and begins with @map, or 0. */
 static u64 code_at(const struct v8_heap *heap, u64 header, u64 map)
@@ -38,6 +39,12 @@ bool v8_code_find(const struct v8_heap *heap, u64 address, struct v8_code *code)
 	u64 header_size = (u64)(v8->stream_type ? v8->stream_header : v8->code_header);
 	u64 words[SEARCH_BYTES / V8_WORD], loaded = 1;
 
+	/*
+	 * What passes for a return address may point into the stack. A search from there would run
+	 * off its bottom, and the kernel logs a warning for that.
+	 */
+	if (heap->stack_top - address <= STACK_ROOM)
+		return false;
 	for (code->start = address - address % CODE_ALIGNMENT;
 	     address - code->start < CODE_BYTES_MAX; code->start -= CODE_ALIGNMENT) {
 		u64 header = code->start - header_size, page = header - header % SEARCH_BYTES;

@@ -1,10 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* Replaces the native frames in which V8 runs JavaScript with the JavaScript functions. */
+#include "process/maps.h"
 #include "runtime/v8/names.h"
 #include "runtime/v8/places.h"
 #include "stack/reader.h"
 
-static const struct attachment_type heap_type = { sizeof(struct v8_heap), .free = v8_heap_free };
+static void find_stack(void *heap, void *process)
+{
+	struct mapping stack;
+
+	if (maps_find_special(((struct process *)process)->pid, "stack", &stack))
+		((struct v8_heap *)heap)->stack_top = stack.end;
+}
+
+static const struct attachment_type heap_type = { sizeof(struct v8_heap), find_stack,
+						  v8_heap_free };
 
 /* A native frame that belongs to a JavaScript function. */
 struct activation {

@@ -16,6 +16,7 @@
 struct v8_heap {
 	const struct v8_layout *layout;
 	struct memory memory;
+	u64 stack_top; /* of the main thread; 0 if unknown */
 
 	/* Caches; they start as zeroes. */
 	struct map names;   /* by the address of a SharedFunctionInfo */
