@@ -6,9 +6,11 @@
 #pragma once
 
 #include "bpf/include/session.bpf.h"
+#include "bpf/net/fastcgi.h"
 #include "bpf/net/http2.h"
 #include "bpf/net/postgres.h"
 #include "bpf/net/mysql.h"
+#include "bpf/net/redis.h"
 #include "bpf/net/stream.h"
 
 #define SNIFF_BYTES FRAME_HEADER_SIZE
@@ -53,10 +55,14 @@ __verified_once int sniff_protocols(const struct first_bytes *first, __u32 len)
 	if (sniffed & SPEAKS_HTTP && (is_empty_line(text, len) || is_http1(text, len) ||
 				      (len == FRAME_HEADER_SIZE && frame_is_typical(text))))
 		found |= SPEAKS_HTTP;
+	if (sniffed & SPEAKS_HTTP && len >= FASTCGI_HEADER_SIZE && fastcgi_begins_requests(text))
+		found |= SPEAKS_HTTP;
 	if (sniffed & SPEAKS_POSTGRES && postgres_begins(text, len))
 		found |= SPEAKS_POSTGRES;
 	if (sniffed & SPEAKS_MYSQL && mysql_may_begin(text, len))
 		found |= SPEAKS_MYSQL;
+	if (sniffed & SPEAKS_REDIS && redis_begins(text, len))
+		found |= SPEAKS_REDIS;
 	return found;
 }
 

@@ -90,6 +90,11 @@ struct sk_buff {
 	unsigned int len;
 };
 
+/* What a unix socket keeps in a buffer's @cb. */
+struct unix_skb_parms {
+	__u32 consumed;
+};
+
 struct sk_buff_head {
 	struct sk_buff *next, *prev;
 	__u32 qlen;

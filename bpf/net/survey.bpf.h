@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/net/arrival.bpf.h"
+#include "bpf/net/fastcgi.h"
 #include "bpf/net/survey.h"
 
 #define REQUEST_BYTES_MIN 18 /* "GET / HTTP/1.0" and two line ends */
@@ -86,6 +87,12 @@ static __always_inline bool is_seen(struct sock *sk, const struct finding *findi
 	return stream && stream->inode == finding->inode;
 }
 
+/* PHP leaves the empty record that ends a FastCGI request unread while it works on that request. */
+static __always_inline bool is_fastcgi_tail(__u32 unread)
+{
+	return unread == FASTCGI_HEADER_SIZE && surveyed_protocols & SPEAKS_HTTP;
+}
+
 static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding)
 {
 	struct tcp_sock *tcp = (void *)sk;
@@ -96,7 +103,7 @@ static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding
 
 	finding->position = BPF_CORE_READ(tcp, write_seq);
 	finding->since = bpf_ktime_get_ns() - age * jiffy_ns;
-	if (unread > 0) {
+	if (unread > 0 && !is_fastcgi_tail(unread)) {
 		struct stamps *stamps = find_stamps((__u64)sk, false);
 
 		if (stamps)
@@ -115,6 +122,17 @@ static __always_inline bool is_waited_on(struct socket *socket)
 	return BPF_CORE_READ(waiters, next) != waiters;
 }
 
+static __always_inline bool unix_has_unread_request(struct sock *sk)
+{
+	__u32 buffers = BPF_CORE_READ(sk, sk_receive_queue.qlen);
+	struct sk_buff *first = BPF_CORE_READ(sk, sk_receive_queue.next);
+	struct unix_skb_parms *parms = (void *)first + bpf_core_field_offset(struct sk_buff, cb);
+
+	if (buffers != 1 || !bpf_core_field_exists(struct unix_skb_parms, consumed))
+		return buffers;
+	return !is_fastcgi_tail(BPF_CORE_READ(first, len) - BPF_CORE_READ(parms, consumed));
+}
+
 /*
  * A unix socket does not record who spoke last. But a server waits for input on an idle connection,
  * so one that it leaves alone is being served. A poll() loop leaves all alone for moments, hence
@@ -127,7 +145,7 @@ static __always_inline bool examine_unix(struct sock *sk, struct finding *findin
 	const struct finding *last = bpf_map_lookup_elem(&findings, &key);
 	struct socket *socket = BPF_CORE_READ(sk, sk_socket);
 
-	if (BPF_CORE_READ(sk, sk_receive_queue.qlen)) {
+	if (unix_has_unread_request(sk)) {
 		finding->since = stamps ? stamped_time(stamps, 0, 1) : 0;
 		finding->position = finding->since;
 		return true;

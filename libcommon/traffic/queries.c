@@ -5,6 +5,7 @@
 #include "process/procfs.h"
 #include "proto/postgres/postgres.h"
 #include "proto/mysql/mysql.h"
+#include "proto/redis/redis.h"
 #include "report/totals.h"
 #include "trace/process.h"
 #include "util/list.h"
@@ -18,7 +19,7 @@ static const struct database {
 
 	{ "mysql", SPEAKS_MYSQL, &mysql_protocol },
 
-	{ "redis", SPEAKS_REDIS },
+	{ "redis", SPEAKS_REDIS, &redis_protocol },
 };
 
 struct queries {

@@ -69,6 +69,7 @@ expressions() {
 		Open streams of a connection|OPEN_STREAMS_MAX
 		An HTTP/2 header block|FRAME_BLOCK_MAX
 		An HPACK table|HPACK_TABLE_MAX
+		Open requests of a FastCGI connection|FASTCGI_REQUESTS_MAX
 		Open requests from probes|OPEN_MAX
 		Requests searched for a probe's match|SEARCH_MAX
 		Values of one route segment|ROUTE_FANOUT_MAX

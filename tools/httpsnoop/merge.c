@@ -10,6 +10,7 @@
 #include "account.h"
 #include "probe/golang.h"
 #include "process/procfs.h"
+#include "proto/fastcgi/fastcgi.h"
 #include "proto/http1/http1.h"
 #include "proto/http2/http2.h"
 #include "report/totals.h"
@@ -419,6 +420,7 @@ struct merge *merge_new(struct session *session, const struct settings *settings
 
 void merge_add_protocols(struct merge *merge, struct stream_reader *reader)
 {
+	stream_reader_add(reader, &fastcgi_protocol, SPEAKS_HTTP, &merge->listener);
 	stream_reader_add(reader, &http2_protocol, SPEAKS_HTTP, &merge->listener);
 	stream_reader_add(reader, &http1_protocol, SPEAKS_HTTP, &merge->listener);
 }

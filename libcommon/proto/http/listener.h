@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where the parsers of HTTP/1 and HTTP/2 send what they find. A parser owns its exchanges. It
- * announces each with opened(), and before freeing it calls either ended() or dropped().
+ * Where the parsers of HTTP/1, HTTP/2 and FastCGI send what they find. A parser owns its exchanges.
+ * It announces each with opened(), and before freeing it calls either ended() or dropped().
  */
 #pragma once
 
