@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Attaches a table of functions, a cache of frames, and libdw's call frame information, to a file.
- */
+/* Attaches a table of functions, a cache of frames and libdw's CFI to a file. */
 #include "stack/native.h"
 
 #include <stdio.h>
@@ -12,6 +11,7 @@
 #include "stack/table.h"
 
 #define CALL_LENGTH_MAX 7
+#define ENTRY_LENGTH_MAX 24	  /* of _start, up to the end of its call */
 #define CACHED_ADDRESSES_MAX 8192 /* of one file */
 
 struct cfi {
@@ -102,8 +102,7 @@ static void name_code(struct naming *naming, struct binary *binary, u64 address)
 	}
 }
 
-/* The length of an indirect call on x86-64, which is ff, a ModRM byte, and what that asks for; or
- * 0. */
+/* The length of an x86-64 indirect call (ff, a ModRM byte and its operand), or 0. */
 static size_t indirect_call_length(const u8 *bytes)
 {
 	u8 mode = bytes[1] >> 6, base = bytes[1] & 7;
@@ -128,21 +127,39 @@ static bool is_in_sigreturn(const struct binary *binary, u64 address)
 	       memmem(bytes, sizeof(bytes), sigreturn, sizeof(sigreturn));
 }
 
-static enum return_kind classify_return(const struct binary *binary, u64 address)
+/* Whether the call before @address is the one in _start, or that of a new thread in clone(). */
+static bool is_in_entry(const struct binary *binary, u64 address)
+{
+	/* syscall; test %eax, %eax; jnz, whose distance is left out; xor %ebp, %ebp */
+	static const u8 test[] = { 0x0f, 0x05, 0x85, 0xc0, 0x75 }, clear[] = { 0x31, 0xed };
+	u8 bytes[ENTRY_LENGTH_MAX];
+	const u8 *at;
+
+	if (address - 1 - binary->header.e_entry < ENTRY_LENGTH_MAX)
+		return true;
+	if (!binary_read(binary, address - sizeof(bytes), bytes, sizeof(bytes)))
+		return false;
+	at = memmem(bytes, sizeof(bytes) - 1 - sizeof(clear), test, sizeof(test));
+	return at && !memcmp(at + sizeof(test) + 1, clear, sizeof(clear));
+}
+
+enum return_kind native_return_kind(const struct binary *binary, u64 address)
 {
 	u8 bytes[CALL_LENGTH_MAX + sizeof(sigreturn)];
 	const u8 *end = bytes + CALL_LENGTH_MAX;
+	bool is_call;
 
 	if (binary->header.e_machine != EM_X86_64 ||
 	    !binary_read(binary, address - CALL_LENGTH_MAX, bytes, sizeof(bytes)))
 		return RETURN_FROM_CALL;
 	if (!memcmp(end, sigreturn, sizeof(sigreturn)))
 		return RETURN_FROM_SIGNAL;
-	for (size_t len = 2; len <= CALL_LENGTH_MAX; len++) {
-		if (indirect_call_length(end - len) == len)
-			return RETURN_FROM_CALL;
-	}
-	return end[-5] == X86_CALL ? RETURN_FROM_CALL : RETURN_WITHOUT_CALL;
+	is_call = end[-5] == X86_CALL;
+	for (size_t len = 2; len <= CALL_LENGTH_MAX; len++)
+		is_call |= indirect_call_length(end - len) == len;
+	if (!is_call)
+		return RETURN_WITHOUT_CALL;
+	return is_in_entry(binary, address) ? RETURN_TO_ENTRY : RETURN_FROM_CALL;
 }
 
 static void free_cache(void *cache)
@@ -175,7 +192,7 @@ const struct native_code *native_code(struct frames *frames, struct binary *bina
 		without_memory = (struct native_code){ .go = go, naming.frame };
 		return &without_memory;
 	}
-	*code = (struct native_code){ classify_return(binary, address + 1),
+	*code = (struct native_code){ native_return_kind(binary, address + 1),
 				      is_in_sigreturn(binary, address), go, naming.frame,
 				      naming.inlined_count };
 	memcpy(code->inlined, naming.inlined, size);

@@ -18,18 +18,20 @@ u64 native_address(const struct binary *binary, u64 offset);
 /* The symbol of the function around @address, or NULL. @start, if not NULL, gets its address. */
 const char *native_function(struct binary *binary, u64 address, u64 *start);
 
-/* What an address just past this one would be, as a return address. Only x86-64 has the last two.
- */
+/* What an address would be as a return address. Other machines than x86-64 have only the first. */
 enum return_kind {
 	RETURN_FROM_CALL,
+	RETURN_TO_ENTRY,    /* to the first code of a program or thread, which has no caller */
 	RETURN_FROM_SIGNAL, /* to the code that calls sigreturn() */
 	RETURN_WITHOUT_CALL,
 };
 
+enum return_kind native_return_kind(const struct binary *binary, u64 address);
+
 /* What a file says of one byte of its code. */
 struct native_code {
-	enum return_kind next;
-	bool is_in_sigreturn; /* at one of the two instructions that call it, or right after */
+	enum return_kind next; /* of the address just past this one */
+	bool is_in_sigreturn;  /* at one of the two instructions that call it, or right after */
 	struct go_frame go;
 	const struct frame *frame; /* the function; without a symbol, named after the file */
 	size_t inlined_count;

@@ -16,6 +16,7 @@
 #include "stack/perfmap.h"
 
 #define ARM64_BL 0x25
+#define START_FRAME_WORDS_MAX 32
 
 struct unwinder {
 	struct session *session;
@@ -28,7 +29,6 @@ struct unwinder {
 	struct process *process;
 	struct cursor cursor;
 	bool is_from_cfi; /* the last step was by CFI, so the cursor is certain */
-	bool is_past_main;
 	struct stack stack;
 	const struct frame *stack_frames[STACK_FRAMES_MAX];
 	struct runtime_walk runtimes[FRAME_READERS_MAX]; /* one for each reader */
@@ -114,37 +114,74 @@ static bool step_out_of_leaf(struct unwinder *unwinder, const struct native_fram
 	return true;
 }
 
-/* A runtime's own file is left out: its generated code does not keep to the ABI. */
+/* A runtime's own file has generated code, which does not keep to the ABI. */
+static bool keeps_to_abi(const struct unwinder *unwinder, const struct native_frame *native)
+{
+	array_for_each(runtime, unwinder->runtimes) {
+		if (runtime->binary == native->binary)
+			return false;
+	}
+	return native->binary;
+}
+
+static enum return_kind return_kind_of(const struct unwinder *unwinder, u64 address)
+{
+	struct native_frame call = locate(unwinder, address - 1);
+
+	return call.binary ? native_return_kind(call.binary, call.address + 1) :
+			     RETURN_WITHOUT_CALL;
+}
+
 static bool step_out_by_epilogue(struct unwinder *unwinder, const struct native_frame *native)
 {
 	struct cursor caller = unwinder->cursor;
-	const struct native_code *code;
-	struct native_frame call;
 
-	array_for_each(runtime, unwinder->runtimes) {
-		if (runtime->binary && runtime->binary == native->binary)
-			return false;
-	}
-	if (!native->binary ||
-	    !step_by_epilogue(&caller, native->binary, native->address + !caller.is_exact))
-		return false;
-	call = locate(unwinder, caller.ip - 1);
-	code = code_of(unwinder, &call);
-	if (!code || code->next == RETURN_WITHOUT_CALL)
+	if (!keeps_to_abi(unwinder, native) ||
+	    !step_by_epilogue(&caller, native->binary, native->address + !caller.is_exact) ||
+	    return_kind_of(unwinder, caller.ip) == RETURN_WITHOUT_CALL)
 		return false;
 	unwinder->cursor = caller;
 	return true;
 }
 
+/*
+ * The function that calls main(), or a thread's function, never returns and so has no epilogue. It
+ * is recognised by the first return address above it, which leads to _start or clone().
+ */
+static bool step_out_to_entry(struct unwinder *unwinder, const struct native_frame *native)
+{
+	struct cursor *cursor = &unwinder->cursor;
+	enum return_kind kind = RETURN_WITHOUT_CALL;
+	u64 at = cursor->registers[DWARF_SP], address = 0;
+
+	/* A runtime's file has that function if it is linked statically. */
+	if (!native->binary || (!keeps_to_abi(unwinder, native) && cursor_link(cursor)))
+		return false;
+	for (int i = 0; i < START_FRAME_WORDS_MAX && kind == RETURN_WITHOUT_CALL &&
+			cursor_read(cursor, at, &address);
+	     i++, at += sizeof(address))
+		kind = return_kind_of(unwinder, address);
+	if (kind != RETURN_TO_ENTRY)
+		return false;
+	cursor->ip = address;
+	cursor->is_exact = false;
+	cursor->registers[DWARF_SP] = at;
+	return true;
+}
+
 static enum step step_without_cfi(struct unwinder *unwinder, const struct native_frame *native)
 {
-	enum step step =
-		step_out_by_epilogue(unwinder, native) || step_out_of_leaf(unwinder, native) ?
-			STEP_DONE :
-			step_by_frame_pointer(&unwinder->cursor);
+	const struct native_code *code = code_of(unwinder, native);
+	enum step step;
 
-	/* No thread begins in generated code; there the register just happened to be 0. */
-	return step == STEP_AT_ROOT && !native->region ? STEP_FAILED : step;
+	if (code && !unwinder->cursor.is_exact && code->next == RETURN_TO_ENTRY)
+		return STEP_AT_ROOT;
+	if (step_out_by_epilogue(unwinder, native) || step_out_of_leaf(unwinder, native) ||
+	    step_out_to_entry(unwinder, native))
+		return STEP_DONE;
+	step = step_by_frame_pointer(&unwinder->cursor);
+	/* A frame pointer of 0 proves nothing in generated code, or where x86-64 code omits it. */
+	return step == STEP_AT_ROOT && (!native->region || !HAS_LINK_REGISTER) ? STEP_FAILED : step;
 }
 
 /* False if nothing suggests that this is code, which means that the last step went wrong. */
@@ -234,14 +271,10 @@ static enum step push_and_step(struct unwinder *unwinder)
 	native.frame = name_frame(unwinder, &native, address);
 	native.has_cfi = cfi;
 	unwinder->is_from_cfi = false;
-	unwinder->is_past_main |= code && streq(code->frame->function, "main");
 	if (push_frames(unwinder, &native))
 		step = step_out(unwinder, &native, cfi);
 	free(cfi);
-	/* What calls main() never returns, so without CFI it has no epilogue to go by. */
-	return step == STEP_FAILED && code && !native.has_cfi && unwinder->is_past_main ?
-		       STEP_AT_ROOT :
-		       step;
+	return step;
 }
 
 static void begin_walk(struct unwinder *unwinder, struct runtime_walk *runtime)
@@ -262,7 +295,7 @@ static enum stack_end walk_user(struct unwinder *unwinder, const struct sample *
 	for (size_t i = 0; i < FRAME_READERS_MAX && unwinder->runtimes[i].reader; i++)
 		begin_walk(unwinder, &unwinder->runtimes[i]);
 	cursor_init(&unwinder->cursor, sample);
-	unwinder->is_from_cfi = unwinder->is_past_main = false;
+	unwinder->is_from_cfi = false;
 	while (step == STEP_DONE && unwinder->stack.end != STACK_CUT)
 		step = push_and_step(unwinder);
 	array_for_each(runtime, unwinder->runtimes) {

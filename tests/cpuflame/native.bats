@@ -90,15 +90,43 @@ assert_as_gdb() {
 	assert_most '^app;_start;.*;main;work;spin[ ;]' ';spin' 100
 }
 
+# Its _start and clone() have symbols of no size, and so are named after the file.
 @test "musl, which has neither unwinding tables nor frame pointers, loses no caller" {
 	[[ $(uname -m) == x86_64 ]] || skip "epilogues are read on x86-64 only"
 	COMPILER=musl-gcc build
 	record qsort
-	assert_most '^app;[^;]*libc[^;]*;main;.*qsort.*;compare;work;outer;inner;spin' ';spin' 100
+	assert_most '^app;\[app\];[^;]*libc[^;]*;main;.*qsort.*;compare;work;outer;inner;spin' ';spin' 100
 	record signal
 	assert_most ';main;interrupt;raise;[^;]*;\[signal\];on_signal;work;' ';spin' 100
 	record memset
 	assert_most ';main;fill[ ;]' . 90
+	record thread
+	assert_most '^app(;[^;]*libc[^;]*){2};in_thread;work;' ';spin' 100
+}
+
+@test "with static musl, stacks begin at the entry of the program or thread" {
+	[[ $(uname -m) == x86_64 ]] || skip "epilogues are read on x86-64 only"
+	COMPILER=musl-gcc build -static
+	record call
+	assert_most '^app;\[app\];libc_start_main_stage2;main;work;' ';spin' 100
+	record thread
+	assert_most '^app;\[app\];start;in_thread;work;' ';spin' 100
+}
+
+@test "a caller that cannot be found is marked, though the frame pointer is 0" {
+	[[ $(uname -m) == x86_64 ]] || skip "it is written for x86-64"
+	cat >lost.c <<-'END'
+		#include <time.h>
+		#include <unistd.h>
+		void lost(void);
+		void spin(void) { for (volatile int i = 0; ++i % 1000000 || clock() < 200000;); _exit(0); }
+		__asm__(".text; .type lost, @function; lost: xor %ebp, %ebp; sub $4104, %rsp;"
+			"call spin; hlt; .size lost, . - lost");
+		int main(void) { lost(); }
+	END
+	cc -O2 -o app lost.c
+	record lost
+	assert_most '^app;\[broken\];lost;spin' ';spin' 100
 }
 
 @test "go: callers, their lines and inlined functions are those of Go's profiler, when stripped too" {
