@@ -51,15 +51,13 @@ assert_lines_three_to_one() {
 	assert_lines_three_to_one
 }
 
-@test "node: 3 to 1 by line in Maglev's code, but no line on Node 24, which records none" {
+@test "node: 3 to 1 by line in Maglev's code, whose inlined functions have frames too" {
 	start_node --no-turbofan
 	ask_target "byLine 300"
-	if [[ $(node --version) == v24.* ]]; then
-		profile "byLine 400" --lines
-		assert_share ';byLine [^;]*/lines.js:' ';repeat ' 0 10
-	else
-		assert_lines_three_to_one
-	fi
+	assert_lines_three_to_one
+	ask_target "outer 300"
+	profile "outer 400" --lines
+	assert_share "$(at outer)$(at middle)$(at inner)" ';repeat ' 90 100
 }
 
 @test "node: a function inlined two calls deep has its own frame, with lines and without" {

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The input is a heap at address 0, which begins with a struct v8_place. */
+/*
+ * The input is a heap at address 0. It begins with a struct v8_place, and ends with a struct
+ * v8_code whose last word is an offset into that code.
+ */
 #include "fuzz.h"
+#include "runtime/v8/deopt.h"
 #include "runtime/v8/names.h"
 #include "runtime/v8/places.h"
 
@@ -20,6 +24,17 @@ static bool read_memory(u64 address, void *to, size_t size)
 	if (address < memory_size)
 		memcpy(to, memory + address, min(size, memory_size - address));
 	return true;
+}
+
+static void read_points(const struct v8_heap *heap)
+{
+	struct v8_point points[2];
+	struct v8_code code;
+
+	if (!read_memory(memory_size - sizeof(code), &code, sizeof(code)))
+		return;
+	v8_points_around(heap, &code, code.positions, points);
+	assert(points[0].count <= V8_POINT_FRAMES_MAX && points[1].count <= V8_POINT_FRAMES_MAX);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -52,6 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.script_source = 8,
 		.bytecode_data = 54,
 		.stream_header = 16,
+		.code_size = 8,
 		.code_type = 245,
 		.stream_type = 252,
 		.bytecode_type = 191,
@@ -77,6 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(calls.count <= V8_CALLS_MAX &&
 	       calls.count == v8_calls_at(&heap, &frames, place).count);
 	assert(!calls.count || !place.shared || calls.frames[calls.count - 1]->merged == frame);
+	read_points(&heap);
 	v8_heap_free(&heap);
 	frames_free(&frames);
 	return 0;

@@ -47,6 +47,9 @@ static const struct constant {
 	CONSTANT(offset_register, "InterpreterBytecodeOffsetRegister"),
 	CONSTANT(code_header, "class_Code__instruction_start__uintptr_t"),
 	CONSTANT(stream_header, "class_InstructionStream__instruction_start__"),
+	CONSTANT(code_flags, "class_Code__flags__"),
+	CONSTANT(code_size, "class_Code__instruction_size__"),
+	CONSTANT(baseline_kind, "CodeKindBaseline"),
 	CONSTANT(code_type, "type_Code__"),
 	CONSTANT(stream_type, "type_InstructionStream__"),
 	CONSTANT(bytecode_type, "type_BytecodeArray__"),
@@ -64,8 +67,9 @@ static const struct constant {
 
 /* Those of Node 16, 18, 20, 22, 24 and 26. */
 static const struct v8_release releases[] = {
-	{ 9, 4, 16, 32, 2, 6, 7, 1 }, { 10, 2, 16, 32, 2, 6, 7, 1 }, { 11, 3, 16, 32, 2, 6, 7, 1 },
-	{ 12, 4, 8, 24, 2, 6, 7, 1 }, { 13, 6, 8, 24, 3, 7, 8, 1 },  { 14, 6, 8, 24, 3, 7, 8, 2 },
+	{ 9, 4, 16, 32, 2, 6, 7, 1 },	    { 10, 2, 16, 32, 2, 6, 7, 1 },
+	{ 11, 3, 16, 32, 2, 6, 7, 1 },	    { 12, 4, 8, 24, 2, 6, 7, 1 },
+	{ 13, 6, 8, 24, 3, 7, 8, 1, true }, { 14, 6, 8, 24, 3, 7, 8, 2 },
 };
 
 struct search {

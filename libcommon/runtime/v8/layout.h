@@ -7,11 +7,11 @@
 /* What no constant describes, for one release of V8. */
 struct v8_release {
 	s32 major, minor;
-	s32 code_data; /* in a Code: its deoptimization data or bytecode, and then its position
-			  table */
+	s32 code_data; /* in a Code: its deoptimization data or bytecode; its positions follow */
 	s32 bytecode_positions;			  /* in a BytecodeArray */
 	s32 literals_at, shared_at, inlinings_at; /* indexes into deoptimization data */
-	s32 position_flags; /* low bits of a code offset in a position table */
+	s32 position_flags;	     /* low bits of a code offset in a position table */
+	bool lacks_maglev_positions; /* see deopt.h */
 };
 
 /* Offsets of fields, and values of instance types. */
@@ -27,6 +27,7 @@ struct v8_layout {
 	s32 script_source, bytecode_data, frame_bytecode, frame_offset;
 	s32 bytecode_register, offset_register;
 	s32 code_header, stream_header; /* the bytes before the instructions, in either object */
+	s32 code_flags, code_size, baseline_kind;
 	s32 code_type, stream_type, bytecode_type, wrapper_type;
 	s32 byte_array_types[2], array_types[5];
 	u32 bytecode_count;	    /* 0 if their sizes are not known */

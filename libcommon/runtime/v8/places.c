@@ -2,7 +2,7 @@
 /* Turns a place in the code into frames, by way of its source position, and caches them. */
 #include "runtime/v8/places.h"
 
-#include "runtime/v8/code.h"
+#include "runtime/v8/deopt.h"
 #include "runtime/v8/lines.h"
 #include "runtime/v8/names.h"
 #include "runtime/v8/positions.h"
@@ -79,6 +79,47 @@ static bool read_inlining(const struct v8_heap *heap, u64 data, u32 index, struc
 		       sizeof(*call));
 }
 
+/* The frames of a deoptimization point, or none. */
+static struct v8_calls calls_of_point(const struct lookup *lookup, const struct v8_point *point,
+				      u64 compiled)
+{
+	struct v8_calls calls = {};
+	const struct lookup inner = { lookup->heap, lookup->frames, &calls };
+
+	for (size_t i = point->count; i--;) {
+		if (point->frames[0].shared != compiled ||
+		    !add_bytecode(&inner, point->frames[i].shared, point->frames[i].bytecode,
+				  point->frames[i].offset))
+			return (struct v8_calls){};
+	}
+	return calls;
+}
+
+/* An instruction between two points gets the callers, and the line, that the two have in common. */
+static bool add_between_points(const struct lookup *lookup, u64 compiled,
+			       const struct v8_code *code, u64 offset)
+{
+	struct v8_calls before, after, *calls = lookup->calls;
+	struct v8_point points[2];
+	size_t i, j;
+
+	v8_points_around(lookup->heap, code, offset, points);
+	before = calls_of_point(lookup, &points[0], compiled);
+	after = calls_of_point(lookup, &points[1], compiled);
+	if (!before.count || !after.count)
+		return add_call(lookup, compiled, (union v8_position){});
+	for (i = before.count - 1, j = after.count - 1;
+	     i && j && before.frames[i] == after.frames[j] &&
+	     before.frames[i - 1]->merged == after.frames[j - 1]->merged;
+	     i--, j--)
+		continue;
+	calls->frames[0] =
+		before.frames[i] == after.frames[j] ? before.frames[i] : before.frames[i]->merged;
+	for (calls->count = 1; ++i < before.count;)
+		calls->frames[calls->count++] = before.frames[i];
+	return true;
+}
+
 static bool add_optimized(const struct lookup *lookup, u64 shared, const struct v8_code *code,
 			  s64 offset)
 {
@@ -91,6 +132,8 @@ static bool add_optimized(const struct lookup *lookup, u64 shared, const struct 
 
 	if (shared && shared != compiled)
 		return false;
+	if (v8_has_only_points(heap, code))
+		return add_between_points(lookup, compiled, code, offset);
 	for (position = v8_position_at(heap, code->positions, offset); position.inlining;
 	     position = call.position) {
 		if (!read_inlining(heap, code->data, position.inlining - 1, &call) ||
