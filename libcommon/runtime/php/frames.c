@@ -11,6 +11,7 @@
 #include "process/maps.h"
 #include "runtime/php/build.h"
 #include "runtime/php/names.h"
+#include "runtime/php/regex.h"
 #include "stack/native.h"
 #include "stack/reader.h"
 
@@ -116,7 +117,7 @@ static bool step(struct runtime_walk *walk, const struct native_frame *native,
 	else if (is_fiber_entry(walk, native))
 		*result = STEP_AT_ROOT;
 	else if (is_regex(native))
-		*result = STEP_FAILED;
+		*result = php_step_out_of_regex(native->process, cursor) ? STEP_DONE : STEP_FAILED;
 	else
 		return false;
 	return true;

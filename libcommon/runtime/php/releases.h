@@ -27,6 +27,27 @@ static const struct php_layout php_releases[] = {
 		.top_flag = 131072,
 	},
 	{
+		/* PHP 8.3 */
+		.api = 20230831,
+		.globals_call = 488,
+		.call_opline = 0,
+		.call_function = 24,
+		.call_info = 40,
+		.call_previous = 48,
+		.function_type = 0,
+		.function_name = 8,
+		.function_class = 16,
+		.function_oplines = 80,
+		.function_opline_count = 76,
+		.function_file = 144,
+		.opline_size = 32,
+		.opline_line = 24,
+		.class_name = 8,
+		.string_header = 8,
+		.internal_type = 1,
+		.top_flag = 131072,
+	},
+	{
 		/* PHP 8.4 */
 		.api = 20240924,
 		.globals_call = 488,
