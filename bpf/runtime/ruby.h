@@ -10,6 +10,12 @@
 
 #define RUBY_TLS_WORDS_MAX 32
 #define RUBY_STACK_WORDS_MAX (1 << 28)
+#define RUBY_BLOCK_DEPTH_MAX 6
+
+/* The types of internal objects, in their first word. */
+#define RUBY_INTERNAL_TYPE 0xf01f
+#define RUBY_SPECIAL_VARIABLES 0x201a /* such as $~; its second word is what it has replaced */
+#define RUBY_METHOD_ENTRY 0x601a
 
 /* In walk->state. */
 enum {
@@ -72,6 +78,28 @@ static inline __attribute__((always_inline)) bool ruby_begin(struct walk *walk)
 	return false;
 }
 
+/* Below an environment's flags are the enclosing environment, and below that the method entry. */
+static inline __attribute__((always_inline)) __u64 ruby_owner(const struct walk *walk,
+							      __u64 environment, __u64 flags)
+{
+	const struct ruby_offsets *at = &((const struct ruby_layout *)walk->layout)->offsets;
+	__u64 entry, type;
+
+	for (int depth = 0; !(flags & RUBY_FRAME_LOCAL); depth++) {
+		if (depth == RUBY_BLOCK_DEPTH_MAX)
+			return 0;
+		environment = walk_word(walk, environment - sizeof(__u64)) & ~3ULL;
+		flags = walk_word(walk, environment);
+	}
+	entry = walk_word(walk, environment - 2 * sizeof(__u64));
+	type = entry ? walk_word(walk, entry) & RUBY_INTERNAL_TYPE : 0;
+	if (type == RUBY_SPECIAL_VARIABLES) {
+		entry = walk_word(walk, entry + sizeof(__u64));
+		type = entry ? walk_word(walk, entry) & RUBY_INTERNAL_TYPE : 0;
+	}
+	return type == RUBY_METHOD_ENTRY ? walk_word(walk, entry + at->method_owner) : 0;
+}
+
 static long ruby_step(__u32 step __attribute__((unused)), struct walk *walk)
 {
 	const struct ruby_offsets *at = &((const struct ruby_layout *)walk->layout)->offsets;
@@ -87,7 +115,7 @@ static long ruby_step(__u32 step __attribute__((unused)), struct walk *walk)
 		return 0;
 	if (!flags || !(copy = walk_push(walk)))
 		return 1;
-	*copy = (struct script_frame){ { [RUBY_FLAGS] = flags } };
+	*copy = (struct script_frame){ { [RUBY_FLAGS] = (__u32)flags } };
 	if ((flags & RUBY_FRAME_TYPE) == RUBY_FRAME_C_METHOD) {
 		__u64 method = walk_word(walk, environment - 2 * sizeof(__u64));
 
@@ -95,7 +123,8 @@ static long ruby_step(__u32 step __attribute__((unused)), struct walk *walk)
 	} else if (!(flags & RUBY_FRAME_NATIVE)) {
 		body = walk_word(walk, walk_word(walk, frame + at->frame_iseq) + at->iseq_body);
 		copy->words[RUBY_CODE] = body;
-		copy->words[RUBY_PC] = walk_word(walk, frame + at->frame_pc);
+		copy->words[RUBY_FLAGS] |= walk_word(walk, frame + at->frame_pc) << 32;
+		copy->words[RUBY_OWNER] = ruby_owner(walk, environment, flags);
 		copy->words[RUBY_FINGERPRINT] = ruby_fingerprint(
 			walk_word(walk, body + at->body_location + at->location_label),
 			walk_word(walk, body + at->body_location + at->location_path));

@@ -87,6 +87,16 @@ assert_threads_fibers_and_forks() {
 	assert_threads_fibers_and_forks
 }
 
+@test "ruby: methods and their blocks have their class or module, except in 3.2" {
+	local names=('Shop::Cart\.check_out' 'Shop::Cart#pay' anonymous 'Shop::Priced#total') total
+
+	[[ $(ruby -v) != 'ruby 3.2.'* ]] || names=(check_out pay anonymous total)
+	total=${names[3]}
+	start_target ruby "$SCRIPT"
+	profile classes
+	assert_share "$(frames '<main>' "${names[@]}");each_index[^;]*$(frames "block in $total");each_index[^;]*$(frames "block \\(2 levels\\) in $total" split)" ';split ' 100 100
+}
+
 @test "ruby: a long method has its exact line" {
 	start_target ruby "$SCRIPT"
 	assert_split_under long ';long long.rb:402_\[j\]'

@@ -34,7 +34,7 @@ serve() {
 assert_whole() {
 	echo "# $(samples '^[^;]*;\[(broken|cut)\]') of $(samples .) stacks are not whole" >&3
 	assert_share '^[^;]*;\[(broken|cut)\]' . 0 3
-	assert_share ';block in spawn_thread .*;handle_request .*;catalogue ' ';catalogue ' 97 100
+	assert_share ';block in Puma::ThreadPool#spawn_thread .*;Puma::Request#handle_request .*;catalogue ' ';catalogue ' 97 100
 }
 
 # On a busy machine rbspy's own shares vary by more than 5 points from run to run.

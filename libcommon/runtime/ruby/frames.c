@@ -129,7 +129,7 @@ static void push_group(struct merge *merge)
 
 		/* YJIT stores the program counter only before some calls, so it may be stale. */
 		if (merge->next++ == merge->top && (merge->walk->position & TOP_IS_COMPILED))
-			script.words[RUBY_PC] = 0;
+			script.words[RUBY_FLAGS] = (u32)flags;
 		/* The other native frames are blocks written in C, which have no name. */
 		if (!(flags & RUBY_FRAME_NATIVE) ||
 		    (flags & RUBY_FRAME_TYPE) == RUBY_FRAME_C_METHOD)

@@ -5,14 +5,18 @@
  */
 #include "runtime/ruby/heap.h"
 
+#include <stdio.h>
+
 #define NAMES_MAX 4096
-#define TEXT_SIZE                                                                       \
-	(FRAME_NAME_MAX + 2) /* with room for frame_get_at() to see that it is too long \
-			      */
+/* With room for frame_get_at() to see that a text is too long. */
+#define TEXT_SIZE (FRAME_NAME_MAX + 2)
+#define CLASS_VARIABLES_SEARCHED 16
 #define SEARCH_BYTES_MAX (4 << 20)
 
 /* In an object's first word. */
 #define TYPE_MASK 0x1f
+#define TYPE_CLASS 0x02
+#define TYPE_MODULE 0x03
 #define TYPE_STRING 0x05
 #define TYPE_ARRAY 0x07
 #define STRING_IS_OUTSIDE (1 << 13)
@@ -146,10 +150,10 @@ static u64 count_runs(const struct ruby_heap *heap, u64 index, u64 position)
 	       __builtin_popcountll(block.bits[word] << (63 - position % 64));
 }
 
-static u32 read_line(const struct ruby_heap *heap, u64 body, u64 pc)
+static u32 read_line(const struct ruby_heap *heap, u64 body, u32 pc)
 {
 	const struct ruby_offsets *at = heap->offsets;
-	u64 position = (pc - word_at(heap, body + at->body_code)) / sizeof(u64), run;
+	u64 position = (u32)(pc - word_at(heap, body + at->body_code)) / sizeof(u64), run;
 	struct line_table table;
 	struct line_entry entry;
 
@@ -165,6 +169,57 @@ static u32 read_line(const struct ruby_heap *heap, u64 body, u64 pc)
 	return max(entry.line, 0);
 }
 
+/* One of a class's hidden variables, or 0. @member is its offset in a release that has one. */
+static u64 class_variable(const struct ruby_heap *heap, u64 class, u32 member, const char *name)
+{
+	const struct ruby_offsets *at = heap->offsets;
+	u64 type = word_at(heap, class) & TYPE_MASK, table, count, entries;
+	struct symbol_table symbols;
+	char text[TEXT_SIZE];
+	struct {
+		u64 hash, id, value;
+	} entry;
+
+	if (type != TYPE_CLASS && type != TYPE_MODULE)
+		return 0;
+	if (member)
+		return word_at(heap, class + member);
+	if (!at->class_extension ||
+	    !memory_read(&heap->memory, heap->symbol_table, &symbols, sizeof(symbols)))
+		return 0;
+	table = word_at(heap, word_at(heap, class + at->class_extension) + at->extension_variables);
+	count = min(word_at(heap, table + at->table_count), CLASS_VARIABLES_SEARCHED);
+	entries = word_at(heap, table + at->table_entries);
+	for (u64 i = 0; i < count; i++) {
+		if (memory_read(&heap->memory, entries + i * sizeof(entry), &entry,
+				sizeof(entry)) &&
+		    read_id(heap, &symbols, entry.id, text) && streq(text, name))
+			return entry.value;
+	}
+	return 0;
+}
+
+/* Makes "block in Cart#add" or "Cart.new" of a label. Top-level methods, Object's, stay bare. */
+static void add_class(const struct ruby_heap *heap, u64 class, char label[TEXT_SIZE])
+{
+	const struct ruby_offsets *at = heap->offsets;
+	u64 flags = word_at(heap, class);
+	bool is_singleton = (flags & TYPE_MASK) == TYPE_CLASS && (flags & at->singleton_flag);
+	char name[TEXT_SIZE], whole[3 * TEXT_SIZE];
+	const char *space = strrchr(label, ' '), *method = space ? space + 1 : label;
+
+	if (is_singleton)
+		class = class_variable(heap, class, at->class_attached, "__attached__");
+	/* An anonymous class may be named by its address. */
+	if (!read_string(heap, class_variable(heap, class, at->class_name, "__classpath__"),
+			 name) ||
+	    *name == '#' || (!is_singleton && streq(name, "Object")))
+		return;
+	snprintf(whole, sizeof(whole), "%.*s%s%c%s", (int)(method - label), label, name,
+		 is_singleton ? '.' : '#', method);
+	snprintf(label, TEXT_SIZE, "%.*s", TEXT_SIZE - 1, whole);
+}
+
 static const struct frame *name_bytecode(const struct ruby_heap *heap, struct frames *frames,
 					 const u64 *words)
 {
@@ -172,17 +227,20 @@ static const struct frame *name_bytecode(const struct ruby_heap *heap, struct fr
 	u64 label = word_at(heap, location + heap->offsets->location_label);
 	u64 path = word_at(heap, location + heap->offsets->location_path);
 	char function[TEXT_SIZE], file[TEXT_SIZE];
+	u32 pc = words[RUBY_FLAGS] >> 32;
 
 	if (ruby_fingerprint(label, path) != words[RUBY_FINGERPRINT] ||
 	    !read_string(heap, label, function))
 		return NULL;
+	if (words[RUBY_OWNER])
+		add_class(heap, words[RUBY_OWNER], function);
 	/* A path is a string, or a pair of the path as it was given and any real path. */
 	if (!read_string(heap, path, file) &&
 	    !read_string(heap, array_element(heap, path, 1), file) &&
 	    !read_string(heap, array_element(heap, path, 0), file))
 		*file = '\0';
 	return frame_get_at(frames, FRAME_RUBY, function, file,
-			    words[RUBY_PC] ? read_line(heap, words[RUBY_CODE], words[RUBY_PC]) : 0);
+			    pc ? read_line(heap, words[RUBY_CODE], pc) : 0);
 }
 
 static const struct frame *name_c_method(const struct ruby_heap *heap, struct frames *frames,
@@ -200,15 +258,16 @@ static const struct frame *name_c_method(const struct ruby_heap *heap, struct fr
 const struct frame *ruby_frame(struct ruby_heap *heap, struct frames *frames,
 			       const struct script_frame *script)
 {
-	const u64 words[] = { script->words[RUBY_FLAGS] & RUBY_FRAME_NATIVE,
-			      script->words[RUBY_CODE], script->words[RUBY_PC],
+	const u64 words[] = { script->words[RUBY_FLAGS] & (~0ULL << 32 | RUBY_FRAME_NATIVE),
+			      script->words[RUBY_CODE], script->words[RUBY_OWNER],
 			      script->words[RUBY_FINGERPRINT] };
 	const struct frame *frame, **cached = map_find(&heap->names, words, sizeof(words));
 
 	if (cached)
 		return *cached;
-	frame = words[RUBY_FLAGS] ? name_c_method(heap, frames, words[RUBY_CODE]) :
-				    name_bytecode(heap, frames, words);
+	frame = words[RUBY_FLAGS] & RUBY_FRAME_NATIVE ?
+			name_c_method(heap, frames, words[RUBY_CODE]) :
+			name_bytecode(heap, frames, words);
 	if (!frame)
 		return frame_get(frames, FRAME_UNKNOWN, "[Ruby]");
 	if (heap->names.len >= NAMES_MAX)
