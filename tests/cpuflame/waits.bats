@@ -88,6 +88,13 @@ assert_schedule() {
 	assert_weight '^waits;.*;runqueue [0-9]+$' "$(said target queued)" $((REPLY / 1000))
 }
 
+@test "a thread that writes through to a file waits for the disk" {
+	cd "$BUILD" # unlike /tmp, it is rarely in memory
+	start_target "$FIXTURES/stacks/waits"
+	profile "disk 400" --off-cpu
+	assert_reason ';in_disk;' disk
+}
+
 @test "a deadlock from before the run is under [idle], with its stacks" {
 	start_target "$FIXTURES/stacks/waits"
 	ask_target deadlock
@@ -145,6 +152,14 @@ assert_schedule() {
 	refute_line --regexp '^\[idle\].*main.ticking'
 	assert_reason '^\[idle\];.*Accept' peer
 	refute_line --regexp 'runtime.(sysmon|schedule|bgsweep).*;(lock|sleep|other) [0-9]+$'
+}
+
+@test "go: a goroutine that waits for the collector has the reason gc" {
+	CGO_ENABLED=0 go build -ldflags='-s -w' -o "$BATS_TEST_TMPDIR/app" "$STACKS/waits.go"
+	start_target "$BATS_TEST_TMPDIR/app"
+	await has_settled
+	profile collect --off-cpu
+	assert_reason ';main.inCollector;runtime.GC;' gc
 }
 
 @test "python: blocked threads have their Python frames" {

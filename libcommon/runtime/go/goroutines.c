@@ -6,7 +6,6 @@
 #include "runtime/go/goroutines.h"
 
 #include "probe/golang.h"
-#include "process/memory.h"
 #include "stack/interpreters.h"
 
 #define VERSION_MIN 18
@@ -71,7 +70,7 @@ static bool starts_with_main(const struct memory *memory, const struct slice *sl
 	       memory_word(memory, first + id_at) == 1;
 }
 
-static u64 search(const struct memory *memory, u64 start, u64 size, u32 id_at)
+u64 goroutines_search(const struct memory *memory, u64 start, u64 size, u32 id_at)
 {
 	const size_t overlap = sizeof(struct slice) - sizeof(u64);
 	size_t candidates = 0;
@@ -106,8 +105,8 @@ int goroutines_find(const struct process *process, struct go_layout *layout)
 	if (file->version < VERSION_MIN || file->version > VERSION_MAX || !binary_is_native(binary))
 		return -ENOTSUP;
 	*layout = layout_of(file->version);
-	layout->all_goroutines = search(&(struct memory){ process->pid }, bias + file->bss,
-					file->bss_size, layout->id_at);
+	layout->all_goroutines = goroutines_search(&(struct memory){ process->pid },
+						   bias + file->bss, file->bss_size, layout->id_at);
 	return layout->all_goroutines ? 0 : -EAGAIN;
 }
 

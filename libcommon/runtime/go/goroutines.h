@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/sched/waits.h"
+#include "process/memory.h"
 #include "stack/stack.h"
 #include "trace/process.h"
 
@@ -11,6 +12,9 @@
  * and -EAGAIN if the list was not found, as in a process that is still starting.
  */
 int goroutines_find(const struct process *process, struct go_layout *layout);
+
+/* The address of the list, in the @size bytes from @start; or 0. */
+u64 goroutines_search(const struct memory *memory, u64 start, u64 size, u32 id_at);
 
 /* Whether it is a thread that runs no goroutine, but looks or waits for one. */
 bool go_stack_is_scheduler(const struct stack *stack);
