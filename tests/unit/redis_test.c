@@ -312,19 +312,21 @@ TEST(a_reply_can_overtake_its_command)
 	talk_finish(&talk, "GET ?: ok 0; PING: ok; GET ?: ok 1; ");
 }
 
-TEST(the_pipeline_is_bounded)
+TEST(commands_beyond_the_bound_are_counted_and_shift_no_pair)
 {
 	struct talk talk;
 
 	talk_begin(ROLE_SERVER, JOIN_AT_START, false, &talk);
-	say(&talk, GET, 99);
-	say(&talk, "<_|", 99);
-	for (int i = 0; i < 20000; i++) {
+	for (int i = 0; i < 20000; i++)
 		say(&talk, GET, 99);
-		assert_int_equal(talk.open, i < 16384 ? i + 1 : 0);
-	}
+	assert_int_equal(talk.open, 16384);
+	say(&talk, "<_|", 99);
+	say(&talk, ">ping|", 99);
+	for (int i = 1; i < 20000; i++)
+		say(&talk, "<_|", 99);
 	talk.heard.len = 0;
-	talk_finish(&talk, "1 breaks, 0 unpaired");
+	say(&talk, "<-LOADING|", 99);
+	talk_finish(&talk, "PING: LOADING; 0 breaks, 3616 unpaired");
 }
 
 int main(void)
@@ -344,7 +346,7 @@ int main(void)
 		cmocka_unit_test(joining_late),
 		cmocka_unit_test(a_list_of_words_is_not_taken_for_a_command),
 		cmocka_unit_test(a_reply_can_overtake_its_command),
-		cmocka_unit_test(the_pipeline_is_bounded),
+		cmocka_unit_test(commands_beyond_the_bound_are_counted_and_shift_no_pair),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

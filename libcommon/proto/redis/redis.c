@@ -30,6 +30,7 @@ struct call {
 	struct query *query;
 	unsigned int traits;
 	u32 confirmations; /* still due, for a subscription */
+	u64 unlisted;	   /* commands that came after it, for which there was no room */
 	bool is_announced;
 };
 
@@ -48,6 +49,7 @@ struct redis {
 	struct call *oldest, *newest;
 	struct surplus surplus;
 	u64 active_at; /* the time of the latest piece; 0 if unknown */
+	u64 unlisted;  /* such commands that come before @oldest */
 	u32 depth;
 	u8 tries;
 	enum direction commands : 8; /* the way that they go */
@@ -66,6 +68,11 @@ struct redis {
 
 static size_t calls_waiting;
 
+static bool is_waiting(const struct redis *conn)
+{
+	return conn->oldest || conn->unlisted;
+}
+
 static void announce(struct redis *conn, struct call *call)
 {
 	if (!call->is_announced)
@@ -80,6 +87,7 @@ static void remove_oldest(struct redis *conn)
 	conn->oldest = call->next;
 	if (!conn->oldest)
 		conn->newest = NULL;
+	conn->unlisted += call->unlisted;
 	conn->depth--;
 	calls_waiting--;
 	query_free(call->query);
@@ -92,6 +100,8 @@ static void drop_calls(struct redis *conn)
 		if (conn->oldest->is_announced)
 			conn->listener->dropped(conn->listener, conn->owner, conn->oldest->query);
 	}
+	conn->listener->unpaired += conn->proven ? conn->unlisted : 0;
+	conn->unlisted = 0;
 }
 
 static void report(struct redis *conn, struct query *query, enum outcome outcome, u64 time)
@@ -185,8 +195,10 @@ static void enqueue(struct redis *conn)
 	struct call *call = has_room ? malloc(sizeof(*call)) : NULL;
 
 	if (!call) {
-		conn->overlaps = true;
-		lose_place(conn);
+		if (command->traits & REDIS_SUBSCRIPTION)
+			lose_place(conn);
+		else
+			++*(conn->newest ? &conn->newest->unlisted : &conn->unlisted);
 		return;
 	}
 	/* Without channels, UNSUBSCRIBE ends at its first confirmation. The rest answer nothing. */
@@ -239,7 +251,7 @@ static void read_commands(struct redis *conn, struct piece piece, bool is_turn)
 	if (conn->commands == DIR_IN || piece.since > conn->surplus.time ||
 	    (is_turn && !piece.since))
 		write_off_surplus(conn);
-	conn->overlaps |= is_turn && (conn->oldest || conn->reply.type);
+	conn->overlaps |= is_turn && (is_waiting(conn) || conn->reply.type);
 	while (piece.len && conn->follows) {
 		enum command_event event = conn->command.query || begin_command(conn, &piece) ?
 						   command_read(&conn->command, &piece) :
@@ -278,28 +290,29 @@ static void on_confirmation(struct redis *conn, u64 time)
 	size_t len = strlen(conn->reply.text);
 
 	conn->is_subscribed = conn->reply.type == '*' && !conn->reply.ends_with_zero;
-	if (call && call->traits & REDIS_SUBSCRIPTION && call->query->statement.len >= len &&
+	if (call && !conn->unlisted && call->traits & REDIS_SUBSCRIPTION &&
+	    call->query->statement.len >= len &&
 	    !strncasecmp(call->query->statement.data, conn->reply.text, len) &&
 	    !--call->confirmations)
 		answer_oldest(conn, time);
 }
 
 /* In RESP2, a list that begins with the word "message" can also be a command's result. */
-static bool is_unasked(const struct redis *conn)
+static bool is_unasked(const struct redis *conn, unsigned int traits)
 {
 	const struct reply *reply = &conn->reply;
 
 	if (reply->type == '>' || reply_is_monitor_line(reply))
 		return true;
 	return reply_is_publication(reply) &&
-	       (conn->is_subscribed || !conn->oldest ||
-		conn->oldest->traits & (REDIS_SUBSCRIPTION | REDIS_WHILE_SUBSCRIBED));
+	       (conn->is_subscribed || !is_waiting(conn) ||
+		traits & (REDIS_SUBSCRIPTION | REDIS_WHILE_SUBSCRIBED));
 }
 
 static void on_reply(struct redis *conn, u64 time)
 {
 	const struct reply *reply = &conn->reply;
-	unsigned int traits = conn->oldest ? conn->oldest->traits : 0;
+	unsigned int traits = conn->oldest && !conn->unlisted ? conn->oldest->traits : 0;
 
 	for (struct call *call = conn->oldest; call && !conn->proven; call = call->next)
 		announce(conn, call);
@@ -307,8 +320,11 @@ static void on_reply(struct redis *conn, u64 time)
 	if (reply_is_confirmation(reply) &&
 	    (reply->type == '>' || conn->is_subscribed || !(traits & REDIS_ANY_REPLY))) {
 		on_confirmation(conn, time);
-	} else if (is_unasked(conn)) {
+	} else if (is_unasked(conn, traits)) {
 		conn->is_subscribed |= reply->type == '*';
+	} else if (conn->unlisted) {
+		conn->unlisted--;
+		conn->listener->unpaired++;
 	} else if (conn->oldest) {
 		answer_oldest(conn, time);
 		/* In a transaction, its confirmations would overflow the reply to EXEC. */
@@ -358,7 +374,7 @@ static void note_quiet_spell(struct redis *conn, const struct piece *piece)
 {
 	u64 time = piece->since ?: piece->origin.time;
 
-	if (conn->follows && piece->direction == conn->commands && !conn->oldest &&
+	if (conn->follows && piece->direction == conn->commands && !is_waiting(conn) &&
 	    conn->active_at && time >= conn->active_at + QUIET_SPELL) {
 		write_off_surplus(conn);
 		conn->knows_depth = true;
@@ -416,9 +432,7 @@ static u64 redis_skippable(const void *parser, enum direction direction)
 
 static bool redis_busy(const void *parser)
 {
-	const struct redis *conn = parser;
-
-	return conn->oldest;
+	return is_waiting(parser);
 }
 
 static void *redis_open(void *listener, void *owner, enum join join)
