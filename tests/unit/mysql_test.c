@@ -419,6 +419,11 @@ TEST(a_command_that_is_too_large_is_refused_early)
 	server("\xff\x81\x04#08S01");
 	raw(true, "the rest");
 	expect("COM_PING: ok\nSELECT ?...: 1153\n" CLEAN);
+
+	ping();
+	raw(true, "\0\0\x30\0");
+	answer("\xff\x81\x04#08S01");
+	expect("COM_PING: ok\n: 1153\n" CLEAN);
 }
 
 TEST(a_late_join_waits_for_a_command)

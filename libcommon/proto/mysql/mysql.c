@@ -208,11 +208,28 @@ static void name_query(struct mysql *conn, struct query *query, const struct pac
 	}
 }
 
+/* Queues a request with a query that has no statement yet. Returns NULL if there is no room. */
+static struct request *add_query(struct mysql *conn, const struct packet *packet,
+				 enum answer_state first)
+{
+	enum role role = conn->client == DIR_IN ? ROLE_SERVER : ROLE_CLIENT;
+	struct request *request = add_request(conn, packet, first);
+	struct query *query = request ? query_new(PROTOCOL_NAME, role) : NULL;
+
+	if (!query)
+		return NULL;
+	query->operation.origin = conn->origin;
+	operation_set_start(&query->operation, role, conn->since, conn->origin.time);
+	request->query = query;
+	request->command = packet_type(packet);
+	request->answer.may_open_cursor = command_asks_for_cursor(packet);
+	return request;
+}
+
 /* This and the other take_ functions return false if we have lost our place. */
 static bool take_command(struct mysql *conn, const struct packet *packet)
 {
 	const struct command *command = command_of(packet);
-	enum role role = conn->client == DIR_IN ? ROLE_SERVER : ROLE_CLIENT;
 	struct request *request;
 	u32 id;
 
@@ -224,15 +241,9 @@ static bool take_command(struct mysql *conn, const struct packet *packet)
 		prepared_remove(&conn->prepared, &id, sizeof(id));
 	if (command->answer == ANSWER_NONE)
 		return true;
-	request = add_request(conn, packet, command->answer);
-	if (request)
-		request->query = query_new(PROTOCOL_NAME, role);
-	if (!request || !request->query)
+	request = add_query(conn, packet, command->answer);
+	if (!request)
 		return false;
-	request->command = packet_type(packet);
-	request->answer.may_open_cursor = command_asks_for_cursor(packet);
-	request->query->operation.origin = conn->origin;
-	operation_set_start(&request->query->operation, role, conn->since, conn->origin.time);
 	name_query(conn, request->query, packet);
 	if (request->command != COM_STMT_PREPARE)
 		open_query(conn, request);
@@ -293,16 +304,16 @@ static void complete_oldest(struct mysql *conn, u64 time)
 	if (answer->has_status)
 		conn->backslash =
 			answer->has_backslash_escapes ? SQL_BACKSLASH_ESCAPES : SQL_BACKSLASH_PLAIN;
-	if (request->command == COM_STMT_PREPARE && answer->error) {
-		open_query(conn, request);
+	if (answer->error) {
+		if (request->query && !request->is_opened)
+			open_query(conn, request);
 	} else if (request->command == COM_STMT_PREPARE) {
 		prepared_add(&conn->prepared, &answer->statement_id, sizeof(answer->statement_id),
 			     request->query);
 		conn->may_get_eof = true;
 		conn->eof_sequence = answer->sequence;
-	} else if ((request->command == COM_RESET_CONNECTION ||
-		    request->command == COM_CHANGE_USER) &&
-		   !answer->error) {
+	} else if (request->command == COM_RESET_CONNECTION ||
+		   request->command == COM_CHANGE_USER) {
 		prepared_free(&conn->prepared);
 	}
 	if (request->query)
@@ -326,12 +337,19 @@ static bool is_trailing_eof(struct mysql *conn, const struct packet *packet)
  */
 static bool take_parting_error(struct mysql *conn, const struct packet *error, u64 time)
 {
-	if (!conn->lexer)
+	const struct packet *packet = &conn->readers[conn->client].packet;
+	struct request *request;
+
+	if (!packet->len || packet->sequence)
 		return true;
-	sql_feed(conn->lexer, gap);
-	if (!take_command(conn, &conn->readers[conn->client].packet) ||
-	    !answer_take(&conn->oldest->answer, error))
+	request = add_query(conn, packet, ANSWER_STATUS);
+	if (!request || !answer_take(&request->answer, error) || !request->answer.error)
 		return false;
+	/* The server may have read no more than the header. */
+	if (conn->lexer) {
+		sql_feed(conn->lexer, gap);
+		sql_end_into(conn->lexer, request->query);
+	}
 	complete_oldest(conn, time);
 	conn->sync = FINISHED;
 	return true;
