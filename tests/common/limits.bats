@@ -76,6 +76,9 @@ expressions() {
 		Busy values of such a segment|ROUTE_STEADY_MAX
 		Distinct route prefixes per role|ROUTE_NODES_MAX
 		Pauses that -g remembers|PAUSES_MAX
+		Pipelined MySQL commands of a connection|MYSQL_PIPELINE_MAX
+		The same, of all MySQL connections|MYSQL_PENDING_MAX
+		MySQL's query attributes|MYSQL_HEAD_MAX
 		Filters|FILTERS_MAX
 		A filter's literal|GLOB_SIZE - 1
 		Keys of --count|COUNT_KEYS_MAX

@@ -410,6 +410,21 @@ TEST(packets_of_16_mb)
 	expect("SELECT ? FROM t: ok 1\n" CLEAN);
 }
 
+TEST(long_query_attributes_hide_the_statement)
+{
+	struct buf payload = {};
+
+	ping();
+	buf_add(&payload, "\3\1\1\0\1\xfe\0\1k\xfc\0\x30", 12);
+	buf_fill(&payload, payload.len, 'x', 0x3000);
+	buf_puts(&payload, "DO 1");
+	sequence = 0;
+	put_packet(true, payload.data, payload.len);
+	buf_free(&payload);
+	server(OK("\0", DONE));
+	expect("COM_PING: ok\n...: ok 0\n" CLEAN);
+}
+
 TEST(a_command_that_is_too_large_is_refused_early)
 {
 	ping();
@@ -539,6 +554,7 @@ int main(void)
 		cmocka_unit_test(other_commands_are_shown_by_name),
 		cmocka_unit_test(the_status_says_what_a_backslash_does),
 		cmocka_unit_test(packets_of_16_mb),
+		cmocka_unit_test(long_query_attributes_hide_the_statement),
 		cmocka_unit_test(a_command_that_is_too_large_is_refused_early),
 		cmocka_unit_test(a_late_join_waits_for_a_command),
 		cmocka_unit_test(a_gap_costs_only_the_queries_that_it_hits),
