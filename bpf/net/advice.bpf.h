@@ -15,6 +15,11 @@ static __always_inline bool is_advised_to_drop(__u32 id)
 	return advice[id % ADVICE_SLOTS].drop == id;
 }
 
+static __always_inline bool is_known_server(__u32 id)
+{
+	return advice[id % ADVICE_SLOTS].server == id;
+}
+
 static __always_inline bool has_advice_to_skip(__u32 id, __u8 direction)
 {
 	return advice[id % ADVICE_SLOTS].skip_until[direction & 1] >> 32 == id;

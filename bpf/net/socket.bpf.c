@@ -9,6 +9,7 @@
  */
 #include "bpf/net/copy.bpf.h"
 #include "bpf/net/sniff.bpf.h"
+#include "bpf/net/stack.bpf.h"
 #include "bpf/net/survey.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -107,7 +108,8 @@ __verified_once int send_data(struct workspace *work, struct stream *stream,
 }
 
 /* Returns how many of the call's first bytes it could read. */
-__verified_once int peek(struct cursor *cursor, const struct call *call, struct first_bytes *first)
+__verified_once int read_first_bytes(struct cursor *cursor, const struct call *call,
+				     struct first_bytes *first)
 {
 	__u64 len;
 
@@ -131,7 +133,7 @@ __verified_once int sniff(struct cursor *cursor, const struct stream *stream,
 
 	if (!stream || !call)
 		return WATCHED;
-	len = peek(cursor, call, &first);
+	len = read_first_bytes(cursor, call, &first);
 	if (stream->stage != WATCHED)
 		return begins_tls_hello(first.text, len) ? ENCRYPTED : stream->stage;
 	if (!len)
@@ -348,7 +350,8 @@ __verified_once int look_for_quic(const struct call *call)
 	struct cursor cursor;
 
 	if (call && call->result >= QUIC_INITIAL_MIN && call->family != AF_UNIX &&
-	    !blind_spots.quic && peek(&cursor, call, &first) && begins_quic_packet(first.text))
+	    !blind_spots.quic && read_first_bytes(&cursor, call, &first) &&
+	    begins_quic_packet(first.text))
 		blind_spots.quic = true;
 	return 0;
 }
@@ -390,7 +393,25 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 	return true;
 }
 
-static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result, int flags)
+/* Whether the call is a client's write, in a protocol that user space reads. */
+__verified_once int may_ask(const struct call *call)
+{
+	struct first_bytes first = {};
+	const struct stream *stream;
+	struct cursor cursor;
+	__u32 len;
+
+	if (!call || call->direction != DIR_OUT || call->result <= 0 || sock_is_accepted(call->sk))
+		return false;
+	stream = find_stream(call->sk);
+	if (stream && stream->inode == call->inode && stream->stage != WATCHED)
+		return stream->stage == FOLLOWED && !is_advised_to_drop(call->inode);
+	len = read_first_bytes(&cursor, call, &first);
+	return len && sniff_protocols(&first, len);
+}
+
+static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result, int flags,
+					const bool with_stack)
 {
 	struct pt_regs___call *regs;
 	struct call call;
@@ -412,6 +433,11 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 		blind_spots.batch_call = true;
 	}
 	call.slot = direction == DIR_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
+	if (with_stack) {
+		call.inode = sock_inode(sk);
+		if (may_ask(&call))
+			send_stack_of_write(call.now);
+	}
 	if (send_fast(&call))
 		return 0;
 	call.inode = sock_inode(sk);
@@ -421,14 +447,22 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(on_receive, struct sock *sk, int result, int flags)
 {
-	on_socket_io(sk, DIR_IN, result, flags);
+	on_socket_io(sk, DIR_IN, result, flags, false);
 	return 0;
 }
 
 SEC("tp_btf/sock_send_length")
 int BPF_PROG(on_send, struct sock *sk, int result)
 {
-	on_socket_io(sk, DIR_OUT, result, 0);
+	on_socket_io(sk, DIR_OUT, result, 0, false);
+	return 0;
+}
+
+/* Programs of their own, so that other runs need not verify the code that takes a stack. */
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_send_with_stack, struct sock *sk, int result)
+{
+	on_socket_io(sk, DIR_OUT, result, 0, true);
 	return 0;
 }
 
@@ -452,8 +486,8 @@ static __always_inline void count_batch_in_bytes(struct call *call)
 }
 
 /* Stands in for the socket tracepoints before Linux 6.3, at a cost to every system call. */
-SEC("tp_btf/sys_exit")
-int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
+static __always_inline int on_any_call(struct pt_regs___call *regs, long result,
+				       const bool with_stack)
 {
 	struct call_shape shape = shape_of_call(call_number(regs));
 	struct call call = { .direction = shape.direction, .result = result };
@@ -475,7 +509,21 @@ int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
 		return 0;
 	if (shape.buffer == BUFFER_MMSGHDR && result > 0)
 		count_batch_in_bytes(&call);
+	if (with_stack && may_ask(&call))
+		send_stack_of_write(call.now);
 	return on_call(&call);
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_call_exit, struct pt_regs___call *regs, long result)
+{
+	return on_any_call(regs, result, false);
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_call_exit_with_stack, struct pt_regs___call *regs, long result)
+{
+	return on_any_call(regs, result, true);
 }
 
 /* Bytes spliced out of a socket pass no other hook. Attached only for programs that splice. */

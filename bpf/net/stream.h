@@ -77,6 +77,7 @@ struct peer_address {
 struct advice {
 	__u64 skip_until[2]; /* the id, and below it the low half of an offset */
 	__u32 drop;	     /* the id, if nothing more is wanted */
+	__u32 server;	     /* the id, if its output is answers, whose stacks are not wanted */
 };
 
 /* The protocols that the kernel can tell from a socket's first bytes, as flags. */

@@ -5,6 +5,7 @@
  * passed.
  */
 #include "bpf/net/advice.bpf.h"
+#include "bpf/net/stack.bpf.h"
 #include "bpf/net/tls.h"
 #include "bpf/net/tls_framing.bpf.h"
 
@@ -207,7 +208,7 @@ static __always_inline void forget_failure(void)
 		bpf_map_delete_elem(&failures, &thread);
 }
 
-__verified_once int on_entry(enum tls_role role, __u8 style, __u32 frame)
+__verified_once int on_entry(enum tls_role role, __u8 style, __u32 frame, __u64 now)
 {
 	struct call call = {};
 	struct session *session;
@@ -237,7 +238,7 @@ __verified_once int on_entry(enum tls_role role, __u8 style, __u32 frame)
 	call.buffer = argument(style, 1);
 	call.count_at = style == TLS_EX2 ? argument(style, 4) : argument(style, 3);
 	call.stack_top = call.buffer >= stack.bottom && call.buffer < stack.top ? stack.top : 0;
-	call.entered = bpf_ktime_get_ns();
+	call.entered = now;
 	return bpf_map_update_elem(&calls, &key, &call, BPF_ANY);
 }
 
@@ -506,7 +507,7 @@ int on_site(void *ctx)
 	if (role == TLS_AT_HANDSHAKE && style == TLS_GO)
 		on_begin(argument(style, 0));
 	if (role == TLS_AT_READ || role == TLS_AT_WRITE || role == TLS_AT_HANDSHAKE)
-		on_entry(role, style, spec->tag >> TLS_FRAME_SHIFT);
+		on_entry(role, style, spec->tag >> TLS_FRAME_SHIFT, bpf_ktime_get_ns());
 	else if (role == TLS_AT_RETURN)
 		on_return(style);
 	else if (role == TLS_AT_ERROR_CODE)
@@ -519,5 +520,27 @@ int on_site(void *ctx)
 		send_event(find_session(argument(style, 0)), STREAM_EOF, DIR_OUT);
 	else
 		on_close(argument(style, 0));
+	return 0;
+}
+
+__verified_once int may_ask(__u8 style)
+{
+	const struct session *session = find_session(argument(style, 0));
+
+	return !session || !(is_advised_to_drop(session->id) || is_known_server(session->id));
+}
+
+/* Takes the place of on_site() at the entries of writes, under --stack. */
+SEC("uprobe")
+int on_write_with_stack(void *ctx)
+{
+	const struct site_spec *spec = site_enter(ctx);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!spec)
+		return 0;
+	if (may_ask(spec->tag))
+		send_stack_of_write(now);
+	on_entry(TLS_AT_WRITE, spec->tag, spec->tag >> TLS_FRAME_SHIFT, now);
 	return 0;
 }

@@ -43,13 +43,16 @@ static void *open_programs(void *context)
 	bool stamps = feature_present(FEATURE_ARRIVAL_TIMES);
 	struct sockets *sockets = context;
 	struct socket_bpf *bpf = sockets->bpf = socket_bpf__open();
+	bool stacks = sockets->streams.reader.wants_stacks;
 	struct timespec jiffy;
 
 	if (!bpf)
 		return NULL;
 	bpf_program__set_autoload(bpf->progs.on_receive, has_tracepoints);
-	bpf_program__set_autoload(bpf->progs.on_send, has_tracepoints);
-	bpf_program__set_autoload(bpf->progs.on_call_exit, !has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_send, has_tracepoints && !stacks);
+	bpf_program__set_autoload(bpf->progs.on_send_with_stack, has_tracepoints && stacks);
+	bpf_program__set_autoload(bpf->progs.on_call_exit, !has_tracepoints && !stacks);
+	bpf_program__set_autoload(bpf->progs.on_call_exit_with_stack, !has_tracepoints && stacks);
 	bpf_program__set_autoload(bpf->progs.on_arrival, stamps && has_tracepoints);
 	bpf_program__set_autoload(bpf->progs.on_segment, stamps && !has_tracepoints);
 	bpf_program__set_autoattach(bpf->progs.on_tcp_read, false);

@@ -147,6 +147,8 @@ static void advise(struct streams *streams, const struct stream *stream, enum di
 	u64 skippable = stream->parser ? stream->protocol->skippable(stream->parser, direction) : 0;
 	u32 until = stream->offsets[direction] + min(skippable, SKIP_MAX);
 
+	if (stream->is_server && stream->reader->wants_stacks)
+		advice->server = stream->id;
 	if (stream->is_spent)
 		advice->drop = stream->id;
 	else if (skippable > PIECE_BYTES)
@@ -201,6 +203,9 @@ static void feed_data(struct streams *streams, struct stream *stream,
 			       record->copied,	  record->head.origin,
 			       record->since,	  record->goroutine };
 
+	if (record->direction == DIR_OUT)
+		stream->write_time = stream->channel.tls ? record->since ?: stream->write_time :
+							   record->head.origin.time;
 	piece.origin.time = time;
 	(has_arrivals ? feed_by_arrival : feed)(stream, piece);
 	piece.data = NULL;

@@ -21,7 +21,8 @@ struct stream_reader {
 		void *listener; /* for its open(), whose owner is the struct stream */
 	} choices[READER_PROTOCOLS_MAX];
 	size_t count;
-	u32 speaks; /* the flags of enum speaks that the kernel sniffs for */
+	u32 speaks;	   /* the flags of enum speaks that the kernel sniffs for */
+	bool wants_stacks; /* of clients' writes; see bpf/net/stack.bpf.h */
 };
 
 void stream_reader_add(struct stream_reader *reader, const struct protocol *protocol,
@@ -35,9 +36,10 @@ struct arrival {
 struct stream {
 	struct channel channel;
 
-	/* The listener may set these two. */
+	/* The listener may set these three. */
 	bool is_recognised; /* its parser has made sense of it */
-	bool is_spent;	    /* nothing more is wanted from it */
+	bool is_server;
+	bool is_spent; /* nothing more is wanted from it */
 
 	u32 id;
 	pid_t pid;
@@ -52,6 +54,7 @@ struct stream {
 	u64 held_at;
 	VEC(struct arrival) arrivals; /* of input that is still to come, in order */
 	u64 active_at;		      /* of its latest record */
+	u64 write_time;		      /* the time of the stack, if any, of its latest write */
 	u64 ended_at;		      /* when a direction last ended */
 	u64 missing_at;		      /* when a unix socket was found to be closed */
 	u8 unclaimed_turns;	      /* runs of bytes in one direction that no protocol claimed */

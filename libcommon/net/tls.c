@@ -17,16 +17,20 @@ static void *open_programs(void *context)
 	struct tls *tls = context;
 	struct tls_bpf *bpf = tls_bpf__open();
 
-	if (bpf)
-		tls->sessions.streams.advice = bpf->bss->advice;
+	if (!bpf)
+		return NULL;
+	bpf_program__set_autoload(bpf->progs.on_write_with_stack,
+				  tls->sessions.streams.reader.wants_stacks);
+	tls->sessions.streams.advice = bpf->bss->advice;
 	return bpf;
 }
 
 static int pick(void *context, struct binary *binary)
 {
 	struct tls *tls = context;
+	const struct stream_reader *reader = &tls->sessions.streams.reader;
 
-	return tls->sessions.streams.reader.count ? tls_sites_pick(&tls->producer, binary) : 0;
+	return reader->count ? tls_sites_pick(&tls->producer, binary, reader->wants_stacks) : 0;
 }
 
 static void on_record(void *context, const struct record *record, size_t size __maybe_unused,

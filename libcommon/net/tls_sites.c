@@ -112,7 +112,7 @@ static int add_handshake_returns(struct producer *producer, struct binary *binar
 }
 
 static int add_hook(struct producer *producer, struct binary *binary, const struct hook *hook,
-		    const struct wanted_function *function)
+		    const struct wanted_function *function, bool with_stacks)
 {
 	bool is_paired = hook->role == TLS_AT_READ || hook->role == TLS_AT_WRITE ||
 			 hook->role == TLS_AT_HANDSHAKE;
@@ -123,6 +123,8 @@ static int add_hook(struct producer *producer, struct binary *binary, const stru
 
 	entry.spec = (struct site_spec){ .role = hook->role, .tag = hook->style };
 	exit = entry;
+	if (with_stacks && hook->role == TLS_AT_WRITE)
+		entry.program = "on_write_with_stack";
 	if (is_paired)
 		exit.spec.role = TLS_AT_RETURN;
 	if (is_moved && hook->role == TLS_AT_HANDSHAKE)
@@ -217,7 +219,7 @@ static int add_bio_filter(struct producer *producer, struct binary *binary,
 	return err;
 }
 
-int tls_sites_pick(struct producer *producer, struct binary *binary)
+int tls_sites_pick(struct producer *producer, struct binary *binary, bool with_stacks)
 {
 	struct wanted_function functions[ARRAY_SIZE(hooks) + 1] = {};
 	bool has_go = go_version(binary) >= 18; /* older ones pass arguments on the stack */
@@ -231,7 +233,7 @@ int tls_sites_pick(struct producer *producer, struct binary *binary)
 	functions_find(binary, functions, count + 1);
 	for (size_t i = 0; !err && i < count; i++) {
 		if (functions[i].address)
-			err = add_hook(producer, binary, &hooks[i], &functions[i]);
+			err = add_hook(producer, binary, &hooks[i], &functions[i], with_stacks);
 	}
 	return err ?: functions[count].address ? add_bio_filter(producer, binary, functions) : 0;
 }

@@ -4,4 +4,4 @@
 
 #include "trace/site.h"
 
-int tls_sites_pick(struct producer *producer, struct binary *binary);
+int tls_sites_pick(struct producer *producer, struct binary *binary, bool with_stacks);

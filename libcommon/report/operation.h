@@ -50,6 +50,7 @@ struct operation {
 	bool overlaps;	     /* it may overlap others of its thread without nesting in them */
 	struct value paused; /* its time in GC pauses, once a timeline has worked that out */
 	u64 dequeued;	     /* if @start is its input's arrival: when that was read; else 0 */
+	u64 stack_time;	     /* of the stack, if any, at the write that asked it */
 };
 
 /* Where a stage sends the operations that it has made. They are valid during the call only. */

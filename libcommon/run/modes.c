@@ -19,5 +19,11 @@ int modes_settle(struct traffic_settings *settings, const struct traffic_type *t
 		return fail_usage(
 			"--max-events counts printed %s; add --slower TIME, or use --duration",
 			type->nouns);
+	if (settings->stack && !traffic_prints_rows(settings))
+		return fail_usage("--stack goes with printed %s; %s", type->nouns,
+				  settings->top ? "leave out --top" : "add --slower TIME");
+	if (settings->stack && !roles_include(settings->roles, ROLE_CLIENT))
+		return fail_usage("--stack shows where a client makes its %s; leave out -s",
+				  type->nouns);
 	return 0;
 }

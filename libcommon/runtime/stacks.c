@@ -6,9 +6,9 @@
 #include "runtime/runtime.h"
 #include "stack/unwind.h"
 
-#define THREADS_MAX 4096 /* past this, the oldest stack is dropped */
+#define STACKS_KEPT_MAX 4096 /* past this, the oldest stack is dropped */
 
-struct last_stack {
+struct kept_stack {
 	u64 time;
 	enum stack_end end;
 	size_t depth;
@@ -16,7 +16,8 @@ struct last_stack {
 };
 
 struct stacks {
-	struct map by_thread; /* struct last_stack */
+	struct map kept; /* struct kept_stack, by thread and 0, or by process and time */
+	bool keeps_each;
 
 	/* What the result of stacks_find() points to. */
 	struct buf text;
@@ -39,16 +40,19 @@ void stacks_unwind(struct session *session, size_t depth, struct stack_sink sink
 
 static void keep(void *context, const struct origin *origin, const struct stack *stack)
 {
-	struct map *kept = &((struct stacks *)context)->by_thread;
-	struct last_stack *last = map_find(kept, &origin->tid, sizeof(origin->tid));
+	struct stacks *stacks = context;
+	const u64 key[] = { stacks->keeps_each ? origin->pid : origin->tid,
+			    stacks->keeps_each ? origin->time : 0 };
+	struct map *kept = &stacks->kept;
+	struct kept_stack *last = map_find(kept, key, sizeof(key));
 	size_t size = stack->depth * sizeof(void *);
 
-	if (last || kept->len == THREADS_MAX)
+	if (last || kept->len == STACKS_KEPT_MAX)
 		map_remove(kept, last ?: map_oldest(kept));
-	last = map_add(kept, &origin->tid, sizeof(origin->tid), sizeof(*last) + size);
+	last = map_add(kept, key, sizeof(key), sizeof(*last) + size);
 	if (!last)
 		return;
-	*last = (struct last_stack){ origin->time, stack->end, stack->depth };
+	*last = (struct kept_stack){ origin->time, stack->end, stack->depth };
 	memcpy(last->frames, stack->frames, size);
 }
 
@@ -56,7 +60,7 @@ static void free_stacks(void *context)
 {
 	struct stacks *stacks = context;
 
-	map_free(&stacks->by_thread);
+	map_free(&stacks->kept);
 	buf_free(&stacks->text);
 }
 
@@ -69,7 +73,16 @@ struct stacks *stacks_keep(struct session *session)
 	return stacks;
 }
 
-static struct value as_text(struct stacks *stacks, const struct last_stack *last)
+struct stacks *stacks_keep_each(struct session *session)
+{
+	struct stacks *stacks = stacks_keep(session);
+
+	if (stacks)
+		stacks->keeps_each = true;
+	return stacks;
+}
+
+static struct value as_text(struct stacks *stacks, const struct kept_stack *last)
 {
 	const char *at;
 
@@ -86,7 +99,7 @@ static struct value as_text(struct stacks *stacks, const struct last_stack *last
 	return value_list(stacks->names, last->depth);
 }
 
-static struct value as_json(struct stacks *stacks, const struct last_stack *last)
+static struct value as_json(struct stacks *stacks, const struct kept_stack *last)
 {
 	for (size_t i = 0; i < last->depth; i++) {
 		const struct frame *frame = last->frames[i];
@@ -104,17 +117,40 @@ static struct value as_json(struct stacks *stacks, const struct last_stack *last
 	return value_dict(stacks->members, 2);
 }
 
-struct value stacks_find(struct stacks *stacks, u32 tid, u64 since)
+static struct kept_stack *find_kept(const struct stacks *stacks, u32 id, u64 time)
 {
-	const struct last_stack *last;
+	const u64 key[] = { id, time };
+
+	return stacks ? map_find(&stacks->kept, key, sizeof(key)) : NULL;
+}
+
+static struct value value_stack(struct stacks *stacks, const struct kept_stack *kept)
+{
 	struct value stack;
 
-	if (!stacks)
-		return (struct value){ .kind = VALUE_ABSENT };
-	last = map_find(&stacks->by_thread, &tid, sizeof(tid));
-	if (!last || last->time < since)
-		return value_unknown();
-	stack = output.json ? as_json(stacks, last) : as_text(stacks, last);
-	stack.cut = last->end != STACK_WHOLE;
+	if (!kept)
+		return (struct value){ .kind = stacks ? VALUE_UNKNOWN : VALUE_ABSENT };
+	stack = output.json ? as_json(stacks, kept) : as_text(stacks, kept);
+	stack.cut = kept->end != STACK_WHOLE;
 	return stack;
+}
+
+struct value stacks_find(struct stacks *stacks, u32 tid, u64 since)
+{
+	const struct kept_stack *last = find_kept(stacks, tid, 0);
+
+	return value_stack(stacks, last && last->time >= since ? last : NULL);
+}
+
+struct value stacks_find_at(struct stacks *stacks, u32 pid, u64 time)
+{
+	return value_stack(stacks, find_kept(stacks, pid, time));
+}
+
+void stacks_touch(struct stacks *stacks, u32 pid, u64 time)
+{
+	struct kept_stack *kept = find_kept(stacks, pid, time);
+
+	if (kept)
+		map_touch(&stacks->kept, kept);
 }

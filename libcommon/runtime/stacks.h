@@ -26,3 +26,15 @@ struct stacks *stacks_keep(struct session *session);
  * Unknown if there is none, and absent if @stacks is NULL.
  */
 struct value stacks_find(struct stacks *stacks, u32 tid, u64 since);
+
+/*
+ * For events that are printed long after their stacks were sent: keeps the most recently used
+ * stacks, each under its process and its exact time.
+ */
+struct stacks *stacks_keep_each(struct session *session);
+
+/* As stacks_find(), for those. */
+struct value stacks_find_at(struct stacks *stacks, u32 pid, u64 time);
+
+/* Counts as a use of that stack. @stacks may be NULL. */
+void stacks_touch(struct stacks *stacks, u32 pid, u64 time);

@@ -59,6 +59,8 @@ static void on_opened(struct query_listener *listener, void *owner, struct query
 	struct open_query *open;
 
 	query->channel = &stream->channel;
+	query->operation.stack_time = stream->write_time;
+	stream->is_server = query->role == ROLE_SERVER;
 	open = is_wanted(queries, query->role) ? malloc(sizeof(*open)) : NULL;
 	if (!open)
 		return;

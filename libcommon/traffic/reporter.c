@@ -3,6 +3,7 @@
 #include "traffic/reporter.h"
 
 #include "report/totals.h"
+#include "runtime/stacks.h"
 #include "traffic/top.h"
 
 #define SWEEP_PERIOD (100 * NS_PER_MS)
@@ -14,6 +15,7 @@ struct reporter {
 	struct top top;
 	struct breakdown breakdown;
 	struct listeners listeners;
+	struct stacks *stacks; /* with --stack */
 	struct open_source source;
 	const struct backlog *backlog;
 	u64 started_at, swept_at;
@@ -49,6 +51,15 @@ static struct traffic_row row_of(struct reporter *reporter, const struct operati
 	return (struct traffic_row){ operation, reading };
 }
 
+/* Only a client's operation has a stack. */
+static const struct traffic_row *with_stack(struct reporter *reporter, struct traffic_row *row)
+{
+	if (row->reading.role == ROLE_CLIENT)
+		row->stack = stacks_find_at(reporter->stacks, row->operation->origin.pid,
+					    row->operation->stack_time);
+	return row;
+}
+
 static bool passes_filter(struct reporter *reporter, const struct operation *operation,
 			  u64 *unjudged)
 {
@@ -76,7 +87,7 @@ void reporter_take(void *context, const struct operation *operation)
 	reporter->without_arrival += row.reading.role == ROLE_SERVER && operation->start &&
 				     !operation->dequeued && row.reading.group.len;
 	if (reporter_prints(reporter, operation))
-		presenter->print(reporter->context, &row);
+		presenter->print(reporter->context, with_stack(reporter, &row));
 	if (output.timeline)
 		presenter->add_slice(reporter->context, &row);
 	if (traffic_is_counted(reporter->settings))
@@ -113,6 +124,7 @@ static void on_open(void *context, const struct operation *operation, bool *was_
 	totals.open++;
 	totals.had_open = true;
 	*was_shown |= prints;
+	stacks_touch(reporter->stacks, operation->origin.pid, operation->stack_time);
 	if (!passes_filter(reporter, operation, &reporter->unjudged_open) ||
 	    !(prints || sweep->sets_gauge || sweep->fills_table))
 		return;
@@ -122,7 +134,7 @@ static void on_open(void *context, const struct operation *operation, bool *was_
 	row = row_of(reporter, operation);
 	row.now = sweep->now;
 	if (prints)
-		reporter->presenter->print_open(reporter->context, &row);
+		reporter->presenter->print_open(reporter->context, with_stack(reporter, &row));
 	if (sweep->sets_gauge)
 		breakdown_gauge_open(&reporter->breakdown, &row.reading);
 	if (sweep->fills_table)
@@ -246,5 +258,6 @@ int reporter_new(struct session *session, const struct traffic_settings *setting
 		return fail_memory();
 	*reporter =
 		(struct reporter){ settings, presenter, context, .breakdown = { presenter->type } };
+	reporter->stacks = settings->stack ? stacks_keep_each(session) : NULL;
 	return settings->top ? top_init(&reporter->top, presenter->type, settings) : 0;
 }

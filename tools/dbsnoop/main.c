@@ -16,6 +16,7 @@ static const struct opt options[] = {
 	{ 0, "hist", NULL, "A histogram of latency per statement", OPT_FLAG(&settings.hist) },
 	{ 0, "top", NULL, "A live table of statements, by their total time",
 	  OPT_FLAG(&settings.top) },
+	{ 0, "stack", NULL, "With the stack that made each query", OPT_FLAG(&settings.stack) },
 	{ 0, "protocol", "LIST", "Only these of postgres, mysql and redis",
 	  OPT_LIST(&wanted.protocols) },
 	{ 0, "reveal", NULL, "Show literals, keys and values, but no password",
@@ -31,7 +32,7 @@ static int configure(struct tool *tool, struct session *session,
 {
 	struct printer *printer = tool->context;
 	const struct backlog *backlog = NULL;
-	struct stream_reader reader = {};
+	struct stream_reader reader = { .wants_stacks = settings.stack };
 	struct reporter *reporter;
 	struct queries *queries;
 	struct sockets *sockets;
@@ -63,6 +64,7 @@ static struct tool tool = {
 			 "[OPTION...] -- COMMAND [ARG...]\n",
 		.examples = "dbsnoop -p 1234\n"
 			    "dbsnoop -p 1234 --top\n"
+			    "dbsnoop -p 1234 --slower 10ms --stack\n"
 			    "dbsnoop -p 1234 --protocol redis --reveal\n"
 			    "dbsnoop --json -- psql -c 'SELECT 1'\n",
 	},

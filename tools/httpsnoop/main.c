@@ -38,6 +38,8 @@ static const struct opt options[] = {
 	  OPT_FLAG(&settings.traffic.top) },
 	{ 'g', "gc", NULL, "Show GC pauses, and each request's time in them",
 	  OPT_FLAG(&settings.traffic.gc) },
+	{ 0, "stack", NULL, "With the stack that made each client request",
+	  OPT_FLAG(&settings.traffic.stack) },
 	{ 'l', "starts", NULL, "Also print a line when a request starts",
 	  OPT_FLAG(&settings.starts) },
 	{ 0, "connections", NULL, "Also print accepted connections and their ends",
@@ -113,7 +115,7 @@ static int configure(struct tool *tool, struct session *session,
 	if (uses(SOURCE_PROBES))
 		probes_add(session, &settings, merge, source == SOURCE_PROBES);
 	if (source != SOURCE_PROBES) {
-		struct stream_reader http = {}, none = {};
+		struct stream_reader http = { .wants_stacks = settings.traffic.stack }, none = {};
 		struct sockets *sockets;
 
 		merge_add_protocols(merge, &http);

@@ -205,9 +205,11 @@ static bool has_unseen_read(const struct merge *merge, const struct stream *stre
 static void on_opened(struct listener *listener, void *owner, struct exchange *exchange)
 {
 	struct merge *merge = (struct merge *)listener;
-	const struct stream *stream = owner;
+	struct stream *stream = owner;
 
 	if (stream) {
+		stream->is_server = exchange->role == ROLE_SERVER;
+		exchange->operation.stack_time = stream->write_time;
 		exchange->channel = &stream->channel;
 		exchange->may_miss_response = has_unseen_read(merge, stream, exchange);
 		if (stream->join == JOIN_AT_ANSWER && !exchange->protocol)
