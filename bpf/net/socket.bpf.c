@@ -437,6 +437,7 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 		call.inode = sock_inode(sk);
 		if (may_ask(&call))
 			send_stack_of_write(call.now);
+		call.sk = sk; /* the verifier forgets its type in a global function */
 	}
 	if (send_fast(&call))
 		return 0;

@@ -3,8 +3,8 @@
 #include "traffic/queries.h"
 
 #include "process/procfs.h"
-#include "proto/postgres/postgres.h"
 #include "proto/mysql/mysql.h"
+#include "proto/postgres/postgres.h"
 #include "proto/redis/redis.h"
 #include "report/totals.h"
 #include "trace/process.h"
@@ -16,9 +16,7 @@ static const struct database {
 	const struct protocol *protocol;
 } databases[] = {
 	{ "postgres", SPEAKS_POSTGRES, &postgres_protocol },
-
 	{ "mysql", SPEAKS_MYSQL, &mysql_protocol },
-
 	{ "redis", SPEAKS_REDIS, &redis_protocol },
 };
 
@@ -203,7 +201,7 @@ int queries_add_protocols(struct queries *queries, struct stream_reader *reader)
 		wanted |= database->speaks;
 	}
 	array_for_each(database, databases) {
-		if (database->protocol && (!wanted || wanted & database->speaks))
+		if (!wanted || wanted & database->speaks)
 			stream_reader_add(reader, database->protocol, database->speaks,
 					  &queries->listener);
 	}

@@ -119,6 +119,18 @@ load guest
 	assert_nothing_lost
 }
 
+@test "dbsnoop reads queries in both roles, with the stack of each client's write" {
+	CAPABILITIES=+bpf,+perfmon trace db/queries 'items 7' dbsnoop --json --stack
+	assert_json 'of("query") | tally("\(.role) \(.statement) \(.stack // [] | any(. == "load_items"))")' \
+		'{"client SELECT * FROM items WHERE id = ? true": 7, "server SELECT * FROM items WHERE id = ? false": 7}'
+	assert_nothing_lost
+}
+
+@test "httpsnoop --stack takes stacks inside OpenSSL" {
+	trace 'tls/calls /both.pem' 'whole 3' httpsnoop --json --stack --client
+	assert_json 'of("request") | map([.stack[0][:9], .stack[-1]]) | [length, unique]' '[3, [["SSL_write", "_start"]]]'
+}
+
 @test "cpuflame gives each sample its stack" {
 	CAPABILITIES=+sys_admin trace stacks/work 'split 1000' cpuflame --format folded
 	assert_stderr_matches "^$(awk '{ sum += $NF } END { print sum }' <<<"$output") events in "
