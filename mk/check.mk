@@ -147,8 +147,9 @@ LINT_python-extension := sh -c 'clang-tidy --quiet "$$@" -- -Isdk/include -fno-c
 	$$(pkg-config --cflags python3)' -
 $(BUILD)/lint/python-extension.ok: $(call find,sdk/python,*.c) $(EXTENSION_FIXTURE)
 
-# Each file is a program of its own.
-LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 sh -ec 'for f; do go vet $$f; done' -
+# Each file is a program of its own, and its libraries are Debian's.
+LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 GO111MODULE=off GOPATH=/usr/share/gocode \
+	sh -ec 'for f; do go vet $$f; done' -
 $(BUILD)/lint/go.ok: $(call find,$(SOURCE_DIRS),*.go)
 
 LINT_java := javac -Xlint:all -Werror -d $(BUILD)/lint/java

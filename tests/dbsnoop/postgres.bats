@@ -1,47 +1,132 @@
 #!/usr/bin/env bats
-# dbsnoop on PostgreSQL's own programs. Counts are checked against pg_stat_statements.
+# dbsnoop on PostgreSQL and its real clients. Counts are checked against pg_stat_statements.
 
 load ../lib/helpers
 load ../lib/postgres
 
+CLIENTS=$ROOT/tests/fixtures/postgres
+
 setup() {
 	require_tracing
+	cd "$BATS_TEST_TMPDIR" || return
+	start_postgres_with_items
+	sql 'CREATE TABLE log (n int)'
 }
 
-# One row for each turn of the script, and two for its pipeline.
-write_scripts() {
-	cd "$BATS_TEST_TMPDIR" || return
+# trace_both_roles COMMAND [OPTION...]: runs a shell command, and traces it and the server.
+trace_both_roles() {
+	start_target bash -ec 'echo ready; read -r; eval "$1" >client.log; echo done; read -r' - "$1"
+	start_tool dbsnoop -p "$POSTGRES,$TARGET" --json "${@:2}"
+	ask_target go
+	await has_no_backends
+	stop_tool
+}
+
+# assert_rows LINES: in each role, the queries are these, as "STATUS ROWS STATEMENT".
+assert_rows() {
+	local role
+
+	for role in client server; do
+		assert_equal "$(json 'of("query")[] | select(.role == $role and (.statement | test("pg_stat_activity") | not)) |
+			"\(.status // .outcome) \(.rows // "-") \(.statement)"' --raw-output --arg role $role)" "$1"
+	done
+	assert_nothing_lost
+}
+
+# Each pgbench connects and then waits for a line of input, so that those with TLS can be started
+# before the run: a new process may finish before it has its probes.
+@test "pgbench in its three modes and in a pipeline, over unix, TCP and TLS" {
+	local run runs=({simple,extended,prepared}\ -fplain.sql 'prepared -fpipeline.sql') pids=
+
 	cat >plain.sql <<-'END'
+		\if :waits
+			\shell echo ready; head -n 1
+			\set waits 0
+		\endif
 		\set id random(1, 7)
 		SELECT n FROM items WHERE n <= :id;
 		UPDATE items SET note = 'secret' WHERE n = :id;
 	END
-	printf '%s\n' '\startpipeline' 'INSERT INTO log VALUES (1);' 'DELETE FROM log;' '\endpipeline' >pipeline.sql
-	sql 'CREATE TABLE items AS SELECT generate_series(1, 7) n, null note' 'CREATE TABLE log (n int)'
+	head -n 4 plain.sql >pipeline.sql
+	printf '%s\n' '\startpipeline' 'INSERT INTO log VALUES (1);' 'DELETE FROM log;' '\endpipeline' >>pipeline.sql
+	printf "pgbench -n -t 101 -D waits=0 -M %s\n" "${runs[@]}" >all.sh
+	for run in "${!runs[@]}"; do
+		start_ready "tls$run" sh -c "exec pgbench -h 127.0.0.1 -n -t 101 -D waits=1 -M ${runs[run]}"
+		pids+=,${PID[tls$run]}
+	done
+	start_target sh -ec 'echo ready; read -r _; sh -e all.sh; PGHOST=127.0.0.1 PGSSLMODE=disable sh -e all.sh; echo done'
 	reset_postgres_counts
+	start_tool dbsnoop -p "$POSTGRES,$TARGET$pids" --json
+	ask_target go
+	for run in "${!runs[@]}"; do
+		tell "tls$run" go
+		collect "tls$run"
+		assert_success
+	done
+	await has_no_backends
+	stop_tool
+	assert_postgres_counts client
+	assert_postgres_counts server
+	assert_json 'of("query") | tally([.role, .tls, (.peer | test("^127"))] | join(" "))' '{
+		"client false false": 808, "client false true": 808, "client true true": 808,
+		"server false false": 808, "server false true": 808, "server true true": 808}'
 }
 
-@test "pgbench in its three modes and in a pipeline, in both roles, over unix, TCP and TLS" {
-	local place places
+@test "psycopg, lib/pq and JDBC, on connections from before the run and on new ones" {
+	CGO_ENABLED=0 GOCACHE=$BUILD/go-cache GO111MODULE=off GOPATH=/usr/share/gocode go build -o go "$CLIENTS/pool.go"
+	start_ready go ./go
+	start_ready python "$PYTHON" "$CLIENTS/pool.py"
+	start_ready java java -XX:TieredStopAtLevel=1 -cp /usr/share/java/postgresql.jar "$CLIENTS/JdbcPool.java"
+	check_postgres_driver go python java
+}
 
-	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-		-keyout - -out - 2>/dev/null >"$BATS_TEST_TMPDIR/pem"
-	start_tls_postgres "$BATS_TEST_TMPDIR/pem"
-	write_scripts
-	places=("host=$PGHOST" 'host=127.0.0.1 sslmode=disable' 'host=127.0.0.1 sslmode=require')
-	for place in "${places[@]}"; do
-		reset_postgres_counts
-		start_tool dbsnoop -p "$POSTGRES" --json
-		run -0 --separate-stderr dbsnoop --json -o client.json -- sh -ec '
-			for mode in simple extended prepared; do
-				pgbench -n -M $mode -c 2 -t 53 -f plain.sql "$1"
-			done
-			pgbench -n -M prepared -t 101 -f pipeline.sql "$1"' - "$place"
-		stop_tool
-		assert_postgres_counts server
-		assert_json 'of("query") | length' 838
-		assert_json 'of("query") | map(.tls) | unique == [$place | endswith("require")]' true --arg place "$place"
-		output=$(<client.json)
-		assert_postgres_counts client
-	done
+@test "several statements, COPY, notices, errors, cancellation and large messages" {
+	sql 'CREATE TABLE checked_at_commit (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)'
+	cat >script.sql <<-'END'
+		SELECT 'secret\', E'\'secret', $a$secret$a$ /* secret */ \; SELECT n FROM items WHERE n IN (1, 2, 3);
+		COPY items FROM STDIN;
+		8	secret
+		\.
+		COPY items TO STDOUT;
+		DO $$ BEGIN RAISE NOTICE 'secret'; END $$;
+		SELECT 'secret'::int;
+		SET standard_conforming_strings = off;
+		SELECT 'secret\' secret', n FROM items;
+		SELECT repeat('secret', 100000) FROM items;
+		SELECT generate_series(1, 50021);
+	END
+	trace_both_roles "psql -Xf script.sql; $PYTHON $CLIENTS/features.py"
+	refute_output --partial secret
+	assert_rows "$(
+		cat <<-'END'
+			ok 4 SELECT ?, ?, ? ; SELECT n FROM items WHERE n IN (?)
+			ok 1 COPY items FROM STDIN
+			ok 8 COPY items TO STDOUT
+			ok - DO ?
+			22P02 - SELECT ?::int
+			ok - SET standard_conforming_strings = off
+			ok 8 SELECT ?, n FROM items
+			ok 8 SELECT repeat(?, ?) FROM items
+			ok 50021 SELECT generate_series(?, ?)
+			ok 1 INSERT INTO log VALUES (?)
+			42P01 - INSERT INTO missing VALUES (?)
+			aborted - DELETE FROM log WHERE n = ?
+			ok 3 COPY log FROM STDIN
+			23505 - INSERT INTO checked_at_commit VALUES (?)
+			ok 1 SELECT length(?)
+			42601 - SELEKT ?
+			57014 - SELECT pg_sleep(?)
+			57P01 - SELECT pg_terminate_backend(pg_backend_pid())
+		END
+	)"
+}
+
+@test "--reveal shows literals, but no password" {
+	sql "CREATE ROLE guest LOGIN PASSWORD 'secret'"
+	sed -i '1i local all guest password' "$PGHOST/pg_hba.conf"
+	sql 'SELECT pg_reload_conf()'
+	await eval '! psql -Xw -U guest -c "" 2>/dev/null'
+	trace_both_roles "PGPASSWORD=secret psql -X -U guest -c \"SELECT 'shown'\" -c \"ALTER ROLE guest PASSWORD 'secret'\"" --reveal
+	refute_output --partial secret
+	assert_rows "ok 1 SELECT 'shown'"$'\n''ok - ALTER ROLE guest PASSWORD ?'
 }

@@ -244,7 +244,7 @@ TEST(copy)
 TEST(connections_that_end)
 {
 	check(">Qa~\n<" ROW "\n", "1-99 aborted a\n");
-	check(">Qa~\n<" ERROR("57P01") "\n", "1-99 57P01 a\n");
+	check(">Qa~\n<" ERROR("57P01") "\n", "1-2 57P01 a\n");
 	check(STARTUP "<" ERROR("28P01") "\n", "");
 	check(">^\4\xd2\x16/\n<=S\n>Qa~\n<I|ZI\n", "");
 	check(">^\4\xd2\x16.12345678\n>Qa~\n<I|ZI\n", "");

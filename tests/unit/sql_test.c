@@ -93,6 +93,7 @@ TEST(postgres_quoting)
 	check("SELECT \"a, 'b'", "SELECT \"a,~");
 	check("SELECT /* a /* b */ c */ 1 --d\r, 2", "SELECT ? , ?");
 	check("SELECT $a b", "SELECT ?~");
+	check("SELECT a AS$$b$$", "SELECT a~");
 }
 
 TEST(mysql_quoting)

@@ -386,8 +386,8 @@ static bool in_block_comment(struct sql_lexer *lexer, char c)
 
 static bool in_word(struct sql_lexer *lexer, char c)
 {
-	if (c == '$' && lexer->text.data[lexer->token] == '$') {
-		/* A dollar quote to MySQL 8.1 and later, but a name to MariaDB. */
+	if (c == '$' && (lexer->last == '$' || lexer->text.data[lexer->token] == '$')) {
+		/* A name to some servers, but a dollar quote to others or to its author. */
 		take_back_token(lexer);
 		stop(lexer);
 	} else if (is_letter(c) || is_digit(c) || c == '$') {

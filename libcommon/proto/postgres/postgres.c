@@ -45,8 +45,9 @@ struct request {
 	struct request *next;
 	struct query *query; /* NULL for a Sync or a StartupMessage */
 	u64 data_rows;	     /* since the last CommandComplete */
-	u32 size;	     /* as charged to pipeline_bytes */
-	u8 type;	     /* of its latest message */
+	u64 failed_at;
+	u32 size; /* as charged to pipeline_bytes */
+	u8 type;  /* of its latest message */
 	u8 awaits;
 	bool is_opened;
 	bool has_failed;
@@ -431,6 +432,7 @@ static void on_error(struct postgres *conn, u64 time)
 	if (!request || !request->query || request->has_failed)
 		return;
 	request->has_failed = true;
+	request->failed_at = time;
 	if (field[0])
 		query_set_status(request->query, (struct slice){ field + 1, strlen(field + 1) });
 	if (conn->is_discarding && !is_sync(request->next))
@@ -606,7 +608,7 @@ static void postgres_end(void *parser, enum direction direction, bool clean __ma
 
 	/* A client may shut its half and still be answered. */
 	while (direction != conn->requests && conn->first)
-		finish_first(conn, OUTCOME_ABORTED, time);
+		finish_first(conn, OUTCOME_ABORTED, conn->first->failed_at ?: time);
 }
 
 static u64 postgres_skippable(const void *parser, enum direction direction)
