@@ -79,6 +79,9 @@ expressions() {
 		Pipelined MySQL commands of a connection|MYSQL_PIPELINE_MAX
 		The same, of all MySQL connections|MYSQL_PENDING_MAX
 		MySQL's query attributes|MYSQL_HEAD_MAX
+		Pipelined Redis commands of a connection|REDIS_PIPELINE_MAX
+		The same, of all Redis connections|REDIS_WAITING_MAX
+		Redis commands without a valid reply, before the first|REDIS_TRIES_MAX
 		Filters|FILTERS_MAX
 		A filter's literal|GLOB_SIZE - 1
 		Keys of --count|COUNT_KEYS_MAX
