@@ -76,6 +76,10 @@ expressions() {
 		Busy values of such a segment|ROUTE_STEADY_MAX
 		Distinct route prefixes per role|ROUTE_NODES_MAX
 		Pauses that -g remembers|PAUSES_MAX
+		Prepared statements and portals of a connection|PREPARED_MAX
+		The same, of all connections, with their texts|PREPARED_BYTES
+		Brackets around an SQL list|SQL_DEPTH_MAX - 1
+		Unanswered PostgreSQL requests of all connections|PIPELINE_BYTES
 		Pipelined MySQL commands of a connection|MYSQL_PIPELINE_MAX
 		The same, of all MySQL connections|MYSQL_PENDING_MAX
 		MySQL's query attributes|MYSQL_HEAD_MAX

@@ -69,7 +69,11 @@ static bool is_any(struct slice word, const char *const *names)
 	return false;
 }
 
-#define IS_ANY(word, ...) is_any(word, (const char *const[]){ __VA_ARGS__, NULL })
+#define IS_ANY(word, ...)                                                 \
+	({                                                                \
+		static const char *const names[] = { __VA_ARGS__, NULL }; \
+		is_any(word, names);                                      \
+	})
 
 /* Writing the result */
 
@@ -540,17 +544,40 @@ static bool step(struct sql_lexer *lexer, char c)
 	return is_used;
 }
 
+/* Most bytes are inside a word or a string. Takes a run of those, and returns its length. */
+static size_t take_run(struct sql_lexer *lexer, const char *data, size_t size)
+{
+	size_t len = 0;
+
+	if (lexer->state == IN_WORD) {
+		size = min(size, WORKING_MAX + 1 - lexer->text.len);
+		while (len < size && (is_letter(data[len]) || is_digit(data[len])))
+			len++;
+		buf_add(&lexer->text, data, len);
+	} else if (lexer->state == IN_STRING && !lexer->is_escaped && !lexer->is_executable) {
+		while (len < size && data[len] != lexer->quote && data[len] != '\\')
+			len++;
+	}
+	if (len)
+		lexer->last = data[len - 1];
+	return len;
+}
+
+/* With room reserved, no token can fail to be written and leave an offset beyond the text. */
+static bool has_room(struct buf *text)
+{
+	return text->len <= WORKING_MAX && !text->failed &&
+	       (text->capacity - text->len >= 8 || buf_grow(text, 64));
+}
+
 static void lex(struct sql_lexer *lexer, struct slice bytes)
 {
-	/* With room reserved, no append can fail and leave an offset beyond the text. */
 	for (size_t at = 0; at < bytes.len && lexer->state != STOPPED;) {
-		struct buf *text = &lexer->text;
-
-		if (text->len > WORKING_MAX ||
-		    (text->capacity - text->len < 8 && !buf_grow(text, 64)))
-			stop(lexer);
+		if (has_room(&lexer->text))
+			at += take_run(lexer, bytes.data + at, bytes.len - at) ?:
+				      step(lexer, bytes.data[at]);
 		else
-			at += step(lexer, bytes.data[at]);
+			stop(lexer);
 	}
 }
 

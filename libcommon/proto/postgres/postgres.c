@@ -584,8 +584,7 @@ static bool postgres_feed(void *parser, const struct piece *piece)
 
 	if (conn->phase == OPAQUE)
 		return false;
-	/* If the server agrees to TLS, the clear text comes to a new parser as a stream of its own.
-	 */
+	/* If the server agrees to TLS, the clear text comes as a stream of its own. */
 	if (conn->phase == NEGOTIATING) {
 		bool is_refused =
 			piece->direction != conn->requests && piece->data && piece->data[0] == 'N';
