@@ -158,10 +158,16 @@ static __always_inline bool examine_unix(struct sock *sk, struct finding *findin
 	return socket && !is_seen(sk, finding) && !is_waited_on(socket);
 }
 
-/* A service of which nothing is known is taken to speak HTTP, which has no one port. */
+/*
+ * A service of which nothing is known is taken to speak HTTP, which has no one port. Other binary
+ * protocols sometimes pass for a database's, so there one mismatch outweighs any match.
+ */
 static __always_inline bool is_surveyed(struct sock *sk)
 {
-	return (services[sock_service(sk)] ?: SPEAKS_HTTP) & surveyed_protocols;
+	__u8 seen = services[sock_service(sk)] ?: SPEAKS_HTTP;
+
+	return seen & surveyed_protocols &&
+	       (surveyed_protocols & SPEAKS_HTTP || !(seen & SPEAKS_OTHER));
 }
 
 __verified_once int survey_connection(__u64 key)
@@ -225,7 +231,7 @@ __verified_once int survey_listener(__u64 key, int is_unix)
 	/* Forked workers share their listener. */
 	if (known && known->survey == survey_number)
 		return 0;
-	/* A full queue is news to HTTP's clients even if the port is also used for other things. */
+	/* A survey for HTTP reports every listener, and any other only its own. */
 	if (!(surveyed_protocols & SPEAKS_HTTP) && !is_surveyed(sk))
 		return 0;
 	finding.waiting = is_unix ? BPF_CORE_READ(sk, sk_receive_queue.qlen) :

@@ -200,7 +200,7 @@ static void warn_of_blind_spots(const struct sockets *sockets)
 	if (spots->spliced_head)
 		log_warn_once(
 			"some connections are relayed whole by splice(), so their bytes never enter the process and their requests cannot be seen; trace the client or the server instead");
-	if (spots->quic)
+	if (spots->quic && sockets->bpf->rodata->sniffed & SPEAKS_HTTP)
 		log_warn_once(
 			"a process uses QUIC, and any HTTP/3 requests through it cannot be seen");
 	if (spots->batch_call)

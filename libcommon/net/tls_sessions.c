@@ -432,7 +432,7 @@ static void judge(struct tls_socket *socket)
 {
 	if (is_unread(socket, true))
 		unread_warn(socket->all->run, socket->stream->pid, &socket->tie.text,
-			    socket->all->streams.reader.count);
+			    socket->all->streams.reader.speaks);
 	socket->is_judged = true;
 }
 

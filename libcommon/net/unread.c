@@ -100,7 +100,7 @@ void unread_warn_if_late(struct session *session, pid_t pid)
 		warn_of_lateness(pid);
 }
 
-void unread_warn(struct session *session, pid_t pid, const struct ciphertext *text, bool reads_tls)
+void unread_warn(struct session *session, pid_t pid, const struct ciphertext *text, u32 protocols)
 {
 	const struct process *process = process_find(session, pid);
 	const u64 *untied_at =
@@ -112,9 +112,11 @@ void unread_warn(struct session *session, pid_t pid, const struct ciphertext *te
 	library = process ? unreadable_library(process) : NULL;
 	if (library)
 		log_warn_once(
-			"some connections of PID %d use TLS, and their requests cannot be seen, because %s is not read; trace the proxy in front, or use the SDK",
-			pid, library);
-	else if (!reads_tls)
+			"some connections of PID %d use TLS, and their requests cannot be seen, because %s is not read; %s",
+			pid, library,
+			protocols & SPEAKS_HTTP ? "trace the proxy in front, or use the SDK" :
+						  "trace the other end");
+	else if (!protocols)
 		log_warn_once(
 			"some connections of PID %d use TLS, which --source socket does not read; leave out --source",
 			pid);

@@ -14,8 +14,8 @@ bool unread_has_data(const struct ciphertext *text, bool is_finished);
 /* Notes clear text of a session whose socket is unknown, and so may be any in its process. */
 void unread_note_untied(struct session *session, const struct origin *origin);
 
-/* For a socket with data and no session. @reads_tls is false if no library is probed. */
-void unread_warn(struct session *session, pid_t pid, const struct ciphertext *text, bool reads_tls);
+/* For a socket with data and no session. @protocols are those read in TLS, as enum speaks. */
+void unread_warn(struct session *session, pid_t pid, const struct ciphertext *text, u32 protocols);
 
 /* For a new socket whose session was seen only after some of its clear text had passed. */
 void unread_warn_if_late(struct session *session, pid_t pid);

@@ -111,7 +111,7 @@ static const struct {
 				   "probes attach by perf events: fewer, and slow to detach" },
 	[FEATURE_LONG_NOP] = { "long_nop", try_long_nop, false, "every probe hit is a full trap" },
 	[FEATURE_SOCKET_TRACEPOINTS] = { "socket_tracepoints", try_socket_tracepoints, true,
-					 "httpsnoop hooks the exit of every system call" },
+					 "httpsnoop and dbsnoop hook the exit of every system call" },
 	[FEATURE_ARRIVAL_TIMES] = { "arrival_times", try_arrival_times, true,
 				    "a server's latency starts when it reads the request" },
 };

@@ -8,6 +8,7 @@ import sys
 from statistics import median
 
 import arrival_jobs
+import db_jobs
 import http_jobs
 import jobs
 import profiler_jobs
@@ -18,6 +19,7 @@ JOBS = {job.__name__: job for job in (
     jobs.start_and_end, jobs.spans, jobs.direct_spans, jobs.printing, jobs.hits,
     jobs.pauses, jobs.sampling, wait_jobs.waits, jobs.listing, http_jobs.requests,
     http_jobs.bystander, arrival_jobs.arrival, arrival_jobs.crowd,
+    db_jobs.select_only, db_jobs.db_memory,
     profiler_jobs.python_profile, profiler_jobs.ruby_profile)}
 
 

@@ -67,17 +67,21 @@ def cpu_ns(pid: int) -> int:
     return clock_gettime_ns(~pid << 3 | 2)
 
 
+def resident_mb(pid: int) -> float:
+    """At its peak. The event buffer counts twice, since it is mapped twice."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
 def peak_mb(pid: int) -> float:
     """Its own resident memory, and what its BPF maps and programs take in the kernel."""
     process = Path(f"/proc/{pid}")
-    resident = int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) << 10
     objects: dict[str, int] = {}
     for path in (process / "fdinfo").iterdir():
         with suppress(FileNotFoundError):
             text = path.read_text()
             for size, name in re.findall(r"(?s)memlock:\s*(\d+).*?(\w+_id:\s*\d+)", text):
                 objects[name] = int(size)
-    return (resident + sum(objects.values())) / (1 << 20)
+    return resident_mb(pid) + sum(objects.values()) / (1 << 20)
 
 
 @dataclass

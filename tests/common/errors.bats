@@ -3,7 +3,7 @@
 
 load ../lib/helpers
 
-TRACERS=(spanlat gclat httpsnoop)
+TRACERS=(spanlat gclat httpsnoop dbsnoop)
 
 # Above the kernel's highest possible PID.
 NO_SUCH_PID=4194305

@@ -76,6 +76,9 @@ expressions() {
 		Busy values of such a segment|ROUTE_STEADY_MAX
 		Distinct route prefixes per role|ROUTE_NODES_MAX
 		Pauses that -g remembers|PAUSES_MAX
+		A statement, as shown|STATEMENT_MAX
+		Changes of direction before a protocol is recognised|UNCLAIMED_TURNS_MAX
+		Writes whose stacks are kept|STACKS_KEPT_MAX
 		Prepared statements and portals of a connection|PREPARED_MAX
 		The same, of all connections, with their texts|PREPARED_BYTES
 		Brackets around an SQL list|SQL_DEPTH_MAX - 1

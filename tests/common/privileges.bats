@@ -82,7 +82,7 @@ trace() {
 	local tool
 
 	start_own spans
-	for tool in cpuflame gclat httpsnoop 'probelist --hits' 'probesnoop enter' spanlat; do
+	for tool in cpuflame dbsnoop gclat httpsnoop 'probelist --hits' 'probesnoop enter' spanlat; do
 		read -ra tool <<<"$tool"
 		with +bpf "${tool[0]}"
 		assert_error 1 ': CAP_PERFMON is missing' "${COMMAND[@]}" "${tool[@]:1}" -p "$TARGET"

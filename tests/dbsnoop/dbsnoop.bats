@@ -116,10 +116,13 @@ run_commands() {
 	assert_json 'map([.type, .open])' '[["summary", null]]'
 }
 
-@test "a connection that made no sense at first is picked up at a later turn" {
+@test "a connection that made no sense at first is picked up at a later turn, but not for ever" {
 	trace --json
 	run_commands 'mumble 5' 'items 7'
 	assert_json 'of("query") | tally(.statement)' "{\"$LOOKUP\": 14}"
+	trace --json
+	run_commands 'mumble 17' 'items 7'
+	assert_json 'map(.type)' '["summary"]'
 }
 
 @test "--metrics and --timeline" {
@@ -151,7 +154,7 @@ check_stacks() {
 	with_each_hook check_stacks
 }
 
-@test "--stack has the line of a Python program, with and without TLS" {
+@test "--stack has the line of a Python program; TLS that begins late has its peer and arrival" {
 	local script=$ROOT/tests/fixtures/db/shop.py items total
 
 	items=$(grep -n '# the items' "$script") total=$(grep -n '# the total' "$script")
@@ -165,6 +168,14 @@ check_stacks() {
 		\"true  item ${items%%:*}\": 7, \"true total ${total%%:*}\": 1}"
 	assert_nothing_lost
 	end_target
+
+	start_tool dbsnoop -p "$POSTGRES" --json
+	psql -Xqc 'SELECT 1' 'host=127.0.0.1 sslmode=require' >/dev/null
+	await_line tool.out '"query"'
+	stop_tool
+	assert_json 'of("query") | map([.tls, (.peer | startswith("127.0.0.1:")), 0 < .queue_ns, .queue_ns < .latency_ns])' \
+		'[[true, true, true, true]]'
+	assert_equal "$(grep -c '^dbsnoop:' <<<"$stderr")" 0
 }
 
 @test "httpsnoop --stack is the same for a client's requests" {
