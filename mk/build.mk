@@ -58,4 +58,6 @@ $(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $$(call objects,$$(call tool_sources,
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $^ $(LIBS_$*) $(LIBS) -o $@
 
--include $(wildcard $(BUILD)/bpf/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+# Only of the programs that exist, so that one which has been renamed does not stop the build.
+BPF_DEPENDENCIES := $(patsubst %.c,$(BUILD)/bpf/%.d,$(notdir $(BPF_SOURCES) $(wildcard tests/bench/*.bpf.c)))
+-include $(wildcard $(BPF_DEPENDENCIES) $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -70,6 +70,7 @@ static void on_pause(void *context, const struct operation *operation)
 
 	if (operation->outcome != OUTCOME_COMPLETE)
 		return;
+	pause_count(pause);
 	series_add(&gclat->histograms, key, ARRAY_SIZE(key), pause_duration(pause));
 	note_share(gclat, pause);
 	note_if_worst(gclat->worst, pause);
@@ -174,7 +175,7 @@ static int configure(struct tool *tool, struct session *session,
 		return fail_usage(
 			"--max-events counts printed pauses; add --slower TIME, or use --duration");
 	gclat->stacks = wants_stacks ? stacks_keep(session) : NULL;
-	tool->context = gc_new(session, (struct sink){ on_pause, gclat });
+	tool->context = gc_new(session, (struct sink){ on_pause, gclat }, false);
 	return 0;
 }
 

@@ -12,3 +12,10 @@ struct origin {
 	__u32 tid;
 	char comm[COMM_SIZE];
 };
+
+/* A *worker* is a thread or a goroutine. */
+struct worker_id {
+	__u64 number; /* the thread's id, or the goroutine's */
+	__u32 pid;
+	__u32 is_goroutine;
+};

@@ -24,7 +24,7 @@ struct {
 	__type(value, struct workspace);
 } workspaces SEC(".maps");
 
-const volatile bool copies_clear_text, takes_stamps, stamps_handshakes;
+const volatile bool copies_clear_text, takes_stamps, stamps_clients, stamps_handshakes;
 
 struct socket_blind_spots blind_spots;
 bool has_spliced;
@@ -393,21 +393,24 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 	return true;
 }
 
-/* Whether the call is a client's write, in a protocol that user space reads. */
-__verified_once int may_ask(const struct call *call)
+/* Returns an enum write_kind. */
+__verified_once int kind_of_write(const struct call *call)
 {
 	struct first_bytes first = {};
 	const struct stream *stream;
+	enum write_kind kind;
 	struct cursor cursor;
 	__u32 len;
 
-	if (!call || call->direction != DIR_OUT || call->result <= 0 || sock_is_accepted(call->sk))
-		return false;
+	if (!call || call->direction != DIR_OUT || call->result <= 0)
+		return WRITE_UNREAD;
+	kind = sock_is_accepted(call->sk) ? WRITE_ANSWERS : WRITE_ASKS;
 	stream = find_stream(call->sk);
 	if (stream && stream->inode == call->inode && stream->stage != WATCHED)
-		return stream->stage == FOLLOWED && !is_advised_to_drop(call->inode);
+		return stream->stage == FOLLOWED && !is_advised_to_drop(call->inode) ? kind :
+										       WRITE_UNREAD;
 	len = read_first_bytes(&cursor, call, &first);
-	return len && sniff_protocols(&first, len);
+	return len && sniff_protocols(&first, len) ? kind : WRITE_UNREAD;
 }
 
 static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result, int flags,
@@ -433,10 +436,9 @@ static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int res
 		blind_spots.batch_call = true;
 	}
 	call.slot = direction == DIR_IN ? WORKSPACE_RECEIVE : WORKSPACE_SEND;
-	if (with_stack) {
+	if (with_stack && may_want_stack(call.now)) {
 		call.inode = sock_inode(sk);
-		if (may_ask(&call))
-			send_stack_of_write(call.now);
+		send_stack_of_write(kind_of_write(&call), call.now);
 		call.sk = sk; /* the verifier forgets its type in a global function */
 	}
 	if (send_fast(&call))
@@ -510,8 +512,8 @@ static __always_inline int on_any_call(struct pt_regs___call *regs, long result,
 		return 0;
 	if (shape.buffer == BUFFER_MMSGHDR && result > 0)
 		count_batch_in_bytes(&call);
-	if (with_stack && may_ask(&call))
-		send_stack_of_write(call.now);
+	if (with_stack && may_want_stack(call.now))
+		send_stack_of_write(kind_of_write(&call), call.now);
 	return on_call(&call);
 }
 
@@ -551,6 +553,12 @@ int BPF_PROG(on_tcp_read, struct sock *sk)
 	return 0;
 }
 
+/* A client's socket is in the table only if a traced process has used it. */
+static __always_inline bool wants_stamps(const struct sock *sk)
+{
+	return may_be_server(sk) || (stamps_clients && find_stream(sk));
+}
+
 /* The rest run in any context, so they go by the socket and not by the process. */
 SEC("tp_btf/sk_data_ready")
 int BPF_PROG(on_arrival, struct sock *sk)
@@ -563,7 +571,7 @@ int BPF_PROG(on_arrival, struct sock *sk)
 		stamp_unix(&(struct arrival){ (__u64)sk, sk });
 	else if (sk->sk_protocol == PROTOCOL_MPTCP)
 		stamp_mptcp(&(struct arrival){ (__u64)sk, sk });
-	else if (may_be_server(sk) && (tcp = bpf_skc_to_tcp_sock(sk)))
+	else if (wants_stamps(sk) && (tcp = bpf_skc_to_tcp_sock(sk)))
 		stamp(&(struct arrival){ (__u64)sk, sk, tcp->copied_seq, tcp->snd_wl1, tcp->rcv_nxt,
 					 true, tcp->tcp_mstamp * 1000 });
 	return 0;
@@ -576,7 +584,7 @@ int BPF_PROG(on_segment, struct sock *sk, struct sk_buff *segment)
 	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
 	__u32 seqs[2]; /* the first fields of struct tcp_skb_cb */
 
-	if (tcp && may_be_server(sk) && !bpf_core_read(seqs, sizeof(seqs), &segment->cb) &&
+	if (tcp && wants_stamps(sk) && !bpf_core_read(seqs, sizeof(seqs), &segment->cb) &&
 	    seqs[0] == tcp->rcv_nxt && seqs[1] != seqs[0])
 		stamp(&(struct arrival){ (__u64)sk, sk, tcp->copied_seq, seqs[0], seqs[1] });
 	return 0;

@@ -523,14 +523,17 @@ int on_site(void *ctx)
 	return 0;
 }
 
-__verified_once int may_ask(__u8 style)
+/* Returns an enum write_kind. */
+__verified_once int kind_of_write(__u8 style)
 {
 	const struct session *session = find_session(argument(style, 0));
 
-	return !session || !(is_advised_to_drop(session->id) || is_known_server(session->id));
+	if (session && is_advised_to_drop(session->id))
+		return WRITE_UNREAD;
+	return session && is_known_server(session->id) ? WRITE_ANSWERS : WRITE_ASKS;
 }
 
-/* Takes the place of on_site() at the entries of writes, under --stack. */
+/* Takes the place of on_site() at the entries of writes, under --stack and --why. */
 SEC("uprobe")
 int on_write_with_stack(void *ctx)
 {
@@ -539,8 +542,8 @@ int on_write_with_stack(void *ctx)
 
 	if (!spec)
 		return 0;
-	if (may_ask(spec->tag))
-		send_stack_of_write(now);
+	if (may_want_stack(now))
+		send_stack_of_write(kind_of_write(spec->tag), now);
 	on_entry(TLS_AT_WRITE, spec->tag, spec->tag >> TLS_FRAME_SHIFT, now);
 	return 0;
 }

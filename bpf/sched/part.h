@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The *parts* into which a thread's time is divided. All but the first are reasons to wait. */
+/* The *parts* into which the time of a thread or of an operation is divided. */
 #pragma once
 
 enum part {
+	PART_QUEUE, /* only of an operation: its input had arrived, but its thread was busy */
 	PART_CPU,
 	PART_RUNQUEUE, /* ready, but waiting for a CPU or throttled by its cgroup */
 	PART_GC,

@@ -54,6 +54,26 @@ static __always_inline struct syscall syscall_of(void *task)
 #undef WORD
 }
 
+static __always_inline int syscall_fourth(void *task)
+{
+#ifdef __TARGET_ARCH_arm64
+	const int index = 3;
+#else
+	const int index = 7; /* r10 */
+#endif
+
+	return kernel_field(int, (void *)bpf_task_pt_regs(task), index * sizeof(__u64));
+}
+
+static __always_inline bool is_poll_call(int number)
+{
+#ifdef __NR_poll
+	if (number == __NR_poll)
+		return true;
+#endif
+	return number == __NR_ppoll;
+}
+
 /* A listener or a socket that it accepted serves clients. Any other socket is a client itself. */
 static __always_inline enum part part_of_socket(struct sock *sk)
 {
@@ -115,6 +135,8 @@ static __always_inline enum part part_of_block(void *task, __u64 address, bool i
 	/* io_uring claims to wait for a disk, whatever it waits for. */
 	if (in_iowait && call.number != __NR_io_uring_enter)
 		return PART_DISK;
+	if (is_poll_call(call.number))
+		return part_of_poll(task, address, call.first, call.second);
 	switch (call.number) {
 	case __NR_futex:
 	case __NR_futex_waitv:
@@ -159,11 +181,6 @@ static __always_inline enum part part_of_block(void *task, __u64 address, bool i
 	case __NR_sendmmsg:
 	case __NR_sendfile:
 		return part_of_fd(address, call.first);
-#ifdef __NR_poll
-	case __NR_poll:
-#endif
-	case __NR_ppoll:
-		return part_of_poll(task, address, call.first, call.second);
 #ifdef __NR_select
 	case __NR_select:
 #endif

@@ -70,7 +70,7 @@ struct waiter {
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 2 * WAITERS_MAX);
-	__type(key, struct waiter_id);
+	__type(key, struct worker_id);
 	__type(value, struct waiter);
 } waiters SEC(".maps");
 

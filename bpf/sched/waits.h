@@ -7,17 +7,10 @@
 
 #define WAITERS_MAX 32768
 
-/* A *waiter* is a thread or a goroutine. */
-struct waiter_id {
-	__u64 number; /* the thread's id, or the goroutine's */
-	__u32 pid;
-	__u32 is_goroutine;
-};
-
-/* What one sweep saw of one waiter. */
+/* What one sweep saw of one *waiter*: a worker that may be waiting. */
 struct sighting {
 	struct record record;
-	struct waiter_id id;
+	struct worker_id id;
 	__u32 sweep;
 	__u32 periods; /* of the sampling, that this sweep stands for */
 	__u8 part;

@@ -158,7 +158,7 @@ static __always_inline bool sample_send_packed(struct sample *sample)
 
 	if (!is_at_most(&stack, SAMPLE_BYTES_MAX) || !is_at_most(&links, sizeof(sample->links)))
 		return false;
-	sample->record.kind = SAMPLE_PACKED;
+	sample->record.kind |= SAMPLE_PACKED;
 	bpf_probe_read_kernel(sample->stack + stack, links, sample->links);
 	bpf_probe_read_kernel(sample->stack + stack + links, script, sample->script);
 	bpf_probe_read_kernel(start, SAMPLE_HEAD_SIZE, sample);

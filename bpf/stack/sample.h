@@ -46,10 +46,11 @@ struct sample {
 };
 
 /*
- * A *packed* sample is a record of this kind. It leaves out the room that is unused, which is most
+ * A *packed* sample has this flag in its kind. It leaves out the room that is unused, which is most
  * of it. It has the members before @links, and then the stack, the links and the script frames.
  */
 #define SAMPLE_PACKED 1
+#define SAMPLE_TIMED 2 /* it was taken by a timer, and not at an event */
 #define SAMPLE_HEAD_SIZE __builtin_offsetof(struct sample, links)
 
 #define sample_stack_size(sample)                                                          \

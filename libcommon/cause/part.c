@@ -24,6 +24,10 @@ static const struct waiting_function waiting_functions[] = {
 	{ "rb_mutex_sleep", PART_OTHER, PART_LOCK },
 	{ "rb_mutex_sleep", PART_LOCK, PART_LOCK },
 
+	/* PostgreSQL waits for everything in epoll. */
+	{ "ProcSleep", PART_OTHER, PART_LOCK },
+	{ "pg_sleep", PART_OTHER, PART_SLEEP },
+
 	/* Parked goroutines. */
 	{ "time.Sleep", PART_OTHER, PART_SLEEP },
 	{ "runtime.chanrecv", PART_OTHER, PART_LOCK },
@@ -43,9 +47,10 @@ static const struct waiting_function waiting_functions[] = {
 const char *part_name(enum part part)
 {
 	static const char *const names[PART_COUNT] = {
-		[PART_CPU] = "cpu",	[PART_RUNQUEUE] = "runqueue", [PART_GC] = "gc",
-		[PART_CALL] = "call",	[PART_LOCK] = "lock",	      [PART_DISK] = "disk",
-		[PART_SLEEP] = "sleep", [PART_PEER] = "peer",	      [PART_OTHER] = "other",
+		[PART_QUEUE] = "queue", [PART_CPU] = "cpu",	[PART_RUNQUEUE] = "runqueue",
+		[PART_GC] = "gc",	[PART_CALL] = "call",	[PART_LOCK] = "lock",
+		[PART_DISK] = "disk",	[PART_SLEEP] = "sleep", [PART_PEER] = "peer",
+		[PART_OTHER] = "other",
 	};
 
 	return names[part];

@@ -125,6 +125,29 @@ bool pauses_within(const struct pauses *pauses, const struct origin *origin, u64
 	return start >= pauses->known_since;
 }
 
+static const struct stretch *next_stretch(const struct pauses *pauses, struct history_key key,
+					  u64 time)
+{
+	const struct history *history = map_find(&pauses->histories, &key, sizeof(key));
+	size_t index = history ? first_after(history, time) : 0;
+
+	return history && index < history->stretches.len ? &history->stretches.items[index] : NULL;
+}
+
+bool pauses_next(const struct pauses *pauses, u32 pid, u32 tid, u64 time, u64 *start, u64 *end)
+{
+	const struct stretch *next = next_stretch(pauses, (struct history_key){ pid, 0 }, time);
+	const struct stretch *own = next_stretch(pauses, (struct history_key){ pid, tid }, time);
+
+	if (own && (!next || own->start < next->start))
+		next = own;
+	if (!next)
+		return false;
+	*start = next->start;
+	*end = next->end;
+	return true;
+}
+
 void pauses_forget(struct pauses *pauses, pid_t pid)
 {
 	map_for_each(struct history, history, &pauses->histories) {

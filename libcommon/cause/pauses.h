@@ -25,5 +25,8 @@ void pauses_add(struct pauses *pauses, u32 pid, u32 tid, u64 start, u64 end);
 bool pauses_within(const struct pauses *pauses, const struct origin *origin, u64 start, u64 end,
 		   u64 *paused);
 
+/* Finds the first pause that holds up the thread and ends after @time. @tid may be 0. */
+bool pauses_next(const struct pauses *pauses, u32 pid, u32 tid, u64 time, u64 *start, u64 *end);
+
 void pauses_forget(struct pauses *pauses, pid_t pid);
 void pauses_free(struct pauses *pauses);

@@ -15,6 +15,8 @@ struct timeline {
 	struct sink next;
 	struct delay delay;
 	struct gc *gc;
+	struct why *why;
+	bool shows_pauses;
 	struct pauses pauses;
 	u64 dropped; /* records, when we last looked */
 };
@@ -45,8 +47,12 @@ static void release(void *context, struct operation *operation)
 {
 	struct timeline *timeline = context;
 
-	operation->paused = time_paused(timeline, operation);
+	if (timeline->shows_pauses)
+		operation->paused = time_paused(timeline, operation);
+	if (timeline->why && operation->type->is_explained)
+		operation->explanation = why_explain(timeline->why, &timeline->pauses, operation);
 	sink_send(&timeline->next, operation);
+	explanation_release(operation->explanation);
 }
 
 void timeline_take(void *timeline, const struct operation *operation)
@@ -63,8 +69,10 @@ static void take_pause(void *context, const struct operation *operation)
 
 	pauses_add(&timeline->pauses, origin->pid, stops_one_thread ? origin->tid : 0,
 		   operation->start, operation->end ?: clock_now());
-	if (operation->outcome == OUTCOME_COMPLETE)
-		timeline_take(timeline, operation);
+	if (operation->outcome != OUTCOME_COMPLETE || !timeline->shows_pauses)
+		return;
+	pause_count((const struct pause *)operation);
+	timeline_take(timeline, operation);
 }
 
 static void forget(void *context, struct process *process)
@@ -91,7 +99,8 @@ static int finish(void *context)
 	return 0;
 }
 
-struct timeline *timeline_new(struct session *session, struct sink next)
+struct timeline *timeline_new(struct session *session, struct sink next, bool shows_pauses,
+			      struct why *why)
 {
 	static const struct consumer_type type = { .forget = forget,
 						   .tick = tick,
@@ -100,8 +109,10 @@ struct timeline *timeline_new(struct session *session, struct sink next)
 
 	if (!timeline)
 		return NULL;
-	*timeline = (struct timeline){ session, next, { WAITING_MAX, release, timeline } };
-	timeline->gc = gc_new(session, (struct sink){ take_pause, timeline });
+	*timeline = (struct timeline){
+		session, next, { WAITING_MAX, release, timeline }, .why = why, shows_pauses
+	};
+	timeline->gc = gc_new(session, (struct sink){ take_pause, timeline }, !shows_pauses);
 	return timeline;
 }
 

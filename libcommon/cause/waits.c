@@ -35,13 +35,13 @@ struct waits {
 	struct sweeper sweeper;
 	struct wait_sink sink;
 	struct stack_sink others;
-	struct map waiters;	 /* by struct waiter_id, in the order of their last sightings */
+	struct map waiters;	 /* by struct worker_id, in the order of their last sightings */
 	struct map go_processes; /* by PID */
 	struct waiter *awaiting; /* its stack, which is the next to come from a sweep */
 	u32 sweep;		 /* the latest */
 };
 
-static const struct waiter_id *id_of(const struct waiter *waiter)
+static const struct worker_id *id_of(const struct waiter *waiter)
 {
 	return map_key(waiter, NULL);
 }
@@ -56,7 +56,7 @@ static void end_wait(struct waits *waits, struct waiter *waiter)
 	} else if (wait->samples && !waiter->is_hidden) {
 		wait->stack = &waiter->stack;
 		wait->part = part_refine(waiter->part, wait->stack);
-		waits->sink.take(waits->sink.context, wait);
+		waits->sink.ended(waits->sink.context, wait);
 	}
 	wait->samples = wait->duration = 0;
 }
@@ -78,12 +78,12 @@ static void remove_waiter(struct waits *waits, struct waiter *waiter)
 }
 
 /* Has the next sweep send the waiter's stack, even if it has not run. */
-static void ask_for_stack(const struct waits *waits, const struct waiter_id *id)
+static void ask_for_stack(const struct waits *waits, const struct worker_id *id)
 {
 	bpf_map_delete_elem(bpf_map__fd(waits->sweeper.bpf->maps.waiters), id);
 }
 
-static struct waiter *waiter_of(struct waits *waits, const struct waiter_id *id)
+static struct waiter *waiter_of(struct waits *waits, const struct worker_id *id)
 {
 	struct waiter *waiter = map_find(&waits->waiters, id, sizeof(*id));
 
@@ -125,7 +125,7 @@ static void on_sighting(void *context, const struct record *record, size_t size 
 	if (!waiter->wait.samples)
 		waiter->wait = (struct wait){ record->origin,
 					      sighting->id.is_goroutine ? sighting->id.number : 0 };
-	if (waiter->is_hidden || !sighting->periods)
+	if (waiter->is_hidden || !sighting->periods || !waits->sink.ended)
 		return;
 	waiter->wait.samples++;
 	waiter->wait.duration += sighting->periods * waits->sweeper.period;
@@ -134,7 +134,7 @@ static void on_sighting(void *context, const struct record *record, size_t size 
 
 static bool is_hidden(const struct waits *waits, const struct waiter *waiter)
 {
-	const struct waiter_id *id = id_of(waiter);
+	const struct worker_id *id = id_of(waiter);
 
 	if (id->is_goroutine)
 		return go_stack_is_background(&waiter->stack);
@@ -162,6 +162,10 @@ static void on_stack(void *context, const struct origin *origin, const struct st
 	if (waiter->is_hidden) {
 		totals.events -= waiter->wait.samples;
 		waiter->wait.samples = 0;
+	} else if (waits->sink.begun) {
+		waiter->wait.stack = &waiter->stack;
+		waiter->wait.part = waiter->part;
+		waits->sink.begun(waits->sink.context, &waiter->wait);
 	}
 }
 

@@ -16,15 +16,17 @@ struct wait {
 	const struct stack *stack;
 };
 
-/* A wait is sent once it has ended, and is valid during the call only. */
+/* Either may be NULL. A wait is valid during the call only. */
 struct wait_sink {
-	void (*take)(void *context, const struct wait *wait);
+	/* When it is first seen. Its part is the kernel's, without part_refine(). */
+	void (*begun)(void *context, const struct wait *wait);
+	void (*ended)(void *context, const struct wait *wait);
 	void *context;
 };
 
 /*
- * Samples @frequency times a second, and adds the samples to the total of events. It takes the
- * place of stacks_unwind(): the stacks that other programs send go to @others.
+ * Samples @frequency times a second, and adds the samples of ended waits to the total of events. It
+ * takes the place of stacks_unwind(): the stacks that other programs send go to @others.
  */
 void waits_sample(struct session *session, u64 frequency, size_t depth, struct wait_sink sink,
 		  struct stack_sink others);

@@ -43,7 +43,7 @@ static void *open_programs(void *context)
 	bool stamps = feature_present(FEATURE_ARRIVAL_TIMES);
 	struct sockets *sockets = context;
 	struct socket_bpf *bpf = sockets->bpf = socket_bpf__open();
-	bool stacks = sockets->streams.reader.wants_stacks;
+	bool stacks = stream_reader_takes_stacks(&sockets->streams.reader);
 	struct timespec jiffy;
 
 	if (!bpf)
@@ -59,6 +59,9 @@ static void *open_programs(void *context)
 	bpf_program__set_autoattach(bpf->progs.survey, false);
 	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
 	bpf->rodata->jiffy_ns = jiffy.tv_nsec;
+	bpf->rodata->takes_each_stack = sockets->streams.reader.wants_stacks;
+	bpf->rodata->samples_stacks = sockets->streams.reader.explains;
+	bpf->rodata->stamps_clients = sockets->streams.reader.explains;
 	bpf->rodata->takes_stamps = stamps;
 	bpf->rodata->stamps_handshakes = stamps && !has_tracepoints;
 	bpf->rodata->copies_clear_text = sockets->streams.reader.count;

@@ -118,11 +118,24 @@ static void reconsider(struct stream *stream, const struct piece *piece)
 		open_parser(stream, choice);
 }
 
+static void note_passage(struct stream *stream, const struct piece *piece)
+{
+	struct passage *passage = &stream->latest[piece->direction];
+
+	if (!piece->origin.time)
+		return;
+	if (passage->origin.time <= stream->latest[!piece->direction].origin.time)
+		passage->turn_began_at = piece->origin.time;
+	passage->origin = piece->origin;
+	passage->since = piece->since;
+}
+
 static void feed(struct stream *stream, struct piece piece)
 {
 	stream->offsets[piece.direction] += piece.len;
 	if (stream->is_spent || !piece.len)
 		return;
+	note_passage(stream, &piece);
 	(stream->parser ? reconsider : offer)(stream, &piece);
 	if (stream->parser && !protocol_feed(&stream->protocol, &stream->parser, piece))
 		stream->is_spent = true;

@@ -22,8 +22,14 @@ struct stream_reader {
 	} choices[READER_PROTOCOLS_MAX];
 	size_t count;
 	u32 speaks;	   /* the flags of enum speaks that the kernel sniffs for */
-	bool wants_stacks; /* of clients' writes; see bpf/net/stack.bpf.h */
+	bool wants_stacks; /* of each write of a client; see bpf/net/stack.bpf.h */
+	bool explains;	   /* for --why: stacks of some of all writes, and when answers arrive */
 };
+
+static inline bool stream_reader_takes_stacks(const struct stream_reader *reader)
+{
+	return reader->wants_stacks || reader->explains;
+}
 
 void stream_reader_add(struct stream_reader *reader, const struct protocol *protocol,
 		       enum speaks speaks, void *listener);
@@ -33,10 +39,19 @@ struct arrival {
 	u64 offset, end, time;
 };
 
+/* The latest bytes in one direction. */
+struct passage {
+	struct origin origin; /* as in struct piece, and so is the next */
+	u64 since;
+	u64 turn_began_at; /* the time of the first bytes since those in the other direction */
+};
+
 struct stream {
 	struct channel channel;
 
-	/* The listener may set these three. */
+	/* The listener may set these five. */
+	u32 last_job; /* see cause/jobs.c */
+	bool multiplexes;
 	bool is_recognised; /* its parser has made sense of it */
 	bool is_server;
 	bool is_spent; /* nothing more is wanted from it */
@@ -53,12 +68,13 @@ struct stream {
 	struct buf held; /* records that came early, or while it is unsure */
 	u64 held_at;
 	VEC(struct arrival) arrivals; /* of input that is still to come, in order */
-	u64 active_at;		      /* of its latest record */
-	u64 write_time;		      /* the time of the stack, if any, of its latest write */
-	u64 ended_at;		      /* when a direction last ended */
-	u64 missing_at;		      /* when a unix socket was found to be closed */
-	u8 unclaimed_turns;	      /* runs of bytes in one direction that no protocol claimed */
-	u8 unclaimed_direction;	      /* of the latest of them */
+	struct passage latest[2];
+	u64 active_at;		/* of its latest record */
+	u64 write_time;		/* the time of the stack, if any, of its latest write */
+	u64 ended_at;		/* when a direction last ended */
+	u64 missing_at;		/* when a unix socket was found to be closed */
+	u8 unclaimed_turns;	/* runs of bytes in one direction that no protocol claimed */
+	u8 unclaimed_direction; /* of the latest of them */
 	bool is_unix;
 	bool is_unsure;	 /* see STREAM_UNSURE */
 	bool is_refused; /* the peer did not take the output that is being delivered */

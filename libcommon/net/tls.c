@@ -20,7 +20,9 @@ static void *open_programs(void *context)
 	if (!bpf)
 		return NULL;
 	bpf_program__set_autoload(bpf->progs.on_write_with_stack,
-				  tls->sessions.streams.reader.wants_stacks);
+				  stream_reader_takes_stacks(&tls->sessions.streams.reader));
+	bpf->rodata->takes_each_stack = tls->sessions.streams.reader.wants_stacks;
+	bpf->rodata->samples_stacks = tls->sessions.streams.reader.explains;
 	tls->sessions.streams.advice = bpf->bss->advice;
 	return bpf;
 }
@@ -30,7 +32,9 @@ static int pick(void *context, struct binary *binary)
 	struct tls *tls = context;
 	const struct stream_reader *reader = &tls->sessions.streams.reader;
 
-	return reader->count ? tls_sites_pick(&tls->producer, binary, reader->wants_stacks) : 0;
+	return reader->count ?
+		       tls_sites_pick(&tls->producer, binary, stream_reader_takes_stacks(reader)) :
+		       0;
 }
 
 static void on_record(void *context, const struct record *record, size_t size __maybe_unused,

@@ -40,6 +40,18 @@ struct operation_type {
 	/* If that struct points to memory: these give a bytewise copy its own, and free it. */
 	bool (*unshare)(struct operation *copy);
 	void (*release)(struct operation *operation);
+
+	bool is_explained; /* by --why */
+};
+
+/* What --why notes as an operation passes its sockets; see cause/jobs.h. Zeroes are unknown. */
+struct trail {
+	struct worker_id first,
+		last;	      /* the workers that passed its first byte, and a server's last */
+	u64 input_arrived_at; /* the last byte of a server's request, or a client's answer */
+	u64 answer_began_at;  /* of a server */
+	u32 id;		      /* of its job or call */
+	bool is_call;
 };
 
 struct operation {
@@ -51,6 +63,8 @@ struct operation {
 	struct value paused; /* its time in GC pauses, once a timeline has worked that out */
 	u64 dequeued;	     /* if @start is its input's arrival: when that was read; else 0 */
 	u64 stack_time;	     /* of the stack, if any, at the write that asked it */
+	struct trail trail;
+	struct explanation *explanation; /* with --why, for the stages after the timeline */
 };
 
 /* Where a stage sends the operations that it has made. They are valid during the call only. */

@@ -10,6 +10,7 @@
 
 #define BATCH (256 << 10)
 #define THREADS_REMEMBERED 4096
+#define NO_SLICE (~0ULL)
 #define ENDING "\n]\n"
 
 static struct claim file;
@@ -18,6 +19,7 @@ static off_t length; /* of the file without its ending */
 static struct buf pending, name_text;
 static struct map named; /* the threads whose names have been written */
 static u64 event_count;
+static u64 last_id; /* of the slice that may have others nested in it, or NO_SLICE */
 
 int perfetto_open(void)
 {
@@ -92,26 +94,46 @@ static void put_event(char phase, const struct operation *operation, const struc
 	buf_putc(&pending, '}');
 }
 
-void perfetto_add(const struct operation *operation, const struct value name[2],
-		  struct value details)
+static void put_slice(const struct operation *operation, const struct value name[2],
+		      struct value details)
 {
-	struct value elapsed = operation_elapsed(operation, operation->end), joined;
-	u64 id = event_count;
+	struct value joined;
 
-	if (!file.is_open || write_error || elapsed.kind != VALUE_DURATION ||
-	    (output.slower != SLOWER_UNSET && elapsed.number < output.slower))
-		return;
 	name_text.len = 0;
 	value_put_text(&name_text, &name[0]);
 	buf_puts(&name_text, name[1].kind == VALUE_ABSENT ? "" : " ");
 	value_put_text(&name_text, &name[1]);
 	joined = value_text(buf_str(&name_text));
-	name_thread(&operation->origin);
-	put_event(operation->overlaps ? 'b' : 'X', operation, &joined, &details, id);
+	put_event(operation->overlaps ? 'b' : 'X', operation, &joined, &details, last_id);
 	if (operation->overlaps)
-		put_event('e', operation, &joined, &details, id);
+		put_event('e', operation, &joined, &details, last_id);
 	if (pending.len > BATCH)
 		perfetto_flush();
+}
+
+void perfetto_add(const struct operation *operation, const struct value name[2],
+		  struct value details)
+{
+	struct value elapsed = operation_elapsed(operation, operation->end);
+
+	last_id = NO_SLICE;
+	if (!file.is_open || write_error || elapsed.kind != VALUE_DURATION ||
+	    (output.slower != SLOWER_UNSET && elapsed.number < output.slower))
+		return;
+	last_id = event_count;
+	name_thread(&operation->origin);
+	put_slice(operation, name, details);
+}
+
+void perfetto_nest(const struct operation *operation, u64 start, u64 end,
+		   const struct value name[2], struct value details)
+{
+	struct operation inner = *operation;
+
+	inner.start = start;
+	inner.end = end;
+	if (last_id != NO_SLICE)
+		put_slice(&inner, name, details);
 }
 
 static bool write_at(const char *data, size_t len, off_t at)

@@ -18,6 +18,10 @@ int perfetto_begin(void);
 void perfetto_add(const struct operation *operation, const struct value name[2],
 		  struct value details);
 
+/* Adds a slice inside that of @operation, if the latest perfetto_add() made one of it. */
+void perfetto_nest(const struct operation *operation, u64 start, u64 end,
+		   const struct value name[2], struct value details);
+
 /* After a failure the file keeps what it had, and takes no more. */
 int perfetto_flush(void);
 void perfetto_close(void);

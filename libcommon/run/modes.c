@@ -7,13 +7,14 @@
 int modes_settle(struct traffic_settings *settings, const struct traffic_type *type)
 {
 	if (settings->top) {
-		if (settings->hist || output.slower != SLOWER_UNSET || output.max_events)
+		if (settings->hist || settings->why || output.slower != SLOWER_UNSET ||
+		    output.max_events)
 			return fail_usage(
-				"--top prints only its table; leave out --hist, --slower and --max-events");
+				"--top prints only its table; leave out --hist, --why, --slower and --max-events");
 		loop_settings.interval = loop_settings.interval ?: NS_PER_SEC;
 		output.timestamp = false; /* each table has its time */
 	} else {
-		settings->hist |= loop_settings.interval != 0;
+		settings->hist |= loop_settings.interval && !settings->why;
 	}
 	if (output.max_events && !traffic_prints_rows(settings))
 		return fail_usage(

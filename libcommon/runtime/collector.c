@@ -24,8 +24,6 @@ void pause_end(struct collector *collector, const struct hook_hit *hit)
 		operation->origin = *hit->origin;
 		operation->end = hit->origin->time;
 		operation->outcome = OUTCOME_COMPLETE;
-		totals.events++;
-		pause_export(&collector->pause);
 		sink_send(collector->sink, operation);
 	} else {
 		totals.unpaired++;

@@ -149,7 +149,7 @@ static int finish(void *context)
 	send_open_pauses(gc, 0);
 	if (gc->obstacle.len)
 		log_warn("%s", buf_str(&gc->obstacle));
-	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+	for (size_t i = 0; i < RUNTIME_COUNT && !gc->producer.is_internal; i++) {
 		if (gc->is_found[i] && runtimes[i].pauses->misses)
 			log_line("Not counted for %s: %s.", runtimes[i].name,
 				 runtimes[i].pauses->misses);
@@ -171,7 +171,7 @@ static u64 count_open_pauses(void *context __maybe_unused, void *collector)
 	return in_pause(collector);
 }
 
-struct gc *gc_new(struct session *session, struct sink pauses)
+struct gc *gc_new(struct session *session, struct sink pauses, bool is_internal)
 {
 	static const struct producer_type producer = { "garbage collection", .open = hits_open,
 						       .pick = pick };
@@ -185,7 +185,7 @@ struct gc *gc_new(struct session *session, struct sink pauses)
 	gc->sink = pauses;
 	gc->collectors =
 		(struct pairs){ sizeof(struct collector), COLLECTORS_MAX, count_open_pauses };
-	gc->producer = (struct producer){ &producer, gc, .text_max = HOOK_TEXT_MAX };
+	gc->producer = (struct producer){ &producer, gc, .is_internal = is_internal, .text_max = HOOK_TEXT_MAX };
 	gc->producer.scratch_room =
 		sizeof(struct hit) + (1 + HOOK_ARGS_MAX) * ITEM_SIZE(HOOK_TEXT_MAX);
 	producer_add(session, &gc->producer);

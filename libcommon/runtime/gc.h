@@ -8,11 +8,11 @@
 struct gc;
 
 /*
- * Sends each pause to @pauses, in the order of their ends. It also counts them in totals.events and
- * exports them. A pause that is still open when its process or the run ends is counted as unpaired,
- * and sent with OUTCOME_OPEN and an end of 0. NULL if memory runs out.
+ * Sends each pause to @pauses, in the order of their ends. A pause that is still open when its
+ * process or the run ends is counted as unpaired, and sent with OUTCOME_OPEN and an end of 0. NULL
+ * if memory runs out.
  */
-struct gc *gc_new(struct session *session, struct sink pauses);
+struct gc *gc_new(struct session *session, struct sink pauses, bool is_internal);
 
 /* Parses --runtime, which narrows the search to one. */
 int opt_runtime(const struct opt *opt, const char *text);

@@ -5,6 +5,7 @@
 #include "report/metrics.h"
 #include "report/perfetto.h"
 #include "report/row.h"
+#include "report/totals.h"
 
 const struct operation_type pause_type = { .category = "gc", .size = sizeof(struct pause) };
 
@@ -16,11 +17,12 @@ static const struct column columns[] = {
 	{ "flags" },
 };
 
-void pause_export(const struct pause *pause)
+void pause_count(const struct pause *pause)
 {
 	const struct value key[] = { value_named("runtime", value_text(pause->runtime)),
 				     value_named("kind", value_text(pause->kind)) };
 
+	totals.events++;
 	metrics_add(FAMILY_PAUSES, key, ARRAY_SIZE(key), pause_duration(pause));
 	perfetto_add(&pause->operation, (struct value[]){ value_text("GC"), key[1] },
 		     value_dict(key, ARRAY_SIZE(key)));

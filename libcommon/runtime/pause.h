@@ -21,8 +21,8 @@ static inline u64 pause_duration(const struct pause *pause)
 	return pause->operation.end - pause->operation.start;
 }
 
-/* Adds a complete pause to --metrics and --timeline. */
-void pause_export(const struct pause *pause);
+/* Adds a complete pause to the total of events, --metrics and --timeline. */
+void pause_count(const struct pause *pause);
 
 /* Prints a `pause` event. @stack is as for row_event(). */
 void pause_print(const struct pause *pause, const struct value *stack);

@@ -28,10 +28,10 @@ struct stacks *stacks_keep(struct session *session);
 struct value stacks_find(struct stacks *stacks, u32 tid, u64 since);
 
 /*
- * For events that are printed long after their stacks were sent: keeps the most recently used
- * stacks, each under its process and its exact time.
+ * The same, for a caller that has the stacks unwound itself and gives them to @sink. With
+ * @keeps_each, it keeps the latest of all threads, for stacks_find_at().
  */
-struct stacks *stacks_keep_each(struct session *session);
+struct stacks *stacks_new(struct session *session, bool keeps_each, struct stack_sink *sink);
 
 /* As stacks_find(), for those. */
 struct value stacks_find_at(struct stacks *stacks, u32 pid, u64 time);

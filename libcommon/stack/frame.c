@@ -111,6 +111,12 @@ const struct frame *frame_get_at(struct frames *frames, enum frame_kind kind, co
 	return get_place(frames, &(struct place_key){ merged, file, line });
 }
 
+void frame_mark_in_program(const struct frame *frame)
+{
+	if (frame->kind == FRAME_NATIVE)
+		((struct frame *)frame->merged)->is_in_program = true;
+}
+
 void frame_describe(struct buf *out, const struct frame *frame)
 {
 	if (frame == frame->merged) {

@@ -43,6 +43,7 @@ struct frame {
 	const char *file; /* of the source; empty if unknown */
 	const char *name; /* when lines are not shown: the function, and then a script's file */
 	const struct frame *merged; /* stands for all frames of this kind and name; has no line */
+	bool is_in_program; /* of a merged native frame: in an executable that is no runtime */
 };
 
 /* A set of frames. All zeroes is an empty one. */
@@ -62,6 +63,8 @@ static inline const struct frame *frame_get(struct frames *frames, enum frame_ki
 {
 	return frame_get_at(frames, kind, function, "", 0);
 }
+
+void frame_mark_in_program(const struct frame *frame);
 
 /* Appends "function file:line", or as much of that as is known, unescaped. */
 void frame_describe(struct buf *out, const struct frame *frame);

@@ -84,6 +84,14 @@ void native_ignore_dwarf(struct binary *binary)
 	attachment_get(&binary->attachments, &dwarf_is_ignored, NULL);
 }
 
+static bool is_program(struct binary *binary)
+{
+	const char *name = binary_name(binary);
+
+	return !strstr(name, ".so") && !strstr(name, "vdso") &&
+	       !attachment_find(&binary->attachments, &dwarf_is_ignored);
+}
+
 static void name_code(struct naming *naming, struct binary *binary, u64 address)
 {
 	char name[FRAME_NAME_MAX + 2];
@@ -99,6 +107,11 @@ static void name_code(struct naming *naming, struct binary *binary, u64 address)
 	} else if (!naming->frame) {
 		naming->frame =
 			get_frame(naming, naming->symbol, &(struct source_place){ .file = "" });
+	}
+	if (naming->symbol && is_program(binary)) {
+		frame_mark_in_program(naming->frame);
+		for (size_t i = 0; i < naming->inlined_count; i++)
+			frame_mark_in_program(naming->inlined[i]);
 	}
 }
 

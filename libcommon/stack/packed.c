@@ -19,7 +19,7 @@ const struct sample *sample_of(const struct record *record)
 	struct sample *sample = &unpacked.sample;
 	const char *from = (const char *)record;
 
-	if (record->kind != SAMPLE_PACKED)
+	if (!(record->kind & SAMPLE_PACKED))
 		return (const struct sample *)record;
 	from = take(sample, from, SAMPLE_HEAD_SIZE);
 	from = take(sample->stack, from, sample_stack_size(sample));

@@ -22,6 +22,7 @@ struct stack {
 	enum stack_end end; /* unless whole, the last frame is a mark that says so */
 	size_t depth, limit;
 	const struct frame **frames; /* innermost first */
+	bool is_timed;		     /* it was sampled by a timer, and not taken at an event */
 };
 
 /* The stack is valid during the call only; its frames are for the whole run. */

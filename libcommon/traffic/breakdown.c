@@ -2,6 +2,8 @@
 /* Keeps a series for each key, and merges series when their routes are folded together. */
 #include "traffic/breakdown.h"
 
+#include "cause/part.h"
+#include "cause/verdict.h"
 #include "report/format.h"
 #include "report/metrics.h"
 #include "report/output.h"
@@ -51,6 +53,7 @@ static void merge_tallies(struct series *into, struct series *from)
 	sum->oldest = max(sum->oldest, part->oldest);
 	sum->latency_with_gc += part->latency_with_gc;
 	hist_clear(&part->gc);
+	causes_merge(&sum->causes, &part->causes);
 }
 
 static void refold_series(struct breakdown *breakdown, struct series *series)
@@ -89,6 +92,8 @@ static void tally_add(struct series *series, const struct reading *reading)
 	tally->errors += !!reading->failure;
 	if (reading->latency.kind != VALUE_DURATION)
 		return;
+	if (reading->explanation)
+		causes_add(&tally->causes, reading->explanation);
 	if (reading->queue.kind == VALUE_DURATION) {
 		tally->queue += reading->queue.number;
 		tally->latency_with_queue += reading->latency.number;
@@ -107,6 +112,13 @@ static void count_by(enum family family, struct value label, const struct value 
 		      1 + KEY_COUNT, amount);
 }
 
+static void count_part(const struct traffic_type *type, const struct value *key, enum part part,
+		       u64 ns)
+{
+	count_by(type->families.parts, value_named("part", value_text(part_name(part))), key,
+		 (double)ns / NS_PER_SEC);
+}
+
 static void add_to_metrics(const struct traffic_type *type, const struct value *key,
 			   const struct reading *reading)
 {
@@ -116,9 +128,13 @@ static void add_to_metrics(const struct traffic_type *type, const struct value *
 	if (reading->latency.kind != VALUE_DURATION)
 		return;
 	metrics_add(type->families.duration, key, KEY_COUNT, reading->latency.number);
-	if (reading->queue.kind == VALUE_DURATION)
-		count_by(type->families.parts, value_named("part", value_text("queue")), key,
-			 (double)reading->queue.number / NS_PER_SEC);
+	if (!reading->explanation && reading->queue.kind == VALUE_DURATION)
+		count_part(type, key, PART_QUEUE, reading->queue.number);
+	for (enum part part = 0; reading->explanation && output.metrics && part < PART_COUNT;
+	     part++) {
+		if (reading->explanation->parts[part])
+			count_part(type, key, part, reading->explanation->parts[part]);
+	}
 }
 
 /* Counts @hits on the reading's route, and fills in @key, which lasts until the next fold(). */
@@ -169,6 +185,7 @@ static void release_oldest(struct breakdown *breakdown)
 
 	find_key(breakdown, &held->reading, 0, key);
 	count(breakdown, &held->reading, key);
+	explanation_release(held->reading.explanation);
 	map_remove(&breakdown->held, held);
 }
 
@@ -189,6 +206,7 @@ static bool hold(struct breakdown *breakdown, const struct reading *reading)
 		return false;
 	breakdown->held_count++;
 	held->reading = *reading;
+	explanation_hold(reading->explanation);
 	held->since = output.metrics ? clock_now() : 0;
 	copy_text(&held->reading.group, held->texts);
 	copy_text(&held->reading.name, held->texts + reading->group.len);
@@ -217,6 +235,18 @@ void breakdown_add_open(struct breakdown *breakdown, const struct reading *readi
 		tally_of(series)->open++;
 		tally_of(series)->oldest = max(tally_of(series)->oldest, age);
 	}
+}
+
+void breakdown_add_stuck(struct breakdown *breakdown, const struct reading *reading,
+			 const struct stuck *stuck)
+{
+	struct value key[KEY_COUNT];
+	struct series *series;
+
+	find_key(breakdown, reading, 1, key);
+	series = find_series(breakdown, reading, key);
+	if (series)
+		causes_add_stuck(&tally_of(series)->causes, stuck);
 }
 
 void breakdown_gauge_open(struct breakdown *breakdown, const struct reading *reading)
@@ -309,6 +339,26 @@ static int report_gc_as_json(const struct breakdown *breakdown, const struct per
 	return err;
 }
 
+static const struct causes *causes_of(const struct series *series)
+{
+	return &tally_of(series)->causes;
+}
+
+int breakdown_report_causes(struct breakdown *breakdown, const struct period *period)
+{
+	const struct traffic_type *type = breakdown->type;
+	struct verdict_style style = { type->noun, type->nouns, causes_of,
+				       .usual = role_name(type->usual_role) };
+
+	breakdown_settle(breakdown);
+	/* What a server asks of others shows among the causes of what it serves. */
+	map_for_each(struct series, series, &breakdown->set.map) {
+		if (value_is(&series->key[KEY_ROLE], role_name(ROLE_SERVER)))
+			style.only = style.usual = role_name(ROLE_SERVER);
+	}
+	return verdict_print(&breakdown->set, &style, period);
+}
+
 int breakdown_report(struct breakdown *breakdown, const struct period *period)
 {
 	u64 left_out = 0;
@@ -329,8 +379,10 @@ int breakdown_report(struct breakdown *breakdown, const struct period *period)
 
 void breakdown_clear(struct breakdown *breakdown)
 {
-	map_for_each(struct series, series, &breakdown->set.map)
+	map_for_each(struct series, series, &breakdown->set.map) {
 		hist_clear(&tally_of(series)->gc);
+		causes_free(&tally_of(series)->causes);
+	}
 	series_set_free(&breakdown->set);
 	age_trees(breakdown);
 }
@@ -340,6 +392,8 @@ void breakdown_free(struct breakdown *breakdown)
 	breakdown_clear(breakdown);
 	array_for_each(tree, breakdown->trees)
 		route_tree_free(tree);
+	map_for_each(struct held_reading, held, &breakdown->held)
+		explanation_release(held->reading.explanation);
 	map_free(&breakdown->held);
 	buf_free(&breakdown->folded);
 }

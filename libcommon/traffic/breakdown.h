@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "cause/causes.h"
 #include "proto/http/route_tree.h"
 #include "report/series.h"
 #include "traffic/traffic.h"
@@ -27,7 +28,8 @@ struct key_tally {
 	u64 queue;		/* the time that complete operations lay unread */
 	u64 latency_with_queue; /* of the operations for which that is known */
 	u64 open;
-	u64 oldest;    /* the greatest age among the open ones; 0 if none is known */
+	u64 oldest; /* the greatest age among the open ones; 0 if none is known */
+	struct causes causes;
 	bool is_final; /* so it is never folded */
 };
 
@@ -52,6 +54,10 @@ void breakdown_add(struct breakdown *breakdown, const struct reading *reading);
 /* Counts an operation that is open, for the next report. @age is 0 if it is unknown. */
 void breakdown_add_open(struct breakdown *breakdown, const struct reading *reading, u64 age);
 
+/* Notes where an open operation is stuck, for the next report. */
+void breakdown_add_stuck(struct breakdown *breakdown, const struct reading *reading,
+			 const struct stuck *stuck);
+
 /* Counts one in the gauge of --metrics, which the caller has zeroed. */
 void breakdown_gauge_open(struct breakdown *breakdown, const struct reading *reading);
 
@@ -63,6 +69,9 @@ void breakdown_settle(struct breakdown *breakdown);
 
 /* The share of the key's latency that was spent in pauses. */
 double key_tally_gc_percent(const struct key_tally *tally);
+
+/* The report of --why. It leaves the histograms as they are. */
+int breakdown_report_causes(struct breakdown *breakdown, const struct period *period);
 
 /* Both empty the histograms, and keep what is known of the routes. */
 int breakdown_report(struct breakdown *breakdown, const struct period *period);

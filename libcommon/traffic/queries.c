@@ -25,6 +25,7 @@ struct queries {
 	struct session *session;
 	const struct query_settings *settings;
 	struct sink next;
+	struct jobs *jobs;
 	struct list open; /* of struct open_query, the oldest first */
 };
 
@@ -37,7 +38,7 @@ struct open_query {
 
 static bool is_wanted(const struct queries *queries, enum role role)
 {
-	return roles_include(queries->settings->roles, role);
+	return queries->next.take && roles_include(queries->settings->roles, role);
 }
 
 static void free_open(struct open_query *open)
@@ -50,6 +51,21 @@ static void free_open(struct open_query *open)
 	free(open);
 }
 
+/* A server's query is labelled by its key, and a client's as a call. */
+static const struct label *label_of(const struct query *query)
+{
+	const struct value protocol = value_named("protocol", value_text(query->protocol));
+	const struct value statement = value_named(
+		"statement", value_unless_empty(query->statement.data, query->statement.len,
+						query->statement_cut));
+	const struct value key[] = { value_named("role", value_text(role_name(query->role))),
+				     protocol, statement };
+	const struct value call[] = { protocol, value_named("peer", channel_peer(query->channel)),
+				      statement };
+
+	return label_new(query->role == ROLE_SERVER ? key : call, ARRAY_SIZE(key));
+}
+
 static void on_opened(struct query_listener *listener, void *owner, struct query *query)
 {
 	struct queries *queries = (struct queries *)listener;
@@ -59,6 +75,8 @@ static void on_opened(struct query_listener *listener, void *owner, struct query
 	query->channel = &stream->channel;
 	query->operation.stack_time = stream->write_time;
 	stream->is_server = query->role == ROLE_SERVER;
+	if (queries->jobs)
+		jobs_open(queries->jobs, &query->operation, query->role, stream, label_of(query));
 	open = is_wanted(queries, query->role) ? malloc(sizeof(*open)) : NULL;
 	if (!open)
 		return;
@@ -75,9 +93,11 @@ static void on_ended(struct query_listener *listener, void *owner, const struct 
 	struct query end = *query;
 
 	stream->is_recognised = true;
+	if (queries->jobs)
+		jobs_close(queries->jobs, &end.operation, stream);
 	/* A connection keeps its role, so what is unwanted once stays so. */
 	if (!is_wanted(queries, query->role)) {
-		stream->is_spent = true;
+		stream->is_spent |= !queries->jobs;
 		return;
 	}
 	if (stream->is_refused && end.operation.outcome == OUTCOME_COMPLETE)
@@ -99,9 +119,11 @@ static void on_dropped(struct query_listener *listener, void *owner, const struc
 {
 	struct queries *queries = (struct queries *)listener;
 	struct open_query *open = query->note;
-	const struct stream *stream = owner;
+	struct stream *stream = owner;
 	struct query last = *query;
 
+	if (queries->jobs && !queries->session->is_finishing)
+		jobs_close(queries->jobs, &last.operation, stream);
 	if (!open)
 		return;
 	if (queries->session->is_finishing && has_exited(queries, stream->pid)) {
@@ -162,7 +184,7 @@ static void free_queries(void *context)
 }
 
 struct queries *queries_new(struct session *session, const struct query_settings *settings,
-			    struct sink next)
+			    struct sink next, struct jobs *jobs)
 {
 	static const struct consumer_type type = { .tick = tick,
 						   .finish = finish,
@@ -172,7 +194,7 @@ struct queries *queries_new(struct session *session, const struct query_settings
 	if (!queries)
 		return NULL;
 	*queries = (struct queries){
-		{ on_opened, on_ended, on_dropped, settings->reveal }, session, settings, next
+		{ on_opened, on_ended, on_dropped, settings->reveal }, session, settings, next, jobs
 	};
 	list_init(&queries->open);
 	return queries;

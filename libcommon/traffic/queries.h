@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "cause/jobs.h"
 #include "net/stream.h"
 #include "proto/db/query.h"
 #include "trace/consumer.h"
@@ -15,9 +16,12 @@ struct query_settings {
 	strings_t protocols; /* by name; none means all */
 };
 
-/* @settings must last as long as the session. NULL if memory runs out. */
+/*
+ * @settings must last as long as the session. @jobs, unless NULL, is told of every query, and @next
+ * may then be all zeroes. NULL if memory runs out.
+ */
 struct queries *queries_new(struct session *session, const struct query_settings *settings,
-			    struct sink next);
+			    struct sink next, struct jobs *jobs);
 
 /* Adds the wanted parsers, with this stage as their listener. Fails on an unknown name. */
 int queries_add_protocols(struct queries *queries, struct stream_reader *reader);

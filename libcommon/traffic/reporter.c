@@ -2,6 +2,7 @@
 /* Operations that have ended come as events. Open ones do not, so they are swept periodically. */
 #include "traffic/reporter.h"
 
+#include "cause/annotation.h"
 #include "report/totals.h"
 #include "runtime/stacks.h"
 #include "traffic/top.h"
@@ -16,6 +17,7 @@ struct reporter {
 	struct breakdown breakdown;
 	struct listeners listeners;
 	struct stacks *stacks; /* with --stack */
+	struct why *why;
 	struct open_source source;
 	const struct backlog *backlog;
 	u64 started_at, swept_at;
@@ -48,16 +50,16 @@ static struct traffic_row row_of(struct reporter *reporter, const struct operati
 				  value_unknown();
 	reading.queue = operation_queued(operation);
 	reading.gc = operation->paused;
+	reading.explanation = operation->explanation;
 	return (struct traffic_row){ operation, reading };
 }
 
 /* Only a client's operation has a stack. */
-static const struct traffic_row *with_stack(struct reporter *reporter, struct traffic_row *row)
+static void add_stack(struct reporter *reporter, struct traffic_row *row)
 {
 	if (row->reading.role == ROLE_CLIENT)
 		row->stack = stacks_find_at(reporter->stacks, row->operation->origin.pid,
 					    row->operation->stack_time);
-	return row;
 }
 
 static bool passes_filter(struct reporter *reporter, const struct operation *operation,
@@ -86,10 +88,16 @@ void reporter_take(void *context, const struct operation *operation)
 	row = row_of(reporter, operation);
 	reporter->without_arrival += row.reading.role == ROLE_SERVER && operation->start &&
 				     !operation->dequeued && row.reading.group.len;
-	if (reporter_prints(reporter, operation))
-		presenter->print(reporter->context, with_stack(reporter, &row));
-	if (output.timeline)
+	if (reporter_prints(reporter, operation)) {
+		add_stack(reporter, &row);
+		if (reporter->why)
+			row.stack = annotate_ended(operation, row.stack);
+		presenter->print(reporter->context, &row);
+	}
+	if (output.timeline) {
 		presenter->add_slice(reporter->context, &row);
+		annotate_slice(operation);
+	}
 	if (traffic_is_counted(reporter->settings))
 		breakdown_add(&reporter->breakdown, &row.reading);
 }
@@ -98,8 +106,14 @@ void reporter_take(void *context, const struct operation *operation)
 struct sweep {
 	struct reporter *reporter;
 	u64 now;
-	bool prints_overdue, prints_all, sets_gauge, fills_table;
+	bool prints_overdue, prints_all, sets_gauge, fills_table, finds_stuck;
+	const struct waiting_request *waiting; /* that is being visited, if no parser has seen it */
 };
+
+static bool is_stuck(const struct sweep *sweep, const struct operation *operation)
+{
+	return sweep->now >= operation->start + OVERDUE;
+}
 
 static bool is_overdue(const struct sweep *sweep, const struct operation *operation)
 {
@@ -111,6 +125,28 @@ static bool is_overdue(const struct sweep *sweep, const struct operation *operat
 	if (operation->dequeued > start + limit + SURVEY_PERIOD)
 		start = operation->dequeued;
 	return sweep->now > start && sweep->now - start >= limit;
+}
+
+static struct whereabouts locate(const struct sweep *sweep, const struct operation *operation)
+{
+	struct why *why = sweep->reporter->why;
+
+	if (!sweep->waiting)
+		return why_locate(why, operation, SEEN_OPENING);
+	return why_locate(why, operation, sweep->waiting->inode ? READ_BEFORE_RUN : LIES_UNREAD);
+}
+
+static void print_open(const struct sweep *sweep, struct traffic_row *row)
+{
+	struct reporter *reporter = sweep->reporter;
+	struct whereabouts where;
+
+	add_stack(reporter, row);
+	if (reporter->why) {
+		where = locate(sweep, row->operation);
+		row->stack = annotate_open(&where, row->stack);
+	}
+	reporter->presenter->print_open(reporter->context, row);
 }
 
 static void on_open(void *context, const struct operation *operation, bool *was_shown)
@@ -126,7 +162,7 @@ static void on_open(void *context, const struct operation *operation, bool *was_
 	*was_shown |= prints;
 	stacks_touch(reporter->stacks, operation->origin.pid, operation->stack_time);
 	if (!passes_filter(reporter, operation, &reporter->unjudged_open) ||
-	    !(prints || sweep->sets_gauge || sweep->fills_table))
+	    !(prints || sweep->sets_gauge || sweep->fills_table || sweep->finds_stuck))
 		return;
 	if (totals.lost)
 		log_warn_once("records were lost, so a %s that is shown as open may have ended",
@@ -134,7 +170,12 @@ static void on_open(void *context, const struct operation *operation, bool *was_
 	row = row_of(reporter, operation);
 	row.now = sweep->now;
 	if (prints)
-		reporter->presenter->print_open(reporter->context, with_stack(reporter, &row));
+		print_open(sweep, &row);
+	if (sweep->finds_stuck && is_stuck(sweep, operation))
+		breakdown_add_stuck(
+			&reporter->breakdown, &row.reading,
+			&(struct stuck){ locate(sweep, operation), 1,
+					 operation_elapsed(operation, sweep->now).number });
 	if (sweep->sets_gauge)
 		breakdown_gauge_open(&reporter->breakdown, &row.reading);
 	if (sweep->fills_table)
@@ -148,9 +189,11 @@ static void sweep_backlog(struct sweep *sweep, const struct backlog *backlog)
 
 	/* What the survey found may have been answered since. */
 	sweep->now = min(sweep->now, backlog->surveyed_at);
-	map_for_each(struct waiting_request, waiting, &backlog->requests)
+	map_for_each(struct waiting_request, waiting, &backlog->requests) {
+		sweep->waiting = waiting;
 		on_open(sweep, reporter->presenter->convert(reporter->context, waiting),
 			&waiting->is_reported);
+	}
 }
 
 static void sweep_open(struct sweep sweep)
@@ -165,10 +208,11 @@ static void sweep_open(struct sweep sweep)
 		sweep_backlog(&sweep, reporter->backlog);
 }
 
-/* --top has columns for them, and --metrics alone has its gauge. */
+/* --top has columns for them, --why has lines in its text, and --metrics alone has its gauge. */
 static bool prints_open(const struct traffic_settings *settings)
 {
-	return !settings->top && (settings->hist || traffic_prints_rows(settings));
+	return !settings->top &&
+	       (settings->hist || traffic_prints_rows(settings) || (settings->why && output.json));
 }
 
 static int tick(void *context, u64 horizon)
@@ -205,6 +249,21 @@ static int finish(void *context)
 	return 0;
 }
 
+static int print_report(struct reporter *reporter, const struct period *period)
+{
+	const struct traffic_settings *settings = reporter->settings;
+	struct breakdown *breakdown = &reporter->breakdown;
+	int err;
+
+	if (settings->top)
+		return top_report(&reporter->top, breakdown, &reporter->listeners, period);
+	err = settings->why ? breakdown_report_causes(breakdown, period) : 0;
+	if (!settings->why || settings->hist || output.json)
+		return err ?: breakdown_report(breakdown, period);
+	breakdown_clear(breakdown);
+	return err;
+}
+
 static int report(void *context, const struct period *period)
 {
 	struct reporter *reporter = context;
@@ -214,16 +273,15 @@ static int report(void *context, const struct period *period)
 	/* After --max-events, the records that would end most open operations were never read. */
 	if (rows_are_complete())
 		totals.open = reporter->unjudged_open = 0;
-	else if (settings->top || period->is_last)
+	else if (settings->top || settings->why || period->is_last)
 		sweep_open((struct sweep){ reporter, period->end,
-					   .prints_all = prints_open(settings),
+					   .prints_all = period->is_last && prints_open(settings),
 					   .sets_gauge = period->is_last && output.metrics,
-					   .fills_table = settings->top });
+					   .fills_table = settings->top,
+					   .finds_stuck = settings->why && !output.json });
 	if (period->is_last && !settings->top)
 		listeners_report_drops(&reporter->listeners, period->end, true);
-	err = settings->top ? top_report(&reporter->top, &reporter->breakdown, &reporter->listeners,
-					 period) :
-			      breakdown_report(&reporter->breakdown, period);
+	err = print_report(reporter, period);
 	if (period->is_last && reporter->presenter->warn_unjudged)
 		reporter->presenter->warn_unjudged(reporter->unjudged_open,
 						   reporter->unjudged_ended);
@@ -253,11 +311,22 @@ int reporter_new(struct session *session, const struct traffic_settings *setting
 		.tick = tick, .finish = finish, .report = report, .free = free_reporter
 	};
 	struct reporter *reporter = *result = consumer_new(session, &type, sizeof(*reporter));
+	struct stack_sink stacks = {};
 
 	if (!reporter)
 		return fail_memory();
 	*reporter =
 		(struct reporter){ settings, presenter, context, .breakdown = { presenter->type } };
-	reporter->stacks = settings->stack ? stacks_keep_each(session) : NULL;
+	if (settings->stack)
+		reporter->stacks = stacks_new(session, true, &stacks);
+	if (settings->why)
+		reporter->why = why_new(session, stacks);
+	else if (settings->stack)
+		stacks_unwind(session, STACK_DEPTH_DEFAULT, stacks);
 	return settings->top ? top_init(&reporter->top, presenter->type, settings) : 0;
+}
+
+struct why *reporter_why(const struct reporter *reporter)
+{
+	return reporter->why;
 }

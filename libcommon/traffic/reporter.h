@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "cause/why.h"
 #include "net/backlog.h"
 #include "trace/consumer.h"
 #include "traffic/traffic.h"
@@ -50,6 +51,9 @@ int reporter_new(struct session *session, const struct traffic_settings *setting
 
 /* For a sink whose context is the reporter. It takes operations that have ended. */
 void reporter_take(void *reporter, const struct operation *operation);
+
+/* NULL without --why. The tool gives it to its timeline and to its parsers' listeners. */
+struct why *reporter_why(const struct reporter *reporter);
 
 /* Says where to find the operations that are open. @backlog may be NULL. */
 void reporter_watch(struct reporter *reporter, struct open_source source,

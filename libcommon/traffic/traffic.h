@@ -30,7 +30,7 @@ struct traffic_type {
 
 struct traffic_settings {
 	struct roles roles;
-	bool hist, top, gc, stack;
+	bool hist, top, gc, stack, why;
 	bool has_other_rows; /* the tool prints events of its own, such as connections */
 	const char *columns;
 };
@@ -44,6 +44,7 @@ struct reading {
 	struct value latency; /* unknown unless it was complete */
 	struct value queue;
 	struct value gc;
+	struct explanation *explanation; /* with --why, if it has a latency */
 };
 
 static inline const char *traffic_noun(const struct traffic_type *type, u64 count)
@@ -53,7 +54,7 @@ static inline const char *traffic_noun(const struct traffic_type *type, u64 coun
 
 static inline bool traffic_is_counted(const struct traffic_settings *settings)
 {
-	return settings->hist || settings->top || output.metrics;
+	return settings->hist || settings->top || settings->why || output.metrics;
 }
 
 /* Whether any events are printed one by one. */

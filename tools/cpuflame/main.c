@@ -11,11 +11,9 @@
 #include "result.h"
 #include "run/tool.h"
 #include "runtime/stacks.h"
-#include "timers.h"
+#include "stack/timer.h"
 #include "util/clock.h"
 #include "waits.h"
-
-#include "cpuflame.skel.h"
 
 #define FREQUENCY_MAX 5000
 #define PROGRESS_PERIOD (250 * NS_PER_MS)
@@ -32,9 +30,6 @@ static u64 stack_depth = STACK_DEPTH_DEFAULT;
 static bool off_cpu, wall;
 
 struct cpuflame {
-	struct producer sampler;
-	struct cpuflame_bpf *skeleton;
-	timers_t timers;
 	struct profile profile;
 	struct baseline baseline;
 	u64 broken; /* stacks, among totals.truncated */
@@ -43,31 +38,11 @@ struct cpuflame {
 	u64 started_at, shown_at;
 };
 
-static void *open_skeleton(void *context)
-{
-	return ((struct cpuflame *)context)->skeleton = cpuflame_bpf__open();
-}
-
-static int size_workspaces(void *context, struct bpf_object *object __maybe_unused)
-{
-	struct cpuflame *flame = context;
-
-	return bpf_map__set_max_entries(flame->skeleton->maps.workspaces,
-					libbpf_num_possible_cpus());
-}
-
 static u64 default_buffer_size(void)
 {
 	u64 hertz = off_cpu ? frequency : frequency * sysconf(_SC_NPROCESSORS_ONLN);
 
 	return min(max(hertz * BUFFER_PER_HERTZ, BUFFER_LEAST), BUFFER_MOST);
-}
-
-static int start_sampling(void *context)
-{
-	struct cpuflame *flame = context;
-
-	return timers_start(&flame->timers, flame->skeleton->progs.on_tick, frequency);
 }
 
 static void count_ends(struct cpuflame *flame, enum stack_end end, u64 samples)
@@ -139,7 +114,6 @@ static void free_cpuflame(void *context)
 {
 	struct cpuflame *flame = context;
 
-	timers_stop(&flame->timers);
 	profile_free(&flame->profile);
 	baseline_free(&flame->baseline);
 	buf_free(&flame->title);
@@ -148,9 +122,6 @@ static void free_cpuflame(void *context)
 static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
-	static const struct producer_type sampler = { "the CPUs' timers", .open = open_skeleton,
-						      .prepare = size_workspaces,
-						      .loaded = start_sampling };
 	static const struct consumer_type type = { .tick = tick,
 						   .report = report,
 						   .free = free_cpuflame };
@@ -171,14 +142,14 @@ static int configure(struct tool *tool, struct session *session,
 		tool->subject = wall ? "time on and off the CPU" : "time off the CPU";
 		tool->why_silent = wall ? "the run was too short for a sample; raise -F" :
 					  "the target was never seen waiting; leave out --off-cpu";
-		waits_sample(session, frequency, stack_depth, (struct wait_sink){ on_wait, flame },
+		waits_sample(session, frequency, stack_depth,
+			     (struct wait_sink){ .ended = on_wait, .context = flame },
 			     (struct stack_sink){ on_stack, flame });
 	} else {
 		stacks_unwind(session, stack_depth, (struct stack_sink){ on_stack, flame });
 	}
-	flame->sampler = (struct producer){ &sampler, flame, .needs_no_site = true };
 	if (!off_cpu)
-		producer_add(session, &flame->sampler);
+		timer_sample(session, frequency);
 	return result_prepare(&flame->profile, &flame->baseline);
 }
 

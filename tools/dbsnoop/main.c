@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* dbsnoop: the database queries that processes make and serve, with their latency. */
+#include "cause/timeline.h"
 #include "net/tls.h"
 #include "print.h"
 #include "run/modes.h"
@@ -14,6 +15,7 @@ static const struct opt options[] = {
 	  OPT_FLAG(&settings.roles.server) },
 	{ 'c', "client", NULL, "Only the queries that it makes", OPT_FLAG(&settings.roles.client) },
 	{ 0, "hist", NULL, "A histogram of latency per statement", OPT_FLAG(&settings.hist) },
+	OPT_WHY(&settings.why),
 	{ 0, "top", NULL, "A live table of statements, by their total time",
 	  OPT_FLAG(&settings.top) },
 	{ 0, "stack", NULL, "With the stack that made each query", OPT_FLAG(&settings.stack) },
@@ -26,17 +28,18 @@ static const struct opt options[] = {
 	{},
 };
 
-/* sockets, TLS -> database parsers -> queries -> reporter */
+/* sockets, TLS -> database parsers -> queries -> timeline (with --why) -> reporter */
 static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
 	struct printer *printer = tool->context;
 	const struct backlog *backlog = NULL;
-	struct stream_reader reader = { .wants_stacks = settings.stack };
+	struct stream_reader reader = { .wants_stacks = settings.stack, .explains = settings.why };
 	struct reporter *reporter;
 	struct queries *queries;
 	struct sockets *sockets;
-	struct sink last;
+	struct sink last, next;
+	struct why *why;
 	int err = modes_settle(&settings, query_presenter.type);
 
 	err = err ?: printer_init(printer, settings.top ? NULL : settings.columns);
@@ -45,7 +48,9 @@ static int configure(struct tool *tool, struct session *session,
 		return err;
 	last = (struct sink){ reporter_take, reporter };
 	wanted.roles = settings.roles;
-	queries = queries_new(session, &wanted, last);
+	why = reporter_why(reporter);
+	next = why ? (struct sink){ timeline_take, timeline_new(session, last, false, why) } : last;
+	queries = queries_new(session, &wanted, next, why_jobs(why));
 	err = queries ? queries_add_protocols(queries, &reader) : fail_memory();
 	if (err)
 		return err;

@@ -8,6 +8,7 @@
 #include "requests.h"
 #include "run/modes.h"
 #include "run/tool.h"
+#include "traffic/queries.h"
 
 enum source {
 	SOURCE_AUTO,
@@ -24,7 +25,7 @@ static int source;
 
 struct httpsnoop {
 	struct session *session;
-	struct timeline *timeline; /* with -g */
+	struct timeline *timeline; /* with -g or --why */
 };
 
 static const struct opt options[] = {
@@ -32,6 +33,7 @@ static const struct opt options[] = {
 	  OPT_FLAG(&settings.traffic.roles.server) },
 	{ 'c', "client", NULL, "Only the requests that it makes",
 	  OPT_FLAG(&settings.traffic.roles.client) },
+	OPT_WHY(&settings.traffic.why),
 	{ 0, "hist", NULL, "A histogram of latency per method and route",
 	  OPT_FLAG(&settings.traffic.hist) },
 	{ 0, "top", NULL, "A live table of routes: rate, errors and latency",
@@ -83,8 +85,24 @@ static int settle_options(void)
 	return modes_settle(&settings.traffic, &request_traffic);
 }
 
+/* With --why, queries are read too, to name the calls inside a request. */
+static struct sockets *read_streams(struct session *session, struct merge *merge, struct jobs *jobs)
+{
+	static const struct query_settings every_query;
+	struct stream_reader reader = { .wants_stacks = settings.traffic.stack, .explains = jobs };
+	struct stream_reader none = { .explains = jobs };
+	struct queries *queries =
+		jobs ? queries_new(session, &every_query, (struct sink){}, jobs) : NULL;
+
+	if (queries)
+		queries_add_protocols(queries, &reader);
+	merge_add_protocols(merge, &reader);
+	return sockets_new(session, uses(SOURCE_SOCKET) ? reader : none,
+			   tls_new(session, uses(SOURCE_TLS) ? reader : none));
+}
+
 /*
- * sockets, TLS -> HTTP parsers -> merge -> timeline (with -g) -> requests
+ * sockets, TLS -> HTTP parsers -> merge -> timeline (-g, --why) -> requests
  * probes -----------------------'        |
  * connections ---------------------------'
  */
@@ -95,6 +113,8 @@ static int configure(struct tool *tool, struct session *session,
 	const struct backlog *backlog = NULL;
 	struct reporter *reporter;
 	struct merge *merge;
+	struct jobs *jobs;
+	struct sockets *sockets;
 	struct sink last, next;
 	int err = settle_options() ?: requests_add(session, &settings, &last, &reporter);
 
@@ -104,26 +124,21 @@ static int configure(struct tool *tool, struct session *session,
 	if (uses(SOURCE_SOCKET))
 		tool->if_late =
 			"plain HTTP does not need probes, and missed TLS gets its own warning";
+	jobs = why_jobs(reporter_why(reporter));
 	next = last;
-	if (settings.traffic.gc) {
-		httpsnoop->timeline = timeline_new(session, next);
+	if (settings.traffic.gc || settings.traffic.why) {
+		httpsnoop->timeline =
+			timeline_new(session, next, settings.traffic.gc, reporter_why(reporter));
 		next = (struct sink){ timeline_take, httpsnoop->timeline };
 	}
-	merge = merge_new(session, &settings, next);
+	merge = merge_new(session, &settings, next, jobs);
 	if (!merge)
 		return fail_memory();
 	if (uses(SOURCE_PROBES))
 		probes_add(session, &settings, merge, source == SOURCE_PROBES);
-	if (source != SOURCE_PROBES) {
-		struct stream_reader http = { .wants_stacks = settings.traffic.stack }, none = {};
-		struct sockets *sockets;
-
-		merge_add_protocols(merge, &http);
-		sockets = sockets_new(session, uses(SOURCE_SOCKET) ? http : none,
-				      tls_new(session, uses(SOURCE_TLS) ? http : none));
-		if (sockets && settings_want(&settings, ROLE_SERVER))
-			backlog = backlog_new(session, sockets, SPEAKS_HTTP, last);
-	}
+	sockets = source == SOURCE_PROBES ? NULL : read_streams(session, merge, jobs);
+	if (sockets && settings_want(&settings, ROLE_SERVER))
+		backlog = backlog_new(session, sockets, SPEAKS_HTTP, last);
 	if (settings.connections)
 		(source == SOURCE_PROBES ? node_connections_add : accepts_add)(session, next);
 	reporter_watch(reporter, (struct open_source){ merge_each_open, merge }, backlog);
@@ -134,7 +149,7 @@ static int check_found(void *context)
 {
 	const struct httpsnoop *httpsnoop = context;
 
-	if (httpsnoop->timeline && timeline_check_found(httpsnoop->timeline))
+	if (settings.traffic.gc && timeline_check_found(httpsnoop->timeline))
 		log_warn("time in GC pauses is unknown: %s", log_reason());
 	if (uses(SOURCE_SOCKET) || httpsnoop->session->user_sites)
 		return 0;

@@ -8,6 +8,7 @@
 #include "merge.h"
 
 #include "account.h"
+#include "print.h"
 #include "probe/golang.h"
 #include "process/procfs.h"
 #include "proto/fastcgi/fastcgi.h"
@@ -25,6 +26,8 @@ struct merge {
 	struct session *session;
 	const struct settings *settings;
 	struct sink next;
+	struct jobs *jobs; /* with --why */
+	struct buf route;
 	const struct producer *probes;
 	struct unmatched unmatched;
 	struct list open; /* of accounts, the oldest first */
@@ -202,6 +205,23 @@ static bool has_unseen_read(const struct merge *merge, const struct stream *stre
 	return false;
 }
 
+/* A server's request is labelled by its key, and a client's as a call. */
+static const struct label *label_of(struct merge *merge, const struct exchange *exchange)
+{
+	bool is_final;
+	const struct value method = value_named("method", value_method(exchange));
+	const struct value route = value_named(
+		"route", value_route(exchange, &merge->settings->routes, &merge->route, &is_final));
+	const struct value key[] = { value_named("role", value_text(role_name(exchange->role))),
+				     method, route };
+	const struct value call[] = { value_named("protocol", value_text("http")),
+				      value_named("peer", channel_peer(exchange->channel)), method,
+				      route };
+
+	return exchange->role == ROLE_SERVER ? label_new(key, ARRAY_SIZE(key)) :
+					       label_new(call, ARRAY_SIZE(call));
+}
+
 static void on_opened(struct listener *listener, void *owner, struct exchange *exchange)
 {
 	struct merge *merge = (struct merge *)listener;
@@ -214,6 +234,10 @@ static void on_opened(struct listener *listener, void *owner, struct exchange *e
 		exchange->may_miss_response = has_unseen_read(merge, stream, exchange);
 		if (stream->join == JOIN_AT_ANSWER && !exchange->protocol)
 			exchange->operation.start = stream->request_at;
+		stream->multiplexes = stream->protocol == &http2_protocol;
+		if (merge->jobs)
+			jobs_open(merge->jobs, &exchange->operation, exchange->role, stream,
+				  label_of(merge, exchange));
 	}
 	if (settings_want(merge->settings, exchange->role))
 		exchange->note = account_new(merge, owner, exchange);
@@ -241,10 +265,12 @@ static void on_ended(struct listener *listener, void *owner, const struct exchan
 
 	if (stream) {
 		stream->is_recognised = true;
+		if (merge->jobs)
+			jobs_close(merge->jobs, &end.operation, stream);
 		if (stream->is_refused && end.operation.outcome == OUTCOME_COMPLETE)
 			end.operation.outcome = OUTCOME_ABORTED;
 		/* A connection keeps its role, so what is unwanted once stays so. */
-		stream->is_spent |= !settings_want(merge->settings, exchange->role);
+		stream->is_spent |= !merge->jobs && !settings_want(merge->settings, exchange->role);
 	} else if (!account) {
 		account = account_new(merge, NULL, &end);
 		twin = account ? account_find_ended_twin(account, &merge->held) : NULL;
@@ -293,14 +319,15 @@ static bool keep_open(struct merge *merge, struct account *account, const struct
 	return true;
 }
 
-static bool on_dropped(struct listener *listener, void *owner __maybe_unused,
-		       const struct exchange *exchange)
+static bool on_dropped(struct listener *listener, void *owner, const struct exchange *exchange)
 {
 	struct merge *merge = (struct merge *)listener;
 	struct exchange last = *exchange;
 	struct account *account = exchange->note;
 	bool has_other_row;
 
+	if (merge->jobs && owner && !merge->session->is_finishing)
+		jobs_close(merge->jobs, &last.operation, owner);
 	if (!account)
 		return !settings_want(merge->settings, exchange->role);
 	if (!account->is_probed && account->twin && account->twin->has_ended) {
@@ -399,9 +426,11 @@ static void free_merge(void *context)
 	free_account_list(merge, &merge->open);
 	free_account_list(merge, &merge->held);
 	unmatched_free(&merge->unmatched);
+	buf_free(&merge->route);
 }
 
-struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next)
+struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next,
+			struct jobs *jobs)
 {
 	static const struct consumer_type type = {
 		.forget = forget, .tick = tick, .finish = finish, .free = free_merge
@@ -414,7 +443,8 @@ struct merge *merge_new(struct session *session, const struct settings *settings
 				   on_opened, on_dropped },
 				 session,
 				 settings,
-				 next };
+				 next,
+				 jobs };
 	list_init(&merge->open);
 	list_init(&merge->held);
 	return merge;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "cause/jobs.h"
 #include "net/stream.h"
 #include "proto/http/listener.h"
 #include "settings.h"
@@ -13,8 +14,10 @@
 /* The tag of a probe's site is its role, or this if each hit says its own. */
 #define TAG_EITHER_ROLE (ROLE_CLIENT + 1)
 
-/* @next gets each request that has ended, and with -l each that starts, as an open one. */
-struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next);
+/* @next gets each request that has ended, and with -l each that starts, as an open one. @jobs,
+ * unless NULL, is told of those that are parsed. */
+struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next,
+			struct jobs *jobs);
 
 /* Adds the HTTP parsers, with this stage as their listener. They take any stream, so call it last.
  */

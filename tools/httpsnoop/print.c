@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "proto/http/redact.h"
+#include "proto/http/route.h"
 #include "report/output.h"
 #include "report/perfetto.h"
 
@@ -277,4 +278,18 @@ void printer_free(struct printer *printer)
 {
 	array_for_each(text, printer->redacted)
 		buf_free(text);
+}
+
+struct value value_route(const struct exchange *exchange, const strings_t *templates,
+			 struct buf *room, bool *is_template)
+{
+	struct slice url = slice_of(&exchange->url);
+
+	room->len = 0;
+	*is_template = route_of(room, url, templates);
+	if (*is_template || !exchange->route.len)
+		return value_unless_empty(room->data, room->len,
+					  exchange->url_cut && !url_has_query(url));
+	*is_template = true;
+	return value_bytes(exchange->route.data, exchange->route.len, false);
 }

@@ -30,3 +30,7 @@ void print_pause(struct printer *printer, const struct pause *pause);
 void print_slice(struct printer *printer, const struct traffic_row *row);
 
 struct value value_method(const struct exchange *exchange);
+
+/* Valid until @room is used again. One that was derived from a cut path is marked as cut too. */
+struct value value_route(const struct exchange *exchange, const strings_t *templates,
+			 struct buf *room, bool *is_template);

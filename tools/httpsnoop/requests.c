@@ -3,7 +3,6 @@
 #include "requests.h"
 
 #include "print.h"
-#include "proto/http/route.h"
 
 struct requests {
 	const struct settings *settings;
@@ -23,22 +22,6 @@ const struct traffic_type request_traffic = {
 		      FAMILY_REQUEST_PARTS },
 };
 
-/* Valid until the next call. One that was derived from a cut path is marked as cut too. */
-static struct value find_route(struct requests *requests, const struct exchange *exchange,
-			       bool *is_template)
-{
-	struct slice url = slice_of(&exchange->url);
-	struct buf *route = &requests->route;
-
-	route->len = 0;
-	*is_template = route_of(route, url, &requests->settings->routes);
-	if (*is_template || !exchange->route.len)
-		return value_unless_empty(route->data, route->len,
-					  exchange->url_cut && !url_has_query(url));
-	*is_template = true;
-	return value_bytes(exchange->route.data, exchange->route.len, false);
-}
-
 static const char *failure_of(const struct exchange *exchange)
 {
 	if (exchange->status >= 500)
@@ -46,13 +29,15 @@ static const char *failure_of(const struct exchange *exchange)
 	return exchange->has_grpc_status && exchange->grpc_status ? "grpc" : NULL;
 }
 
-static struct reading describe(void *requests, const struct operation *operation)
+static struct reading describe(void *context, const struct operation *operation)
 {
+	struct requests *requests = context;
 	const struct exchange *exchange = (const struct exchange *)operation;
 	struct reading reading = { exchange->role, value_method(exchange),
 				   .failure = failure_of(exchange) };
 
-	reading.name = find_route(requests, exchange, &reading.is_final);
+	reading.name = value_route(exchange, &requests->settings->routes, &requests->route,
+				   &reading.is_final);
 	return reading;
 }
 

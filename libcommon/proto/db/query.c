@@ -48,5 +48,5 @@ static void release_query(struct operation *operation)
 	buf_free(&query->statement);
 }
 
-const struct operation_type query_type = { "db", sizeof(struct query), unshare_query,
-					   release_query };
+const struct operation_type query_type = { "db", sizeof(struct query), unshare_query, release_query,
+					   .is_explained = true };

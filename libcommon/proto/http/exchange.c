@@ -80,7 +80,7 @@ static void free_texts(struct operation *operation)
 }
 
 const struct operation_type exchange_type = { "http", sizeof(struct exchange), copy_texts,
-					      free_texts };
+					      free_texts, .is_explained = true };
 
 static void add_value(struct http_header *header, struct slice value, const char *joint)
 {

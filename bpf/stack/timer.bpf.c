@@ -17,6 +17,7 @@ int on_tick(void *ctx)
 		count(COUNTER_LOST);
 		return 0;
 	}
+	sample->record.kind = SAMPLE_TIMED;
 	size = bpf_get_stack(ctx, sample->kernel, sizeof(sample->kernel), 0);
 	sample->kernel_depth = size > 0 ? size / sizeof(__u64) : 0;
 	if (!sample_send_packed(sample))

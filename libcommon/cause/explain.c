@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A served operation is its time in the queue, then its worker's turns on it, and the *gaps*
+ * between those. Only event loops leave gaps. What a job waited for in one is told by its calls, or
+ * else by how the gap ended.
+ */
+#include "cause/explain.h"
+
+#include "cause/part.h"
+#include "util/clock.h"
+
+#define POLLS_SEARCHED_MAX 256
+#define TIMER_SLACK NS_PER_MS /* a poll's timeout is rounded to this */
+
+struct served {
+	struct walk walk;
+	const struct history *history;
+	const struct trail *trail;
+	const struct worker *worker;
+	u64 end;
+	const struct entry *call; /* the first of its calls that may still matter */
+};
+
+static const struct entry *next_of_job(const struct served *served, enum track_kind kind,
+				       const struct entry *entry)
+{
+	const struct track *track = &served->worker->tracks[kind];
+
+	while (entry && entry->start < served->end && entry->job != served->trail->id)
+		entry = track_next(track, entry);
+	return entry && entry->start < served->end ? entry : NULL;
+}
+
+/* The first of the job's calls that has not ended yet. */
+static const struct entry *current_call(struct served *served)
+{
+	const struct track *calls = &served->worker->tracks[TRACK_CALLS];
+
+	served->call = next_of_job(served, TRACK_CALLS, served->call);
+	while (served->call && served->call->end <= served->walk.time)
+		served->call = next_of_job(served, TRACK_CALLS, track_next(calls, served->call));
+	return served->call;
+}
+
+static const struct entry *last_poll(const struct worker *worker, u64 start, u64 end)
+{
+	const struct track *absences = &worker->tracks[TRACK_ABSENCES];
+	const struct entry *absence = track_previous(absences, track_starting_from(absences, end));
+
+	for (int i = 0; absence && absence->end > start && i < POLLS_SEARCHED_MAX; i++) {
+		if (absence->is_poll)
+			return absence;
+		absence = track_previous(absences, absence);
+	}
+	return NULL;
+}
+
+/* When the loop's next timer was due as it began the poll, or ~0. */
+static u64 timer_of(const struct entry *poll)
+{
+	return poll->absence.timeout_ms < 0 ? ~0ULL :
+					      poll->start + poll->absence.timeout_ms * NS_PER_MS;
+}
+
+/* A thread of a pool takes up work at the end of a wait that is older than the work. */
+static void walk_pooled(struct walk *walk, const struct worker *worker, u32 job, u64 end)
+{
+	const struct entry *idle = track_ending_after(&worker->tracks[TRACK_ABSENCES], walk->time);
+
+	if (idle && idle->start < walk->time)
+		walk_behind(walk, worker, UNCLAIMED_IS_QUEUE, min(idle->end, end));
+	walk_work(walk, worker, job, end);
+}
+
+/* The loop had handed work to other threads, and each woke it when it was done. */
+static void follow_wakers(struct served *served, u64 end)
+{
+	const struct worker *loop = served->worker;
+	struct walk *walk = &served->walk;
+
+	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], walk->time, end)
+	{
+		const struct worker *waker =
+			poll->is_poll && poll->absence.waker ?
+				history_find(served->history,
+					     thread_id(loop->id.pid, poll->absence.waker)) :
+				NULL;
+
+		if (waker)
+			walk_pooled(walk, waker, JOB_ANY, min(poll->absence.woken_at, end));
+	}
+}
+
+static void wait_unseen(struct served *served, enum part part, u64 end, u64 resumed_at)
+{
+	struct walk *walk = &served->walk;
+	u64 start = walk->time;
+
+	walk_add_nearby(walk, walk_wait(walk, (struct reason){ .part = part }, end), served->worker,
+			served->trail->id, start, resumed_at);
+}
+
+/* While the loop slept, the job was not ready. So it waited until the last poll's end at least. */
+static void explain_polls(struct served *served, const struct entry *poll, u64 end)
+{
+	struct walk *walk = &served->walk;
+	u64 woken_at = min(poll->absence.woken_at, end), began = served->trail->answer_began_at;
+
+	if (activity_at(walk->pauses, served->worker, poll->start).part != PART_OTHER)
+		walk_work(walk, served->worker, served->trail->id, woken_at);
+	else if (timer_of(poll) <= end + TIMER_SLACK && !poll->absence.waker)
+		wait_unseen(served, PART_SLEEP, min(max(timer_of(poll), woken_at), end), end);
+	else if (poll->absence.waker)
+		follow_wakers(served, woken_at);
+	wait_unseen(served, began && began <= walk->time ? PART_PEER : PART_OTHER, woken_at, end);
+}
+
+/* A gap, or the rest of one, in which the job has no call under way. */
+static void explain_quiet(struct served *served, u64 end)
+{
+	const struct entry *call = current_call(served), *poll;
+	struct walk *walk = &served->walk;
+
+	if (served->trail->input_arrived_at > walk->time) {
+		walk_wait(walk, (struct reason){ .part = PART_PEER },
+			  min(served->trail->input_arrived_at, end));
+	} else if (call && call->call.had_to_wait) {
+		wait_unseen(served, PART_LOCK, end, end);
+	} else {
+		poll = last_poll(served->worker, walk->time, end);
+		if (poll)
+			explain_polls(served, poll, end);
+	}
+	walk_behind(walk, served->worker, UNCLAIMED_IS_SHARED, end);
+}
+
+static void explain_gap(struct served *served, u64 end)
+{
+	struct walk *walk = &served->walk;
+
+	while (walk->time < end) {
+		const struct entry *call = current_call(served);
+
+		if (walk->time < served->worker->known_since)
+			walk_work(walk, served->worker, served->trail->id,
+				  min(served->worker->known_since, end));
+		else if (!call || call->start > walk->time)
+			explain_quiet(served, call ? min(call->start, end) : end);
+		else if (call->call.answered_at > walk->time)
+			walk_call(walk, served->worker, call, min(call->call.answered_at, end));
+		else
+			walk_behind(walk, served->worker, UNCLAIMED_WORK_IS_QUEUE,
+				    min(call->end, end));
+	}
+}
+
+static void explain_turns(struct served *served)
+{
+	const struct track *turns = &served->worker->tracks[TRACK_TURNS];
+	struct walk *walk = &served->walk;
+	const struct entry *turn =
+		next_of_job(served, TRACK_TURNS, track_ending_after(turns, walk->time));
+
+	served->call = track_starting_from(&served->worker->tracks[TRACK_CALLS], walk->time);
+	if (!turn || turn->start > walk->time || turn->end < served->end)
+		walk->attribution = ATTRIBUTION_INFERRED;
+	for (; turn; turn = next_of_job(served, TRACK_TURNS, track_next(turns, turn))) {
+		explain_gap(served, turn->start);
+		walk_work(walk, served->worker, served->trail->id, min(turn->end, served->end));
+	}
+	explain_gap(served, served->end);
+}
+
+/* One thread read the request, and another served it when it was free. */
+static void explain_handed_on(struct served *served)
+{
+	const struct track *turns = &served->worker->tracks[TRACK_TURNS];
+	const struct entry *turn = track_previous(turns, track_starting_from(turns, served->end));
+
+	if (turn && turn->job == served->trail->id)
+		walk_behind(&served->walk, served->worker, UNCLAIMED_IS_QUEUE, turn->start);
+	walk_pooled(&served->walk, served->worker, served->trail->id, served->end);
+}
+
+static void explain_call(struct served *served)
+{
+	struct walk *walk = &served->walk;
+	u64 answered_at = min(served->trail->input_arrived_at ?: ~0ULL, served->end);
+
+	track_for_each(call, &served->worker->tracks[TRACK_CALLS], walk->time, walk->time + 1)
+	{
+		if (call->call.id == served->trail->id)
+			walk_call(walk, served->worker, call, answered_at);
+	}
+	walk_wait(walk, (struct reason){ .part = PART_CALL }, answered_at);
+	walk_behind(walk, served->worker, UNCLAIMED_WORK_IS_QUEUE, served->end);
+}
+
+/* A span, or an operation whose request was not read during the run. */
+static void explain_thread(struct served *served, const struct operation *operation)
+{
+	if (operation->overlaps && served->worker->is_loop)
+		served->walk.attribution = ATTRIBUTION_SHARED;
+	walk_work(&served->walk, served->worker, JOB_ANY, served->end);
+}
+
+static const struct worker *worker_of(const struct history *history,
+				      const struct operation *operation)
+{
+	const struct trail *trail = &operation->trail;
+
+	if (trail->last.pid || trail->first.pid)
+		return history_find(history, trail->last.pid ? trail->last : trail->first);
+	return history_find(history, thread_id(operation->origin.pid, operation->origin.tid));
+}
+
+struct explanation *explain(const struct history *history, const struct pauses *pauses,
+			    const struct operation *operation, bool *is_whole)
+{
+	const struct worker *reader = history_find(history, operation->trail.first);
+	struct served served = { { pauses, explanation_new(), operation->start },
+				 history,
+				 &operation->trail,
+				 worker_of(history, operation),
+				 operation->end };
+	u64 read_at = min(operation->dequeued, operation->end);
+
+	if (!served.walk.result)
+		return NULL;
+	if (reader)
+		walk_behind(&served.walk, reader, UNCLAIMED_IS_QUEUE, read_at);
+	walk_wait(&served.walk, (struct reason){ .part = PART_QUEUE }, read_at);
+	if (served.worker && operation->trail.is_call)
+		explain_call(&served);
+	else if (served.worker && !operation->trail.id)
+		explain_thread(&served, operation);
+	else if (served.worker)
+		(served.worker == reader ? explain_turns : explain_handed_on)(&served);
+	walk_wait(&served.walk, (struct reason){ .part = PART_OTHER }, operation->end);
+	*is_whole = served.worker && !served.walk.has_met_unknown;
+	return served.walk.result;
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* Where one operation's time went. */
+#pragma once
+
+#include "bpf/sched/part.h"
+#include "cause/label.h"
+#include "util/vec.h"
+
+#define PORTIONS_MAX 64	   /* past this, new labels are left out */
+#define STRETCHES_MAX 4096 /* past this, time is still counted but has no place */
+#define CLUES_MAX 1024
+
+enum attribution {
+	ATTRIBUTION_EXACT,    /* its worker did nothing else */
+	ATTRIBUTION_INFERRED, /* tied by the order of events on an event loop */
+	ATTRIBUTION_SHARED,   /* what the loop did meanwhile, for anyone */
+	ATTRIBUTION_COUNT
+};
+
+/* A part, and what there is to say of it short of a stack. It has no padding, to serve as a key. */
+struct reason {
+	const struct label
+		*label; /* what was called; in the queue, the job that was served instead */
+	u32 part;
+	u32 instead; /* in the queue behind no job: the part that the worker was in; else 0 */
+};
+
+/* All of the operation's time for one reason. */
+struct portion {
+	struct reason reason;
+	u64 ns[ATTRIBUTION_COUNT];
+	u32 calls;
+};
+
+/* A stack that says where some of a portion was spent. */
+struct clue {
+	const struct kept_stack *stack;
+	u64 weight; /* the time that it stands for */
+	u32 portion;
+	bool is_nearby; /* it is from just before or after a wait that has no stack of its own */
+};
+
+struct stretch {
+	u64 start, end;
+	u32 portion;
+};
+
+struct explanation {
+	u64 parts[PART_COUNT]; /* they add up to the latency */
+	u64 latency;
+	VEC(struct portion) portions;
+	VEC(struct clue) clues;
+	VEC(struct stretch) stretches; /* in order */
+	u32 references;
+};
+
+/* NULL when memory runs out. */
+struct explanation *explanation_new(void);
+
+/* Both accept NULL. */
+struct explanation *explanation_hold(struct explanation *explanation);
+void explanation_release(struct explanation *explanation);
+
+/* Adds the next stretch of time. Returns its portion until the next call, or NULL. */
+struct portion *explanation_add(struct explanation *explanation, struct reason reason,
+				enum attribution attribution, u64 start, u64 end);
+void explanation_add_clue(struct explanation *explanation, const struct portion *portion,
+			  struct clue clue);
+
+/* Exact only if all of the time is. */
+enum attribution attribution_of(const u64 ns[ATTRIBUTION_COUNT]);
+enum attribution explanation_attribution(const struct explanation *explanation);
+const char *attribution_name(enum attribution attribution);
+
+static inline u64 attributed_total(const u64 ns[ATTRIBUTION_COUNT])
+{
+	return ns[ATTRIBUTION_EXACT] + ns[ATTRIBUTION_INFERRED] + ns[ATTRIBUTION_SHARED];
+}

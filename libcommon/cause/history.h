@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What each *worker*, a thread or a goroutine, has lately done. That is kept in four *tracks*, each
+ * a list of entries in the order of their starts. When the history is full, the longest tracks lose
+ * their older halves, so a busy worker does not displace a quiet one.
+ */
+#pragma once
+
+#include "bpf/sched/part.h"
+#include "cause/label.h"
+#include "util/list.h"
+#include "util/vec.h"
+
+#define HISTORY_BYTES_MAX (16 << 20)
+
+enum track_kind {
+	TRACK_ABSENCES,	 /* it was off the CPU; at all other times it was running */
+	TRACK_SNAPSHOTS, /* its stack at a moment */
+	TRACK_TURNS,	 /* it was working for one job; see cause/jobs.h */
+	TRACK_CALLS,	 /* it had asked another service; only these can overlap */
+	TRACK_COUNT
+};
+
+enum snapshot_kind {
+	SNAPSHOT_RUNNING,
+	SNAPSHOT_WAITING,
+	SNAPSHOT_WRITING, /* to a socket */
+};
+
+struct entry {
+	u64 start, end; /* a call that is open ends at ~0 */
+	union {
+		const struct label *label; /* of a turn's job, or of what is called; may be NULL */
+		const struct kept_stack *stack;
+	};
+	union {
+		struct {
+			u64 woken_at; /* from then until its end, it waited for a CPU */
+			u32 waker;    /* a thread of the same process, or 0 */
+			s32 timeout_ms;
+		} absence;
+		struct {
+			u64 sent_at;	 /* when its write returned */
+			u64 answered_at; /* when the last of the answer arrived */
+			u32 id;
+			bool may_be_handover; /* see cause/jobs.c */
+			bool had_to_wait;     /* for its connection, which another job was using */
+		} call;
+		enum snapshot_kind snapshot;
+	};
+	u32 job;      /* of a turn or a call; 0 for none */
+	u8 part;      /* of an absence, or of a waiting snapshot */
+	bool is_poll; /* an absence in which an event loop waited for whatever came next */
+};
+
+struct track {
+	VEC(struct entry) entries;
+	size_t bytes;
+};
+
+struct worker {
+	struct worker_id id;
+	struct track tracks[TRACK_COUNT];
+	u64 known_since; /* what it did before is not known */
+	u64 ran_at;	 /* the latest time at which it is known to have been running */
+	bool has_exited;
+
+	/* The state of cause/jobs.c. */
+	struct list ready, quiet; /* of its open jobs */
+	struct job *marked;	  /* the job of the latest mark, while that is open */
+	u64 marked_at;
+	u64 slept_at, woke_at; /* since that mark: the first poll's start, and the last one's end */
+	u32 marked_id;
+	u32 job_count;
+	u32 calls_open, most_calls_open;
+	bool is_loop;
+	bool pools_each_call; /* and not a connection for as long as a job wants it */
+	bool defers;	      /* it reads from every socket that is ready before it handles any */
+};
+
+/* All zeroes is an empty one. */
+struct history {
+	struct map workers; /* the least recently active first */
+	size_t bytes;
+	u64 known_since; /* for workers that are added from now on */
+};
+
+struct worker *history_find(const struct history *history, struct worker_id id);
+
+/* The same, but adds it if need be, and counts it as active. NULL when memory runs out. */
+struct worker *history_touch(struct history *history, struct worker_id id);
+
+/* history_touch() for the worker that the thread of @origin runs. */
+struct worker *history_running(struct history *history, const struct origin *origin);
+
+static inline struct worker_id thread_id(u32 pid, u32 tid)
+{
+	return (struct worker_id){ tid, pid };
+}
+
+/* Takes over the entry's reference to its label or stack. */
+void history_add(struct history *history, struct worker *worker, enum track_kind kind,
+		 struct entry entry);
+
+/* Gets back within the limit. This invalidates pointers to entries, and to workers without jobs. */
+void history_trim(struct history *history);
+void history_free(struct history *history);
+
+/* These return NULL if there is none. */
+struct entry *track_starting_from(const struct track *track, u64 time);
+struct entry *track_ending_after(const struct track *track, u64 time); /* not for calls */
+struct entry *track_last(const struct track *track);
+
+static inline struct entry *track_next(const struct track *track, const struct entry *entry)
+{
+	return entry == track_last(track) ? NULL : (struct entry *)entry + 1;
+}
+
+/* @entry may be NULL, for the place after the last. */
+static inline struct entry *track_previous(const struct track *track, const struct entry *entry)
+{
+	if (!entry)
+		return track_last(track);
+	return entry == track->entries.items ? NULL : (struct entry *)entry - 1;
+}
+
+/* The entries that start in [@from, @to). */
+#define track_for_each(each, track, from, to)                                                   \
+	for (struct entry *each = track_starting_from(track, from); each && each->start < (to); \
+	     each = track_next(track, each))

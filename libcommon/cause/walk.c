@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: MIT
+/* Times come from the scheduler and are exact. Stacks are samples, and only say how to split them.
+ */
+#include "cause/walk.h"
+
+#include "cause/part.h"
+
+#define BEHIND_STEPS_MAX 32 /* so that a long queue behind many short jobs costs no more */
+#define NEARBY_TURNS_MAX 256
+#define NEARBY_NS 500000ULL /* before a wait, the work that most likely begins it */
+
+static const struct entry *waiting_snapshot(const struct worker *worker, u64 start, u64 end)
+{
+	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], start, end)
+	{
+		if (snapshot->snapshot == SNAPSHOT_WAITING)
+			return snapshot;
+	}
+	return NULL;
+}
+
+enum part snapshot_refine(const struct entry *snapshot, enum part part)
+{
+	struct stack stack;
+
+	if (!snapshot || !snapshot->stack)
+		return part;
+	stack = stack_of_kept(snapshot->stack);
+	return part_refine(part, &stack);
+}
+
+/* An absence is recorded at its end, so only a snapshot shows the one that is still going on. */
+static struct activity activity_since_last_run(const struct worker *worker, u64 time)
+{
+	const struct entry *last = track_last(&worker->tracks[TRACK_SNAPSHOTS]);
+
+	if (!last || last->snapshot != SNAPSHOT_WAITING || last->start < worker->ran_at)
+		return (struct activity){ PART_CPU, ~0ULL };
+	if (time < last->start)
+		return (struct activity){ PART_OTHER, last->start };
+	return (struct activity){ snapshot_refine(last, last->part), ~0ULL, .snapshot = last };
+}
+
+static struct activity scheduled_at(const struct worker *worker, u64 time)
+{
+	const struct entry *absence = track_ending_after(&worker->tracks[TRACK_ABSENCES], time);
+	const struct entry *snapshot;
+	enum part part;
+
+	if (time < worker->known_since)
+		return (struct activity){ PART_OTHER, worker->known_since, .is_unknown = true };
+	if (!absence && time >= worker->ran_at)
+		return activity_since_last_run(worker, time);
+	if (!absence || absence->start > time)
+		return (struct activity){ PART_CPU, absence ? absence->start : worker->ran_at };
+	snapshot = waiting_snapshot(worker, absence->start, absence->end);
+	if (time >= absence->absence.woken_at)
+		return (struct activity){ PART_RUNQUEUE, absence->end, absence, snapshot };
+	/* The scheduler did not see the start of one from before the run. */
+	part = !absence->start && snapshot ? snapshot->part : absence->part;
+	return (struct activity){ snapshot_refine(snapshot, part), absence->absence.woken_at,
+				  absence, snapshot };
+}
+
+/* A pause holds up a worker that runs, wants to, or is parked for it, but not one that sleeps. */
+struct activity activity_at(const struct pauses *pauses, const struct worker *worker, u64 time)
+{
+	struct activity activity = scheduled_at(worker, time);
+	u32 tid = worker->id.is_goroutine ? 0 : (u32)worker->id.number;
+	u64 start, end;
+
+	if ((activity.part != PART_CPU && activity.part != PART_RUNQUEUE &&
+	     activity.part != PART_LOCK) ||
+	    !pauses_next(pauses, worker->id.pid, tid, time, &start, &end))
+		return activity;
+	if (start <= time)
+		activity.part = PART_GC;
+	activity.until = min(activity.until, start <= time ? end : start);
+	return activity;
+}
+
+struct portion *walk_wait(struct walk *walk, struct reason reason, u64 end)
+{
+	u64 start = walk->time;
+
+	walk->time = max(start, end);
+	return explanation_add(walk->result, reason, walk->attribution, start, end);
+}
+
+/* A wait that is shorter than the period is seldom sampled, so one that is stands for more. */
+static void add_clues(struct walk *walk, const struct portion *portion, const struct worker *worker,
+		      const struct activity *activity, u64 start, u64 end)
+{
+	const struct entry *absence = activity->absence;
+	u64 length = absence ? max(absence->end - absence->start, 1ULL) : SNAPSHOT_PERIOD;
+
+	if (activity->snapshot) {
+		u64 weight = (end - start) * max(SNAPSHOT_PERIOD / length, 1ULL);
+
+		explanation_add_clue(walk->result, portion,
+				     (struct clue){ activity->snapshot->stack, weight });
+		return;
+	}
+	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], start, absence ? start : end)
+	{
+		if (snapshot->snapshot == SNAPSHOT_RUNNING)
+			explanation_add_clue(walk->result, portion,
+					     (struct clue){ snapshot->stack, SNAPSHOT_PERIOD });
+	}
+}
+
+static void walk_activity(struct walk *walk, const struct worker *worker,
+			  const struct activity *activity, struct reason reason, u64 end)
+{
+	u64 start = walk->time;
+
+	walk->has_met_unknown |= activity->is_unknown;
+	add_clues(walk, walk_wait(walk, reason, end), worker, activity, start,
+		  min(end, activity->until));
+}
+
+const struct entry *snapshot_of_write(const struct worker *worker, const struct entry *call)
+{
+	u64 time = call->call.sent_at;
+
+	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], time, time + 1)
+	{
+		if (snapshot->snapshot == SNAPSHOT_WRITING)
+			return snapshot;
+	}
+	return NULL;
+}
+
+/* Each call counts once in its portion, and the stack of its write stands for all of its time. */
+static void count_call(struct walk *walk, struct portion *portion, const struct worker *worker,
+		       const struct entry *call)
+{
+	const struct entry *write = snapshot_of_write(worker, call);
+	u64 length = min(call->call.answered_at, walk->time) - call->start;
+
+	if (!portion || walk->counted_call == call)
+		return;
+	walk->counted_call = call;
+	portion->calls++;
+	if (write)
+		explanation_add_clue(walk->result, portion, (struct clue){ write->stack, length });
+	if (!write || !write->stack || !write->stack->own)
+		walk_add_nearby(walk, portion, worker, call->job, call->start, call->start);
+}
+
+/*
+ * The first call from @call on that the worker waits for at @time or later. A worker that waits
+ * for an answer can seem to wait for a CPU instead, if the server runs on that same one.
+ */
+static const struct entry *awaited_call(const struct worker *worker, const struct entry *call,
+					u32 job, u64 time, u64 end)
+{
+	for (; call && call->start < end; call = track_next(&worker->tracks[TRACK_CALLS], call)) {
+		if ((job == JOB_ANY || !call->job || call->job == job) &&
+		    call->call.answered_at > time)
+			return call;
+	}
+	return NULL;
+}
+
+static bool may_await_call(enum part part)
+{
+	return part == PART_CALL || part == PART_RUNQUEUE || part == PART_LOCK ||
+	       part == PART_OTHER;
+}
+
+void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
+{
+	const struct entry *call = track_starting_from(&worker->tracks[TRACK_CALLS], walk->time);
+
+	while (walk->time < end) {
+		struct activity activity = activity_at(walk->pauses, worker, walk->time);
+		struct reason reason = { .part = activity.part };
+		u64 until = min(activity.until, end);
+		bool is_calling;
+
+		call = awaited_call(worker, call, job, walk->time, end);
+		is_calling = call && call->start <= walk->time;
+		if (call)
+			until = min(until, is_calling ? call->call.answered_at : call->start);
+		if (is_calling && may_await_call(activity.part)) {
+			struct portion *portion;
+			u64 start = walk->time;
+
+			portion = walk_wait(walk, (struct reason){ call->label, PART_CALL }, until);
+			add_clues(walk, portion, worker, &activity, start, until);
+			count_call(walk, portion, worker, call);
+			continue;
+		}
+		/* The moment between an answer's arrival and the wake-up is still the call's. */
+		if (activity.part == PART_CALL && activity.absence) {
+			const struct entry *last = walk->counted_call;
+
+			reason.label =
+				last && last->end >= until ? last->label : activity.absence->label;
+		}
+		walk_activity(walk, worker, &activity, reason, until);
+	}
+}
+
+void walk_call(struct walk *walk, const struct worker *worker, const struct entry *call, u64 end)
+{
+	count_call(walk, walk_wait(walk, (struct reason){ call->label, PART_CALL }, end), worker,
+		   call);
+}
+
+static bool counts_as_queue(enum unclaimed unclaimed, enum part part)
+{
+	if (unclaimed == UNCLAIMED_WORK_IS_QUEUE)
+		return part != PART_RUNQUEUE && part != PART_GC;
+	return unclaimed == UNCLAIMED_IS_QUEUE;
+}
+
+void walk_behind(struct walk *walk, const struct worker *worker, enum unclaimed unclaimed, u64 end)
+{
+	enum attribution best = walk->attribution;
+	u64 least = end > walk->time ? (end - walk->time) / BEHIND_STEPS_MAX : 0;
+
+	while (walk->time < end) {
+		const struct entry *turn =
+			track_ending_after(&worker->tracks[TRACK_TURNS], walk->time);
+		struct activity activity = activity_at(walk->pauses, worker, walk->time);
+		struct reason reason = { .part = PART_QUEUE };
+		bool is_claimed = turn && turn->start <= walk->time;
+
+		if (turn)
+			activity.until = min(activity.until, is_claimed ? turn->end : turn->start);
+		walk->attribution = best;
+		if (is_claimed) {
+			reason.label = turn->label;
+			walk->attribution =
+				worker->is_loop ? max(best, ATTRIBUTION_INFERRED) : best;
+		} else if (counts_as_queue(unclaimed, activity.part)) {
+			reason.instead = activity.part;
+		} else {
+			reason.part = activity.part;
+			walk->attribution =
+				unclaimed == UNCLAIMED_IS_SHARED ? ATTRIBUTION_SHARED : best;
+		}
+		/* After many steps, each short one stands for a longer time. */
+		walk_activity(walk, worker, &activity, reason,
+			      min(walk->steps++ < BEHIND_STEPS_MAX ?
+					  activity.until :
+					  max(activity.until, walk->time + least),
+				  end));
+	}
+	walk->attribution = best;
+}
+
+/* Whether the program's own code was calling a library, as it does to begin a wait. */
+static bool is_in_library(const struct kept_stack *stack)
+{
+	for (u32 i = 0; stack && stack->own && stack->frames[i] != stack->own; i++) {
+		if (stack->frames[i]->kind == stack->own->kind)
+			return true;
+	}
+	return false;
+}
+
+static const struct entry *turn_near(const struct worker *worker, u32 job, u64 time, bool is_after)
+{
+	const struct track *turns = &worker->tracks[TRACK_TURNS];
+	const struct entry *turn = track_starting_from(turns, time);
+
+	if (!is_after)
+		turn = track_previous(turns, turn);
+	for (int i = 0; turn && i < NEARBY_TURNS_MAX && turn->job != job; i++)
+		turn = is_after ? track_next(turns, turn) : track_previous(turns, turn);
+	return turn && turn->job == job ? turn : NULL;
+}
+
+void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
+		     u32 job, u64 start, u64 end)
+{
+	const struct entry *before = turn_near(worker, job, start, false);
+	const struct entry *after = end > start ? turn_near(worker, job, end, true) : NULL;
+	const struct track *snapshots = &worker->tracks[TRACK_SNAPSHOTS];
+	u64 from = before ? max(before->start, min(before->end, start) - NEARBY_NS) : start;
+
+	track_for_each(snapshot, snapshots, from, before ? min(before->end, start) : start)
+	{
+		if (snapshot->snapshot == SNAPSHOT_RUNNING && is_in_library(snapshot->stack))
+			explanation_add_clue(
+				walk->result, portion,
+				(struct clue){ snapshot->stack, 1, .is_nearby = true });
+	}
+	track_for_each(snapshot, snapshots, after ? after->start : end,
+		       after ? after->end + 1 : end)
+	{
+		if (snapshot->snapshot != SNAPSHOT_WRITING)
+			continue;
+		explanation_add_clue(walk->result, portion,
+				     (struct clue){ snapshot->stack, 1, .is_nearby = true });
+		break;
+	}
+}

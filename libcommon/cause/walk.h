@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A walk through an operation's time, from its start to its end, which builds its explanation. Each
+ * step reads one worker's history, and adds the time from where the walk stands until @end.
+ */
+#pragma once
+
+#include "cause/explanation.h"
+#include "cause/history.h"
+#include "cause/pauses.h"
+
+/* Of the sampling of stacks. The frequency is a prime, so that it keeps step with no timer. */
+#define SNAPSHOT_FREQUENCY 97
+#define SNAPSHOT_PERIOD (1000000000ULL / SNAPSHOT_FREQUENCY)
+
+struct walk {
+	const struct pauses *pauses;
+	struct explanation *result;
+	u64 time;
+	enum attribution attribution; /* of the steps that follow, at best */
+	bool has_met_unknown;	      /* some of the time was outside the history */
+
+	/* Private. */
+	const struct entry *counted_call;
+	u32 steps;
+};
+
+/* What a worker did at some time. */
+struct activity {
+	enum part part;
+	u64 until;
+	const struct entry *absence;  /* if it was off the CPU */
+	const struct entry *snapshot; /* from during that absence, if there is one */
+	bool is_unknown;
+};
+
+struct activity activity_at(const struct pauses *pauses, const struct worker *worker, u64 time);
+
+/* part_refine() by the stack of @snapshot, which may be NULL. */
+enum part snapshot_refine(const struct entry *snapshot, enum part part);
+
+/* The stack with which @call was written, or NULL if none was taken. */
+const struct entry *snapshot_of_write(const struct worker *worker, const struct entry *call);
+
+/* The operation waited for @reason, whatever any worker did. Returns as explanation_add(). */
+struct portion *walk_wait(struct walk *walk, struct reason reason, u64 end);
+
+#define JOB_ANY 0
+
+/* @worker worked for the operation. Its calls count unless they are of another than @job. */
+void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end);
+
+/* The operation waited for the answer to @call, while @worker did other things. */
+void walk_call(struct walk *walk, const struct worker *worker, const struct entry *call, u64 end);
+
+/* How a walk_behind() counts the time that the worker spent on no known job. */
+enum unclaimed {
+	UNCLAIMED_IS_QUEUE,	 /* all of it */
+	UNCLAIMED_WORK_IS_QUEUE, /* but not waits for a CPU or the collector */
+	UNCLAIMED_IS_SHARED,	 /* it may have been the operation's own */
+};
+
+/* The operation was ready, and waited for @worker. */
+void walk_behind(struct walk *walk, const struct worker *worker, enum unclaimed unclaimed, u64 end);
+
+/* Adds the stacks of @job that were taken around a wait from @start to @end, which has none. */
+void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
+		     u32 job, u64 start, u64 end);

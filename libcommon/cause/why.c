@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/* Turns the records of bpf/sched/switches.bpf.c, and sampled stacks, into entries of the history.
+ */
+#include "cause/why.h"
+
+#include <arpa/inet.h>
+#include <sys/socket.h>
+
+#include "cause/explain.h"
+#include "cause/waits.h"
+#include "stack/timer.h"
+#include "trace/process.h"
+#include "trace/producer.h"
+#include "util/clock.h"
+
+#include "bpf/sched/switches.h"
+#include "switches.skel.h"
+
+#define DNS_PORT 53
+
+struct why {
+	struct producer producer;
+	struct switches_bpf *bpf;
+	struct history history;
+	struct jobs jobs;
+	struct stack_sink others;
+	u64 started_at;
+	u64 incomplete; /* operations of the run with time that was outside the history */
+};
+
+/* For a wait on a socket, in case no parser knows what it is for. */
+static const struct label *label_of_peer(const struct peer_address *peer)
+{
+	struct channel channel = {};
+	bool is_dns = peer->family != AF_UNIX && ntohs(peer->port) == DNS_PORT;
+
+	channel_set_address(&channel, peer);
+	if (!*channel.peer)
+		return NULL;
+	return label_new(
+		(struct value[]){ value_named("protocol", value_text(is_dns ? "dns" : NULL)),
+				  value_named("peer", value_text(channel.peer)) },
+		2);
+}
+
+static void on_off_cpu(void *context, const struct record *record, size_t size,
+		       const struct site *site __maybe_unused)
+{
+	const struct off_cpu *off = (const struct off_cpu *)record;
+	const struct origin *origin = &record->origin;
+	struct why *why = context;
+	struct worker *worker = history_running(&why->history, origin);
+	u64 woken_at = min(max(off->woken_at ?: origin->time, off->left_at), origin->time);
+
+	if (!worker)
+		return;
+	history_add(&why->history, worker, TRACK_ABSENCES,
+		    (struct entry){ off->left_at,
+				    origin->time,
+				    { size == sizeof(*off) ? label_of_peer(&off->peer) : NULL },
+				    .absence = { woken_at, off->waker, off->timeout_ms },
+				    .part = off->part,
+				    .is_poll = off->is_poll && jobs_note_poll(worker, off->left_at, origin->time) });
+	worker->ran_at = max(worker->ran_at, origin->time);
+	worker->has_exited = false;
+}
+
+/* asyncio reads from each socket that is ready, and runs the tasks that this wakes afterwards. */
+static bool runs_python(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (stack->frames[i]->kind == FRAME_PYTHON)
+			return true;
+	}
+	return false;
+}
+
+static void add_snapshot(struct why *why, struct worker *worker, const struct stack *stack,
+			 struct entry snapshot)
+{
+	if (!worker)
+		return;
+	snapshot.stack = stack_keep(stack);
+	snapshot.end = snapshot.start;
+	history_add(&why->history, worker, TRACK_SNAPSHOTS, snapshot);
+	worker->defers = worker->defers || runs_python(stack);
+	if (snapshot.snapshot != SNAPSHOT_WAITING)
+		worker->ran_at = max(worker->ran_at, snapshot.start);
+}
+
+static void on_wait(void *context, const struct wait *wait)
+{
+	const struct origin *origin = &wait->origin;
+	struct why *why = context;
+
+	if (!wait->goroutine)
+		add_snapshot(why, history_running(&why->history, origin), wait->stack,
+			     (struct entry){ origin->time, .snapshot = SNAPSHOT_WAITING,
+					     .part = wait->part });
+}
+
+static void on_stack(void *context, const struct origin *origin, const struct stack *stack)
+{
+	struct why *why = context;
+
+	add_snapshot(why, history_running(&why->history, origin), stack,
+		     (struct entry){ origin->time, .snapshot = stack->is_timed ?
+								       SNAPSHOT_RUNNING :
+								       SNAPSHOT_WRITING });
+	if (!stack->is_timed && why->others.take)
+		why->others.take(why->others.context, origin, stack);
+}
+
+static void forget(void *context, struct process *process)
+{
+	map_for_each(struct worker, worker, &((struct why *)context)->history.workers)
+		worker->has_exited |= worker->id.pid == (u32)process->pid;
+}
+
+static int start(void *context)
+{
+	struct why *why = context;
+
+	why->started_at = why->history.known_since = clock_now();
+	map_for_each(struct worker, worker, &why->history.workers)
+		worker->known_since = why->started_at;
+	return 0;
+}
+
+static int tick(void *context, u64 horizon __maybe_unused)
+{
+	history_trim(&((struct why *)context)->history);
+	return 0;
+}
+
+static int report(void *context, const struct period *period)
+{
+	const struct why *why = context;
+
+	if (why->bpf->bss->has_missed_threads)
+		log_warn_once(
+			"over %d threads are traced, so the waits of some count as cpu; trace fewer processes",
+			SWITCHED_THREADS_MAX);
+	if (period->is_last && why->incomplete)
+		log_warn(
+			"%llu operation%s outlasted the %d MB of history, so some time counts as other; trace fewer processes",
+			why->incomplete, plural(why->incomplete), HISTORY_BYTES_MAX >> 20);
+	return 0;
+}
+
+static void free_why(void *context)
+{
+	struct why *why = context;
+
+	jobs_free(&why->jobs);
+	history_free(&why->history);
+}
+
+static void *open_skeleton(void *context)
+{
+	return ((struct why *)context)->bpf = switches_bpf__open();
+}
+
+struct why *why_new(struct session *session, struct stack_sink others)
+{
+	static const struct producer_type scheduler = { "the scheduler", .open = open_skeleton };
+	static const struct consumer_type type = { .record = on_off_cpu,
+						   .forget = forget,
+						   .start = start,
+						   .tick = tick,
+						   .report = report,
+						   .free = free_why };
+	struct why *why = consumer_new(session, &type, sizeof(*why));
+
+	if (!why)
+		return NULL;
+	*why = (struct why){ { &scheduler, why, .needs_no_site = true, .is_internal = true },
+			     .jobs = { &why->history },
+			     .others = others };
+	producer_add(session, &why->producer);
+	waits_sample(session, SNAPSHOT_FREQUENCY, STACK_DEPTH_DEFAULT,
+		     (struct wait_sink){ .begun = on_wait, .context = why },
+		     (struct stack_sink){ on_stack, why });
+	timer_sample(session, SNAPSHOT_FREQUENCY);
+	return why;
+}
+
+struct jobs *why_jobs(struct why *why)
+{
+	return why ? &why->jobs : NULL;
+}
+
+struct whereabouts why_locate(struct why *why, const struct operation *operation,
+			      enum opening opening)
+{
+	u32 pid = operation->origin.pid;
+
+	if (opening == SEEN_OPENING)
+		return whereabouts_of(&why->history, operation);
+	return opening == LIES_UNREAD ? whereabouts_of_unread(&why->history, pid) :
+					whereabouts_of_earlier(&why->history, pid);
+}
+
+struct explanation *why_explain(struct why *why, const struct pauses *pauses,
+				const struct operation *operation)
+{
+	struct explanation *explanation;
+	bool is_whole = true;
+
+	if (operation->outcome == OUTCOME_OPEN ||
+	    operation_elapsed(operation, operation->end).kind != VALUE_DURATION)
+		return NULL;
+	explanation = explain(&why->history, pauses, operation, &is_whole);
+	why->incomplete += !is_whole && operation->start >= why->started_at;
+	return explanation;
+}
