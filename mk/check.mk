@@ -13,9 +13,9 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
 # `make test TESTS=tests/gclat/gclat.bats` runs one file. JOBS=N sets how many run at once.
-TESTS ?= $(UNITS) $(filter-out tests/runtimes/% tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
+TESTS ?= $(UNITS) $(filter-out tests/incidents/% tests/runtimes/% tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
 
-.PHONY: demo test test-runtimes bench stress lint demo-programs test-programs
+.PHONY: demo test test-incidents test-runtimes bench stress lint demo-programs test-programs
 
 # $(call prepare,PACKAGE GROUPS,TARGETS): builds in a sub-make, which starts after the installation.
 define prepare
@@ -30,6 +30,11 @@ demo: ## Install what is missing, build, and show the tools at work (needs root)
 test: ## Install what is missing, build, and run the tests (those that trace need root)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/run-tests $(TESTS)
+
+test-incidents: TESTS = $(wildcard tests/incidents/*.bats)
+test-incidents: ## Test --why on real frameworks and databases with planted faults (needs root)
+	$(call prepare,demo test incidents,test-programs)
+	$(Q)BUILD=$(BUILD) JOBS=1 scripts/run-tests $(TESTS)
 
 test-runtimes: ## Test gclat and cpuflame on other releases of each runtime (needs root and micromamba)
 	$(call prepare,demo test,test-programs)

@@ -60,7 +60,8 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 				    { size == sizeof(*off) ? label_of_peer(&off->peer) : NULL },
 				    .absence = { woken_at, off->waker, off->timeout_ms },
 				    .part = off->part,
-				    .is_poll = off->is_poll && jobs_note_poll(worker, off->left_at, origin->time) });
+				    .is_poll = off->is_poll && jobs_note_poll(worker, off->left_at,
+									      origin->time) });
 	worker->ran_at = max(worker->ran_at, origin->time);
 	worker->has_exited = false;
 }

@@ -185,7 +185,8 @@ struct gc *gc_new(struct session *session, struct sink pauses, bool is_internal)
 	gc->sink = pauses;
 	gc->collectors =
 		(struct pairs){ sizeof(struct collector), COLLECTORS_MAX, count_open_pauses };
-	gc->producer = (struct producer){ &producer, gc, .is_internal = is_internal, .text_max = HOOK_TEXT_MAX };
+	gc->producer = (struct producer){ &producer, gc, .is_internal = is_internal,
+					  .text_max = HOOK_TEXT_MAX };
 	gc->producer.scratch_room =
 		sizeof(struct hit) + (1 + HOOK_ARGS_MAX) * ITEM_SIZE(HOOK_TEXT_MAX);
 	producer_add(session, &gc->producer);

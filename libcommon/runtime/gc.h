@@ -9,8 +9,8 @@ struct gc;
 
 /*
  * Sends each pause to @pauses, in the order of their ends. A pause that is still open when its
- * process or the run ends is counted as unpaired, and sent with OUTCOME_OPEN and an end of 0. NULL
- * if memory runs out.
+ * process or the run ends is counted as unpaired, and sent with OUTCOME_OPEN and an end of 0.
+ * @is_internal says that the user did not ask for pauses. NULL if memory runs out.
  */
 struct gc *gc_new(struct session *session, struct sink pauses, bool is_internal);
 
