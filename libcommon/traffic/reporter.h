@@ -50,7 +50,7 @@ int reporter_new(struct session *session, const struct traffic_settings *setting
 		 const struct presenter *presenter, void *context, struct reporter **result);
 
 /* For a sink whose context is the reporter. It takes operations that have ended. */
-void reporter_take(void *reporter, const struct operation *operation);
+void reporter_take(void *context, const struct operation *operation);
 
 /* NULL without --why. The tool gives it to its timeline and to its parsers' listeners. */
 struct why *reporter_why(const struct reporter *reporter);

@@ -175,7 +175,7 @@ check_stacks() {
 	stop_tool
 	assert_json 'of("query") | map([.tls, (.peer | startswith("127.0.0.1:")), 0 < .queue_ns, .queue_ns < .latency_ns])' \
 		'[[true, true, true, true]]'
-	assert_equal "$(grep -c '^dbsnoop:' <<<"$stderr")" 0
+	assert_equal "$(grep -c '^dbsnoop:' <<<"${stderr?}")" 0
 }
 
 @test "httpsnoop --stack is the same for a client's requests" {
