@@ -3,6 +3,10 @@
 #include "run/modes.h"
 
 #include "run/loop.h"
+#include "trace/session.h"
+
+/* Queries come in bursts, and each stack takes up to 80 KB of it. */
+#define BUFFER_SIZE_WITH_STACK (64 << 20)
 
 int modes_settle(struct traffic_settings *settings, const struct traffic_type *type)
 {
@@ -26,5 +30,7 @@ int modes_settle(struct traffic_settings *settings, const struct traffic_type *t
 	if (settings->stack && !roles_include(settings->roles, ROLE_CLIENT))
 		return fail_usage("--stack shows where a client makes its %s; leave out -s",
 				  type->nouns);
+	if (settings->stack && !trace_settings.buffer_size)
+		trace_settings.buffer_size = BUFFER_SIZE_WITH_STACK;
 	return 0;
 }

@@ -2,7 +2,9 @@
 # What dbsnoop does with queries in any protocol: its outputs, filters, open queries and stacks.
 
 load ../lib/httpsnoop
+load ../lib/mysql
 load ../lib/postgres
+load ../lib/redis
 
 LOOKUP='SELECT * FROM items WHERE id = ?'
 REPORT='SELECT sum(price) FROM orders'
@@ -154,7 +156,7 @@ check_stacks() {
 	with_each_hook check_stacks
 }
 
-@test "--stack has the line of a Python program; TLS that begins late has its peer and arrival" {
+@test "--stack has the line of a Python program, with and without TLS" {
 	local script=$ROOT/tests/fixtures/db/shop.py items total
 
 	items=$(grep -n '# the items' "$script") total=$(grep -n '# the total' "$script")
@@ -168,14 +170,32 @@ check_stacks() {
 		\"true  item ${items%%:*}\": 7, \"true total ${total%%:*}\": 1}"
 	assert_nothing_lost
 	end_target
+}
 
-	start_tool dbsnoop -p "$POSTGRES" --json
-	psql -Xqc 'SELECT 1' 'host=127.0.0.1 sslmode=require' >/dev/null
+@test "TLS that begins in mid-connection has its peer and arrival, and gets no warning" {
+	make_certificate
+	start_tls_mysql "$PEM"
+	start_tool dbsnoop -p "$MYSQL" --json
+	mariadb --no-defaults --host=127.0.0.1 --port="$MYSQL_PORT" --ssl --batch --execute='SELECT 1'
 	await_line tool.out '"query"'
 	stop_tool
 	assert_json 'of("query") | map([.tls, (.peer | startswith("127.0.0.1:")), 0 < .queue_ns, .queue_ns < .latency_ns])' \
 		'[[true, true, true, true]]'
 	assert_equal "$(grep -c '^dbsnoop:' <<<"${stderr?}")" 0
+}
+
+@test "--stack has the line of a Node program for each query of a burst" {
+	local script=$ROOT/tests/fixtures/db/shop.js item
+
+	item=$(grep -n '// the item' "$script")
+	make_certificate
+	start_tls_redis "$PEM"
+	start_target node "$script" "$REDIS_TLS_PORT"
+	start_tool dbsnoop -p "$TARGET" --json --stack
+	run_commands 211
+	assert_json 'of("query") | tally(.stack_locations[.stack | map(startswith("loadItem ")) | index(true)].line)' \
+		"{\"${item%%:*}\": 211}"
+	assert_nothing_lost
 }
 
 @test "httpsnoop --stack is the same for a client's requests" {
