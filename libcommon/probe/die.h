@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Attributes of a DWARF debugging information entry (DIE), or of the one that it is an instance of.
- */
+/* Attributes of a DWARF debugging information entry (DIE), its own or inherited. */
 #pragma once
 
 #include <dwarf.h>

@@ -237,8 +237,7 @@ static void read_lines(const struct debug_info *info, struct unit *unit, Dwarf_D
 	dwarf_end(dwarf);
 }
 
-/* To find an entry, libdw reads the header of each unit before it. This pages them out meanwhile.
- */
+/* To find an entry, libdw reads the header of each unit before it. This pages them out. */
 static void reach_unit(struct debug_info *info, u32 entry)
 {
 	Dwarf_Die *last = &info->reached;
