@@ -2,10 +2,11 @@
 /* Writes an ELF file that has only the chosen DWARF sections, and opens it with libdw. */
 #include "probe/dwarfcopy.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "util/temporary.h"
 
 #define SECTIONS_MAX 16
 #define BLOCK (32 << 10)
@@ -115,15 +116,6 @@ static u64 lay_out(struct binary *file, const char *const *names, struct headers
 	headers->file.e_shnum = count;
 	headers->file.e_shstrndx = 1;
 	return size;
-}
-
-/* /var/tmp comes first because /tmp is often in memory. */
-static int open_temporary(void)
-{
-	const int flags = O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC;
-	int fd = open("/var/tmp", flags, 0600);
-
-	return fd >= 0 ? fd : open("/tmp", flags, 0600);
 }
 
 static char *write_and_map(const struct binary *file, const struct headers *headers,

@@ -33,6 +33,7 @@ static void read_functions(void *table, void *binary)
 	symbols_each_once(binary, table_add_function, table);
 	binary_forget(binary);
 	table_sort(table);
+	table_page_out(table);
 }
 
 const char *native_function(struct binary *binary, u64 address, u64 *start)

@@ -3,9 +3,13 @@
 #include "stack/table.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "util/temporary.h"
+
 #define LINE_MAX_LEN 4096
+#define RESIDENT_NAMES_MAX (1 << 20)
 #define FILE_BYTES_MAX (4ULL * TABLE_BYTES_MAX)
 
 static size_t all_bytes; /* of all tables, to bound the tool's memory */
@@ -61,6 +65,25 @@ void table_sort(struct table *table)
 	vec_sort(&table->entries, compare_entries);
 }
 
+void table_page_out(struct table *table)
+{
+	size_t size = table->names.len;
+	int fd = size > RESIDENT_NAMES_MAX ? open_temporary() : -1;
+	void *mapped = MAP_FAILED;
+
+	if (fd < 0)
+		return;
+	if (write(fd, table->names.data, size) == (ssize_t)size)
+		mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	close(fd);
+	if (mapped == MAP_FAILED)
+		return;
+	madvise(mapped, size, MADV_NOHUGEPAGE);
+	buf_free(&table->names);
+	table->names = (struct buf){ .data = mapped, .len = size };
+	table->is_paged_out = true;
+}
+
 const char *table_find(const struct table *table, u64 address, u64 *start)
 {
 	size_t low = 0, high = table ? table->entries.len : 0;
@@ -79,6 +102,8 @@ const char *table_find(const struct table *table, u64 address, u64 *start)
 		return NULL;
 	if (start)
 		*start = entry->address;
+	if (table->is_paged_out) /* drop the pages around the name that was last found */
+		madvise(table->names.data, table->names.len, MADV_DONTNEED);
 	return table->names.data + entry->name_at;
 }
 
@@ -114,5 +139,8 @@ void table_free(void *data)
 
 	all_bytes -= bytes_of(table);
 	vec_free(&table->entries);
-	buf_free(&table->names);
+	if (table->is_paged_out)
+		munmap(table->names.data, table->names.len);
+	else
+		buf_free(&table->names);
 }

@@ -18,6 +18,7 @@ struct table_entry {
 struct table {
 	VEC(struct table_entry) entries;
 	struct buf names;
+	bool is_paged_out; /* @names is a mapping of a file */
 };
 
 /* Of two entries at one address, the one that was added later counts. */
@@ -27,6 +28,9 @@ int table_add(struct table *table, u64 address, u64 size, const char *name);
 int table_add_function(const struct symbol *symbol, void *table);
 
 void table_sort(struct table *table);
+
+/* Moves the names to a temporary file, if they are many. Nothing may be added afterwards. */
+void table_page_out(struct table *table);
 
 /*
  * After table_sort(): the name of the entry that covers @address. NULL if there is none, or if

@@ -10,17 +10,18 @@ from subprocess import DEVNULL, Popen, run
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from target import BUILD, Figure, cpu_ns, interrupt, running, time_loop, tool
+from target import BUILD, Figure, cpu_ns, interrupt, running, time_loop, tool, tracing
 
 RATE = "97"
 WORK_NS = 3_000_000_000
 WATCH_NS = 5 * 1_000_000_000 // int(RATE)  # Each watch has the same number of samples.
-WATCHES = 30
+WATCHES = 5
+TURNS = 15
 
 # The programs take two commands, and run both 30 calls deep. "work N" sorts a list N times.
-# "watch NS" reads the clock for that long, and adds up the gaps of over 1.5 µs between readings:
-# the time that interrupts and other threads took. Unlike the speed of a loop, that does not vary
-# with the processor's clock rate or its other hyperthread.
+# "watch NS" reads the clock for that long. A gap of over 1.5 µs between readings is time that was
+# taken from it, by an interrupt or a pause. It answers with the millionths of its time that were
+# left, not counting waits for a CPU. Unlike a loop's speed, that hardly varies with other load.
 PYTHON = """
 import json, sys, time
 def work(rounds):
@@ -28,15 +29,18 @@ def work(rounds):
     for _ in range(rounds):
         json.dumps(sorted((str(number * 7919 % 1009) for number in range(500)), key=int))
     return time.monotonic_ns() - began
+def queued():
+    with open("/proc/self/schedstat") as file:
+        return int(file.read().split()[1])
 def watch(duration):
-    last = time.monotonic_ns()
-    end, taken = last + duration, 0
-    while last < end:
+    waited, left = queued(), 0
+    began = last = time.monotonic_ns()
+    while last - began < duration:
         now = time.monotonic_ns()
-        if now - last > 1500:
-            taken += now - last
+        if now - last < 1500:
+            left += now - last
         last = now
-    return taken
+    return 1_000_000 * left // (last - began - (queued() - waited))
 def descend(depth, command, amount):
     return descend(depth - 1, command, amount) if depth else globals()[command](int(amount))
 print("ready", flush=True)
@@ -49,15 +53,16 @@ def work(rounds)
   rounds.times { (0...500).map { |number| (number * 7919 % 1009).to_s }.sort_by(&:to_i).inspect }
   clock - began
 end
+def queued = File.read("/proc/self/schedstat").split[1].to_i
 def watch(duration)
-  last = clock
-  finish, taken = last + duration, 0
-  while last < finish
+  waited, left = queued, 0
+  began = last = clock
+  while last - began < duration
     now = clock
-    taken += now - last if now - last > 1500
+    left += now - last if now - last < 1500
     last = now
   end
-  taken
+  1_000_000 * left / (last - began - (queued - waited))
 end
 def descend(depth, command, amount)
   depth > 0 ? descend(depth - 1, command, amount) : send(command, amount.to_i)
@@ -70,7 +75,7 @@ $stdin.each_line { |line| puts "done #{descend(30, *line.split)}" }"""
 class Cost(NamedTuple):
     cpu_percent: float
     resident_mb: float
-    second_ms: float  # How long a second of the target's work takes.
+    left: float  # See time_left().
 
 
 def peer(name: str) -> str:
@@ -84,12 +89,24 @@ def peer(name: str) -> str:
     return str(prefix / "bin" / name)
 
 
+def time_left(target: Popen[str]) -> float:
+    return median(time_loop(target, "watch", WATCH_NS) for _ in range(WATCHES))
+
+
+def slowdown(target: Popen[str], command: list[str]) -> float:
+    """The cost of the machine's own interrupts drifts by more than 1%, so the turns are short."""
+    ratios = []
+    for _ in range(TURNS):
+        before = time_left(target)
+        with tracing(command, target.pid, settles=False):
+            time_left(target)  # The tool reads its symbols meanwhile.
+            sampled = time_left(target)
+        ratios.append((before + time_left(target)) / 2 / sampled)
+    return median(ratios)
+
+
 def cost(target: Popen[str], rounds: int, command: list[str]) -> Cost:
     """The command lacks only the name of its output. Its start-up is not counted."""
-    def watch(count: int) -> list[int]:
-        return [WATCH_NS - time_loop(target, "watch", WATCH_NS) for _ in range(count)]
-
-    left_alone = watch(WATCHES // 2)
     with TemporaryDirectory(prefix="probekit-bench-") as directory:
         output = Path(directory, "profile")
         with Popen([*command, str(output), "-p", str(target.pid)], stdout=DEVNULL, stderr=DEVNULL,
@@ -99,28 +116,31 @@ def cost(target: Popen[str], rounds: int, command: list[str]) -> Cost:
                 before = cpu_ns(profiler.pid)
                 elapsed = time_loop(target, "work", rounds)
                 spent = cpu_ns(profiler.pid) - before
-                left_sampled = watch(WATCHES)
+                left = time_left(target)
                 status = Path(f"/proc/{profiler.pid}/status").read_text()
             finally:
                 interrupt(profiler)
         if not output.exists() or "descend" not in output.read_text():
             sys.exit(f"{command} did not see the program's functions; run it alone to see why")
-    left_alone += watch(WATCHES // 2)
     return Cost(100 * spent / elapsed, int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024,
-                1000 * median(left_alone) / median(left_sampled))
+                left)
 
 
 def compare(language: str, program: list[str], command: list[str]) -> Iterator[Figure]:
     name = Path(command[0]).name
+    cpuflame = tool("cpuflame", "-F", RATE, "--format", "folded")
     with running(*program) as target:
         rounds = 100 * WORK_NS // min(time_loop(target, "work", 100) for _ in range(9))
-        ours = cost(target, rounds, tool("cpuflame", "-F", RATE, "--format", "folded", "-o"))
+        ours = cost(target, rounds, [*cpuflame, "-o"])
         theirs = cost(target, rounds, command)
+        their_slowdown = time_left(target) / theirs.left
+        our_slowdown = slowdown(target, cpuflame)
     yield Figure(f"{language}, the profiler's % of a CPU: cpuflame, {name}",
                  ours.cpu_percent, theirs.cpu_percent, 1 / 2)
     yield Figure(f"{language}, a second's work, ms: under cpuflame, alone",
-                 ours.second_ms, 1000, 1.01)
-    yield Figure(f"{language}, a second's work, ms: under {name}, alone", theirs.second_ms, 1000)
+                 1000 * our_slowdown, 1000, 1.01)
+    yield Figure(f"{language}, a second's work, ms: under {name}, alone",
+                 1000 * their_slowdown, 1000)
     yield Figure(f"{language}, resident MB: cpuflame, {name}", ours.resident_mb, theirs.resident_mb)
     yield Figure(f"{language}, resident MB: cpuflame, the goal", ours.resident_mb, 20, 1)
 

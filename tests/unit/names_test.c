@@ -6,6 +6,7 @@
 #include "probe/golang.h"
 #include "profile/profile.h"
 #include "stack/kernel.h"
+#include "stack/table.h"
 #include "stack/unwind.h"
 
 #define TEXT 0x1000
@@ -121,6 +122,26 @@ TEST(only_a_64_bit_process_gets_the_names_of_our_vdso)
 	attachments_free(&symbols);
 }
 
+TEST(a_large_table_keeps_its_names_when_it_is_paged_out)
+{
+	const u64 count = 20011;
+	struct table names = {};
+	char name[128];
+
+	for (u64 i = 0; i < count; i++) {
+		snprintf(name, sizeof(name), "%0100llu", i);
+		assert_int_equal(table_add(&names, TEXT + 16 * i, 16, name), 0);
+	}
+	table_sort(&names);
+	table_page_out(&names);
+	assert_true(names.is_paged_out);
+	for (u64 i = 0; i < count; i += 10) {
+		snprintf(name, sizeof(name), "%0100llu", i);
+		assert_string_equal(table_find(&names, TEXT + 16 * i + 15, NULL), name);
+	}
+	table_free(&names);
+}
+
 TEST(frames_differ_by_function_file_and_line)
 {
 	struct frames frames = {};
@@ -166,6 +187,7 @@ int main(void)
 		cmocka_unit_test(a_bad_name_is_left_as_it_is),
 		cmocka_unit_test(a_kernel_stack_that_fills_its_room_is_marked),
 		cmocka_unit_test(only_a_64_bit_process_gets_the_names_of_our_vdso),
+		cmocka_unit_test(a_large_table_keeps_its_names_when_it_is_paged_out),
 		cmocka_unit_test(frames_differ_by_function_file_and_line),
 		cmocka_unit_test(a_profile_adds_up_weights),
 	};
