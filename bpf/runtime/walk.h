@@ -26,9 +26,13 @@ static bool walk_read(const struct walk *walk, void *to, __u32 size, __u64 from)
 /* 0 if it cannot be read. */
 static inline __attribute__((always_inline)) __u64 walk_word(const struct walk *walk, __u64 from)
 {
+#ifdef CACHES_WORDS
+	return cached_word(from); /* see bpf/stack/wordcache.bpf.h */
+#else
 	__u64 word;
 
 	return walk_read(walk, &word, sizeof(word), from) ? word : 0;
+#endif
 }
 
 /* Returns the next frame for the walker to fill in, or NULL if the sample has no more room. */

@@ -2,6 +2,8 @@
 /* Runs at each tick of a CPU's timer, and samples the stack if a traced thread is running. */
 #define SAMPLES_PACKED
 
+#include "bpf/stack/wordcache.bpf.h" /* first, so that the walkers use it */
+
 #include "bpf/stack/sample.bpf.h"
 
 SEC("perf_event")
@@ -12,6 +14,7 @@ int on_tick(void *ctx)
 
 	if (!is_traced(current_pid()))
 		return 0;
+	forget_cached_words();
 	sample = sample_take(bpf_ktime_get_ns());
 	if (!sample) {
 		count(COUNTER_LOST);
