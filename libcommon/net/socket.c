@@ -284,7 +284,7 @@ struct sockets *sockets_new(struct session *session, struct stream_reader clear,
 	if (!sockets)
 		return NULL;
 	sockets->producer = (struct producer){ &producer, sockets, .needs_no_site = true,
-					       .is_internal = !clear.count };
+					       .is_internal = clear.is_internal || !clear.count };
 	producer_add(session, &sockets->producer);
 	streams_init(&sockets->streams, clear, (struct channel){ SOCKET_SOURCE });
 	sockets->streams.encrypted = encrypted;

@@ -24,6 +24,7 @@ struct stream_reader {
 	u32 speaks;	   /* the flags of enum speaks that the kernel sniffs for */
 	bool wants_stacks; /* of each write of a client; see bpf/net/stack.bpf.h */
 	bool explains;	   /* for --why: stacks of some of all writes, and when answers arrive */
+	bool is_internal;  /* as in struct producer */
 };
 
 static inline bool stream_reader_takes_stacks(const struct stream_reader *reader)

@@ -70,7 +70,7 @@ struct stream_reader tls_new(struct session *session, struct stream_reader reade
 	if (!tls)
 		return (struct stream_reader){};
 	tls->producer = (struct producer){ &producer, tls, .scratch_room = TLS_SCRATCH_ROOM,
-					   .text_max = 8 };
+					   .text_max = 8, .is_internal = reader.is_internal };
 	producer_add(session, &tls->producer);
 	tls_sessions_init(&tls->sessions, session, reader,
 			  (struct channel){ TLS_SOURCE, .tls = true });

@@ -8,7 +8,7 @@
 #include "requests.h"
 #include "run/modes.h"
 #include "run/tool.h"
-#include "traffic/queries.h"
+#include "traffic/exchanges.h"
 
 enum source {
 	SOURCE_AUTO,
@@ -85,18 +85,12 @@ static int settle_options(void)
 	return modes_settle(&settings.traffic, &request_traffic);
 }
 
-/* With --why, queries are read too, to name the calls inside a request. */
 static struct sockets *read_streams(struct session *session, struct merge *merge, struct jobs *jobs)
 {
-	static const struct query_settings every_query;
-	struct stream_reader reader = { .wants_stacks = settings.traffic.stack, .explains = jobs };
+	struct stream_reader reader = exchanges_reader(session, merge_listener(merge), jobs);
 	struct stream_reader none = { .explains = jobs };
-	struct queries *queries =
-		jobs ? queries_new(session, &every_query, (struct sink){}, jobs) : NULL;
 
-	if (queries)
-		queries_add_protocols(queries, &reader);
-	merge_add_protocols(merge, &reader);
+	reader.wants_stacks = settings.traffic.stack;
 	return sockets_new(session, uses(SOURCE_SOCKET) ? reader : none,
 			   tls_new(session, uses(SOURCE_TLS) ? reader : none));
 }

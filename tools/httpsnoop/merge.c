@@ -11,9 +11,6 @@
 #include "print.h"
 #include "probe/golang.h"
 #include "process/procfs.h"
-#include "proto/fastcgi/fastcgi.h"
-#include "proto/http1/http1.h"
-#include "proto/http2/http2.h"
 #include "report/totals.h"
 #include "trace/process.h"
 #include "util/clock.h"
@@ -26,8 +23,7 @@ struct merge {
 	struct session *session;
 	const struct settings *settings;
 	struct sink next;
-	struct jobs *jobs; /* with --why */
-	struct buf route;
+	struct exchange_notes notes;
 	const struct producer *probes;
 	struct unmatched unmatched;
 	struct list open; /* of accounts, the oldest first */
@@ -205,39 +201,14 @@ static bool has_unseen_read(const struct merge *merge, const struct stream *stre
 	return false;
 }
 
-/* A server's request is labelled by its key, and a client's as a call. */
-static const struct label *label_of(struct merge *merge, const struct exchange *exchange)
-{
-	bool is_final;
-	const struct value method = value_named("method", value_method(exchange));
-	const struct value route = value_named(
-		"route", value_route(exchange, &merge->settings->routes, &merge->route, &is_final));
-	const struct value key[] = { value_named("role", value_text(role_name(exchange->role))),
-				     method, route };
-	const struct value call[] = { value_named("protocol", value_text("http")),
-				      value_named("peer", channel_peer(exchange->channel)), method,
-				      route };
-
-	return exchange->role == ROLE_SERVER ? label_new(key, ARRAY_SIZE(key)) :
-					       label_new(call, ARRAY_SIZE(call));
-}
-
 static void on_opened(struct listener *listener, void *owner, struct exchange *exchange)
 {
 	struct merge *merge = (struct merge *)listener;
 	struct stream *stream = owner;
 
 	if (stream) {
-		stream->is_server = exchange->role == ROLE_SERVER;
-		exchange->operation.stack_time = stream->write_time;
-		exchange->channel = &stream->channel;
 		exchange->may_miss_response = has_unseen_read(merge, stream, exchange);
-		if (stream->join == JOIN_AT_ANSWER && !exchange->protocol)
-			exchange->operation.start = stream->request_at;
-		stream->multiplexes = stream->protocol == &http2_protocol;
-		if (merge->jobs)
-			jobs_open(merge->jobs, &exchange->operation, exchange->role, stream,
-				  label_of(merge, exchange));
+		exchange_note_opened(&merge->notes, exchange, stream);
 	}
 	if (settings_want(merge->settings, exchange->role))
 		exchange->note = account_new(merge, owner, exchange);
@@ -264,13 +235,10 @@ static void on_ended(struct listener *listener, void *owner, const struct exchan
 	struct stream *stream = owner;
 
 	if (stream) {
-		stream->is_recognised = true;
-		if (merge->jobs)
-			jobs_close(merge->jobs, &end.operation, stream);
-		if (stream->is_refused && end.operation.outcome == OUTCOME_COMPLETE)
-			end.operation.outcome = OUTCOME_ABORTED;
+		exchange_note_ended(&merge->notes, &end, stream);
 		/* A connection keeps its role, so what is unwanted once stays so. */
-		stream->is_spent |= !merge->jobs && !settings_want(merge->settings, exchange->role);
+		stream->is_spent |=
+			!merge->notes.jobs && !settings_want(merge->settings, exchange->role);
 	} else if (!account) {
 		account = account_new(merge, NULL, &end);
 		twin = account ? account_find_ended_twin(account, &merge->held) : NULL;
@@ -326,8 +294,8 @@ static bool on_dropped(struct listener *listener, void *owner, const struct exch
 	struct account *account = exchange->note;
 	bool has_other_row;
 
-	if (merge->jobs && owner && !merge->session->is_finishing)
-		jobs_close(merge->jobs, &last.operation, owner);
+	if (merge->notes.jobs && owner && !merge->session->is_finishing)
+		jobs_close(merge->notes.jobs, &last.operation, owner);
 	if (!account)
 		return !settings_want(merge->settings, exchange->role);
 	if (!account->is_probed && account->twin && account->twin->has_ended) {
@@ -426,7 +394,7 @@ static void free_merge(void *context)
 	free_account_list(merge, &merge->open);
 	free_account_list(merge, &merge->held);
 	unmatched_free(&merge->unmatched);
-	buf_free(&merge->route);
+	buf_free(&merge->notes.route);
 }
 
 struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next,
@@ -444,17 +412,15 @@ struct merge *merge_new(struct session *session, const struct settings *settings
 				 session,
 				 settings,
 				 next,
-				 jobs };
+				 { jobs, &settings->routes } };
 	list_init(&merge->open);
 	list_init(&merge->held);
 	return merge;
 }
 
-void merge_add_protocols(struct merge *merge, struct stream_reader *reader)
+struct listener *merge_listener(struct merge *merge)
 {
-	stream_reader_add(reader, &fastcgi_protocol, SPEAKS_HTTP, &merge->listener);
-	stream_reader_add(reader, &http2_protocol, SPEAKS_HTTP, &merge->listener);
-	stream_reader_add(reader, &http1_protocol, SPEAKS_HTTP, &merge->listener);
+	return &merge->listener;
 }
 
 struct listener *merge_probes(struct merge *merge, const struct producer *probes)

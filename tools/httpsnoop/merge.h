@@ -19,9 +19,8 @@
 struct merge *merge_new(struct session *session, const struct settings *settings, struct sink next,
 			struct jobs *jobs);
 
-/* Adds the HTTP parsers, with this stage as their listener. They take any stream, so call it last.
- */
-void merge_add_protocols(struct merge *merge, struct stream_reader *reader);
+/* For the HTTP parsers. */
+struct listener *merge_listener(struct merge *merge);
 
 /* For the producer @probes, which calls it as a parser does, with NULL as the owner. */
 struct listener *merge_probes(struct merge *merge, const struct producer *probes);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "proto/http/redact.h"
-#include "proto/http/route.h"
 #include "report/output.h"
 #include "report/perfetto.h"
 
@@ -91,11 +90,6 @@ static struct value value_url(struct printer *printer, const struct exchange *ex
 		return value_unknown();
 	return value_private(printer, NULL, &exchange->url, exchange->url_cut,
 			     &printer->redacted[HEADERS_MAX]);
-}
-
-struct value value_method(const struct exchange *exchange)
-{
-	return value_unless_empty(exchange->method, strlen(exchange->method), exchange->method_cut);
 }
 
 /* The request's header of each name, or else the response's. */
@@ -278,18 +272,4 @@ void printer_free(struct printer *printer)
 {
 	array_for_each(text, printer->redacted)
 		buf_free(text);
-}
-
-struct value value_route(const struct exchange *exchange, const strings_t *templates,
-			 struct buf *room, bool *is_template)
-{
-	struct slice url = slice_of(&exchange->url);
-
-	room->len = 0;
-	*is_template = route_of(room, url, templates);
-	if (*is_template || !exchange->route.len)
-		return value_unless_empty(room->data, room->len,
-					  exchange->url_cut && !url_has_query(url));
-	*is_template = true;
-	return value_bytes(exchange->route.data, exchange->route.len, false);
 }

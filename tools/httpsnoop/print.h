@@ -6,6 +6,7 @@
 #include "report/row.h"
 #include "runtime/gc.h"
 #include "settings.h"
+#include "traffic/exchanges.h"
 #include "traffic/reporter.h"
 
 #define HEADERS_MAX 16
@@ -28,9 +29,3 @@ void print_pause(struct printer *printer, const struct pause *pause);
 
 /* The request as a slice of the --timeline file. */
 void print_slice(struct printer *printer, const struct traffic_row *row);
-
-struct value value_method(const struct exchange *exchange);
-
-/* Valid until @room is used again. One that was derived from a cut path is marked as cut too. */
-struct value value_route(const struct exchange *exchange, const strings_t *templates,
-			 struct buf *room, bool *is_template);
