@@ -6,13 +6,17 @@
 load ../lib/helpers
 load ../lib/cpuflame
 
-# share METHOD: its percentage of the page's samples in $output, which either tool may have written.
+# share FILE METHOD: its percentage of the page's samples, which either tool may have written.
 share() {
-	echo $((100 * $(samples ";catalogue .*;$1 ") / $(samples ';catalogue ')))
+	local output
+
+	output=$(<"$BATS_TEST_TMPDIR/$1")
+	echo $((100 * $(samples ";catalogue .*;$2 ") / $(samples ';catalogue ')))
 }
 
 # serve RUBYOPT: starts puma, and profiles it under load while rbspy does.
-# rbspy counts time spent waiting for a CPU too, so all run at real-time priority.
+# rbspy counts time spent waiting for a CPU too, so all run at real-time priority. It must not
+# pause the worker: requests then start as a pause ends, in step with its next sample.
 serve() {
 	local port
 
@@ -25,8 +29,8 @@ serve() {
 	curl -fsS -o /dev/null "http://127.0.0.1:$port/"
 	start_tool cpuflame -p "$TARGET" -F 499 --format folded --buffer-size 64M
 	start load chrt -r 2 wrk -t 1 -c 2 -d 8 "http://127.0.0.1:$port/"
-	HOME=$BATS_TEST_TMPDIR chrt -r 2 rbspy record --silent -p "$(pgrep -P "$TARGET")" -d 8 -r 500 \
-		--format collapsed -f "$BATS_TEST_TMPDIR/theirs"
+	HOME=$BATS_TEST_TMPDIR chrt -r 2 rbspy record --silent --nonblocking -p "$(pgrep -P "$TARGET")" \
+		-d 8 -r 500 --format collapsed -f "$BATS_TEST_TMPDIR/theirs"
 	collect load
 	stop_tool
 }
@@ -37,14 +41,13 @@ assert_whole() {
 	assert_share ';block in Puma::ThreadPool#spawn_thread .*;Puma::Request#handle_request .*;catalogue ' ';catalogue ' 97 100
 }
 
-# On a busy machine rbspy's own shares vary by more than 5 points from run to run.
 assert_agrees_with_rbspy() {
 	local method ours theirs
 
 	for method in load_items rank render discount; do
-		ours=$(share "$method") theirs=$(output=$(<"$BATS_TEST_TMPDIR/theirs") share "$method")
+		ours=$(share tool.out "$method") theirs=$(share theirs "$method")
 		echo "# $method: $ours%, and $theirs% by rbspy" >&3
-		((ours > 0 && ours - theirs <= 10 && theirs - ours <= 10))
+		((ours > 0 && ours - theirs <= 5 && theirs - ours <= 5))
 	done
 }
 
