@@ -11,7 +11,8 @@
 #include "stack/table.h"
 
 #define CALL_LENGTH_MAX 7
-#define ENTRY_LENGTH_MAX 24	  /* of _start, up to the end of its call */
+#define START_LENGTH_MAX 48	  /* of _start, up to the end of its call */
+#define CLONE_LENGTH_MAX 24	  /* from the system call to the end of the call */
 #define CACHED_ADDRESSES_MAX 8192 /* of one file */
 
 struct cfi {
@@ -146,10 +147,10 @@ static bool is_in_entry(const struct binary *binary, u64 address)
 {
 	/* syscall; test %eax, %eax; jnz, whose distance is left out; xor %ebp, %ebp */
 	static const u8 test[] = { 0x0f, 0x05, 0x85, 0xc0, 0x75 }, clear[] = { 0x31, 0xed };
-	u8 bytes[ENTRY_LENGTH_MAX];
+	u8 bytes[CLONE_LENGTH_MAX];
 	const u8 *at;
 
-	if (address - 1 - binary->header.e_entry < ENTRY_LENGTH_MAX)
+	if (address - 1 - binary->header.e_entry < START_LENGTH_MAX)
 		return true;
 	if (!binary_read(binary, address - sizeof(bytes), bytes, sizeof(bytes)))
 		return false;

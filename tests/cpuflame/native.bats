@@ -113,6 +113,13 @@ assert_as_gdb() {
 	assert_most '^app;\[app\];start;in_thread;work;' ';spin' 100
 }
 
+@test "a _start with no unwinding table, as old toolchains have, is the root" {
+	build
+	objcopy -R .eh_frame -R .eh_frame_hdr app
+	record call
+	assert_most '^app;_start;__libc_start_main;.*main;work;' ';spin' 100
+}
+
 @test "a caller that cannot be found is marked, though the frame pointer is 0" {
 	[[ $(uname -m) == x86_64 ]] || skip "it is written for x86-64"
 	cat >lost.c <<-'END'
