@@ -60,6 +60,26 @@ assert_lines_three_to_one() {
 	assert_share "$(at outer)$(at middle)$(at inner)" ';repeat ' 90 100
 }
 
+@test "node: a function keeps its name, however many of its variables are captured" {
+	local script=$BATS_TEST_TMPDIR/crowded.js count names
+
+	for count in 1 74 75 3000; do
+		names=$(seq -f 'v%g' -s , "$count")
+		echo "function with$count(next) { let $names; next(() => [$names]); }"
+	done >"$script"
+	cat >>"$script" <<-'END'
+		function spin() { for (const start = process.cpuUsage(); process.cpuUsage(start).user < 5e5;); }
+		console.log('ready');
+		process.stdin.on('data', () => {
+		  with1(() => with74(() => with75(() => with3000(spin))));
+		  console.log('done');
+		});
+	END
+	start_target node "$script"
+	profile go
+	assert_share ';with1 .*;with74 .*;with75 .*;with3000 [^;]*;spin ' ';spin ' 97 100
+}
+
 @test "node: a function inlined two calls deep has its own frame, with lines and without" {
 	start_node --no-maglev
 	ask_target "outer 500"

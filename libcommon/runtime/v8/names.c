@@ -4,8 +4,7 @@
 
 #include "runtime/v8/text.h"
 
-#define INLINE_LOCALS_MAX 75 /* from this many on, a scope has their names in one table */
-#define SCOPE_SLOTS_MAX 2048
+#define SCOPE_SLOTS_MAX 16 /* searched, apart from its variables' */
 #define NAMES_MAX 20000
 
 /* A cached frame. It is valid while the function has the same two pointers. */
@@ -16,28 +15,30 @@ struct cached {
 
 /*
  * No constant says where a compiled function's scope has its name. Small integers aside, the names
- * of its variables come first, then its own, and then the one that V8 inferred if it has none.
+ * of its variables come first, then its own, and then the one that V8 inferred if it has none. Each
+ * variable also has a small integer after those names. From Node 18, many names share one table.
  */
 static bool put_scope_name(const struct v8_heap *heap, struct buf *out, u64 scope)
 {
 	s64 slot = 1 + (s64)heap->layout->scope_locals;
-	u64 locals = v8_word(heap, scope, slot++ * 8) >> 32;
-	u64 to_skip = locals < INLINE_LOCALS_MAX ? locals : 1;
-	s64 end = min(slot + (s64)(to_skip + locals) + 8, SCOPE_SLOTS_MAX);
+	s64 locals = (s64)(v8_word(heap, scope, slot++ * 8) >> 32);
 	size_t from = out->len;
 
-	for (; slot < end && out->len == from; slot++) {
+	for (int i = 0; i < SCOPE_SLOTS_MAX && out->len == from; i++, slot++) {
 		u64 word = v8_word(heap, scope, slot * 8);
 		int type;
 
 		if (!v8_is_object(word))
 			continue;
-		if (to_skip) {
-			to_skip--;
-			continue;
-		}
 		/* A name that has just moved has no type; the function is not anonymous. */
 		type = v8_type(heap, word);
+		if (locals) {
+			if (type < 0)
+				return false;
+			slot += v8_is_string(heap, type) ? 2 * locals - 1 : locals;
+			locals = 0;
+			continue;
+		}
 		if (type >= 0 && !v8_is_string(heap, type))
 			break;
 		if (!v8_text_put(heap, out, word))
