@@ -17,14 +17,14 @@ recorded_share() {
 		END { if (all < 200) exit 1; printf "%.0f", 100 * part / all }' "$BATS_TEST_TMPDIR/recorded"
 }
 
-@test "jvm: 97% of javac's stacks are whole, and its phases agree with Flight Recorder" {
+@test "jvm: 97% of javac's stacks are whole, and its phases agree with its own account and Flight Recorder" {
 	local phase share in_java='.*\.java_\[j\] [0-9]+$'
 
 	cd "$BATS_TEST_TMPDIR"
 	javac -d . "$ROOT/tests/fixtures/stacks/Compile.java"
 	echo '<configuration version="2.0"><event name="jdk.ExecutionSample"><setting name="enabled">true</setting>
 		<setting name="period">10 ms</setting></event></configuration>' >samples.jfc
-	start_target java -cp . Compile -proc:none -d classes "$ROOT"/tests/fixtures/*/*.java
+	start_target java -cp . Compile "$ROOT"/tests/fixtures/{gc,stacks}/*.java
 	ask_target 3000
 	jcmd "$TARGET" JFR.configure stackdepth=512
 	jcmd "$TARGET" JFR.start name=javac settings="$PWD/samples.jfc"
@@ -32,6 +32,13 @@ recorded_share() {
 	jcmd "$TARGET" JFR.dump name=javac filename="$PWD/javac.jfr"
 	jfr print --stack-depth 512 --events jdk.ExecutionSample javac.jfr >recorded
 	assert_share '^java;[^[].*;Compile\.main ' '^java;' 97 100
+	for phase in enterTrees generate; do
+		share=$(said target "$phase")
+		echo "# $phase: $share% by javac, $((100 * $(samples "JavaCompiler\.$phase ") / $(samples 'JavaCompiler\.compile ')))% here, $(recorded_share "JavaCompiler.$phase")% in Flight Recorder" >&3
+		assert_share "JavaCompiler\.$phase " 'JavaCompiler\.compile ' $((share - 3)) $((share + 3))
+	done
+	# That of JDK 11 is itself 6 points from javac's account, so it is no reference.
+	[[ $(javac -version) != 'javac 11.'* ]] || return 0
 	# Flight Recorder drops samples in native code and stubs, so the comparison does too.
 	for phase in parseFiles enterTrees attribute flow desugar generate; do
 		share=$(recorded_share "JavaCompiler.$phase")
