@@ -4,7 +4,7 @@ VM := $(BUILD)/vm
 SYSROOT_arm64 := $(abspath $(VM))/sysroot-arm64
 SYSROOT_PACKAGES := libc6-dev libgcc-12-dev libbpf-dev libbpfcc-dev libcapstone-dev libdw-dev \
 	libelf-dev libiberty-dev liblzma-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev \
-	busybox-static util-linux
+	busybox-static util-linux python3-minimal ruby php-cli
 
 GUEST_FIXTURES := spans span_stress sdk/spans snoop/hits gc/old_node stacks/work stacks/waits db/queries http/exchanges http/sdk tls/calls
 guest_programs = $(TOOLS:%=$(1)/bin/%) $(GUEST_FIXTURES:%=$(1)/fixtures/%)
@@ -22,7 +22,7 @@ test-vm: ## Run the core tests on Debian's Linux 6.1 and 6.12, under qemu
 
 test-arm64: ## Cross-build for arm64, and run the core tests on its kernels, under qemu
 	$(call prepare,test vm arm64,guests GUESTS='$(ARM64_GUESTS)')
-	$(Q)BUILD=$(BUILD) scripts/run-tests $(ARM64_GUESTS:%=vm:%)
+	$(Q)BUILD=$(BUILD) scripts/run-tests $(ARM64_GUESTS:%=vm:%) $(ARM64_GUESTS:%=vm-runtimes:%)
 
 guests: $(foreach guest,$(GUESTS),$(VM)/linux-$(guest) $(VM)/initrd-$(call guest_arch,$(guest)))
 	@:
@@ -34,7 +34,7 @@ $(VM)/linux-%:
 	$(call say,FETCH,$@)
 	$(Q)tests/vm/fetch kernel $@ $(call guest_arch,$*) $(firstword $(subst -, ,$*))
 
-$(VM)/sysroot-arm64.ok:
+$(VM)/sysroot-arm64.ok: mk/vm.mk
 	$(call say,FETCH,$(basename $@))
 	$(Q)tests/vm/fetch sysroot $(SYSROOT_arm64) arm64 $(SYSROOT_PACKAGES) && touch $@
 
@@ -49,6 +49,6 @@ $(VM)/initrd-amd64: $(call guest_programs,$(BUILD)) tests/vm/init tests/vm/pack
 
 $(VM)/initrd-arm64: arm64-programs
 	$(call say,PACK,$@)
-	$(Q)tests/vm/pack $(SYSROOT_arm64) $(BUILD)/arm64 $(call guest_programs,.) >$@
+	$(Q)RUNTIMES=1 tests/vm/pack $(SYSROOT_arm64) $(BUILD)/arm64 $(call guest_programs,.) >$@
 
 $(BUILD)/lint/shell.ok: $(wildcard tests/vm/*)
