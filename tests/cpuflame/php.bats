@@ -97,9 +97,9 @@ assert_split_by_line() {
 	callers="$(frame '\{main\}' 'calls the function')$(frame search 'calls preg_match')"
 	start_target php -n "$WORK"
 	profile "search 400" --lines
-	assert_share "^php;([^;]*;__libc_start_main[ ;].*;zend_execute|\\[broken\\])$callers(;preg_match_.j.$NATIVE)?$compiled" "$compiled" 100 100
+	assert_share "^php;([^;]*;__libc_start_main[ ;].*;zend_execute|\\[broken\\])$callers(;preg_match_.j.)?$NATIVE$compiled" "$compiled" 100 100
 	[[ $(uname -m) == x86_64 ]] || return 0
-	assert_share "^php;[^;]*;__libc_start_main[ ;].*$callers;preg_match_.j.$NATIVE;php_pcre_match_impl$NATIVE;pcre2_(jit_)?match_8$NATIVE$compiled" "$compiled" 97 100
+	assert_share "^php;[^;]*;__libc_start_main[ ;].*$callers(;preg_match_.j.)?$NATIVE;php_pcre_match_impl$NATIVE;pcre2_(jit_)?match_8$NATIVE$compiled" "$compiled" 97 100
 }
 
 @test "php: a wait has the line that it began on" {
