@@ -14,7 +14,7 @@ GUESTS ?= 6.1-amd64 6.12-amd64
 ARM64_GUESTS ?= 6.1-arm64 6.12-arm64
 guest_arch = $(lastword $(subst -, ,$(1)))
 
-.PHONY: test-vm test-arm64 guests guest-programs arm64-programs
+.PHONY: soak test-vm test-arm64 guests guest-programs arm64-programs
 
 test-vm: ## Run the core tests on Debian's Linux 6.1 and 6.12, under qemu
 	$(call prepare,test vm,guests)
@@ -23,6 +23,10 @@ test-vm: ## Run the core tests on Debian's Linux 6.1 and 6.12, under qemu
 test-arm64: ## Cross-build for arm64, and run the core tests on its kernels, under qemu
 	$(call prepare,test vm arm64,guests GUESTS='$(ARM64_GUESTS)')
 	$(Q)BUILD=$(BUILD) scripts/run-tests $(ARM64_GUESTS:%=vm:%) $(ARM64_GUESTS:%=vm-runtimes:%)
+
+soak: ## Attach to a flat-out nginx again and again, for half an hour in each guest
+	$(call prepare,test vm,guests $(VM)/initrd-soak)
+	$(Q)for guest in $(GUESTS); do GUEST=$$guest BUILD=$(BUILD) bats tests/vm/soak.bats || exit; done
 
 guests: $(foreach guest,$(GUESTS),$(VM)/linux-$(guest) $(VM)/initrd-$(call guest_arch,$(guest)))
 	@:
@@ -46,6 +50,11 @@ $(VM)/initrd-amd64: $(call guest_programs,$(BUILD)) tests/vm/init tests/vm/pack
 	$(call say,PACK,$@)
 	@mkdir -p $(@D)
 	$(Q)tests/vm/pack / $(BUILD) $(call guest_programs,.) >$@
+
+$(VM)/initrd-soak: $(BUILD)/bin/httpsnoop tests/vm/churn tests/vm/init tests/vm/pack
+	$(call say,PACK,$@)
+	$(Q)mkdir -p $(@D) && install -D -t $(BUILD)/soak tests/vm/churn /usr/sbin/nginx /usr/bin/wrk
+	$(Q)tests/vm/pack / $(BUILD) bin/httpsnoop soak/churn soak/nginx soak/wrk >$@
 
 $(VM)/initrd-arm64: arm64-programs
 	$(call say,PACK,$@)

@@ -8,7 +8,7 @@ load ../lib/helpers
 SERIES=${GUEST%-*} ARCH=${GUEST#*-}
 CONSOLE=$BATS_FILE_TMPDIR/console
 KEYBOARD=$BATS_FILE_TMPDIR/keyboard
-PATIENCE=180
+PATIENCE=${GUEST_PATIENCE:-180}
 
 # The tools get no more privilege than docs/kernels.md says that they need.
 CAPABILITIES=+bpf,+perfmon
@@ -25,9 +25,9 @@ boot() {
 	esac
 	[[ $SERIES == 6.1 ]] || options+=' preempt=full'
 
-	exec timeout --foreground 1200 "${machine[@]}" -accel tcg,thread=single -smp 2 -m 1G \
-		-nodefaults -nic none -display none -serial stdio -no-reboot -append "$options" \
-		-kernel "$BUILD/vm/linux-$GUEST" -initrd "$BUILD/vm/initrd-$ARCH"
+	exec timeout --foreground "${GUEST_SECONDS:-1200}" "${machine[@]}" -accel tcg,thread=single -smp 2 -m 1G \
+		-nodefaults -nic none -display none -serial stdio -no-reboot -append "$options ${GUEST_OPTIONS:-}" \
+		-kernel "$BUILD/vm/linux-$GUEST" -initrd "$BUILD/vm/initrd-${GUEST_IMAGE:-$ARCH}"
 }
 
 has_said() {
