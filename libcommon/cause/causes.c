@@ -142,7 +142,7 @@ static struct function_sum *vote_for(struct reason_sum *reason, const struct kep
 		}
 		return sum;
 	}
-	if (reason->functions.len >= FUNCTIONS_MAX || sum_count >= CAUSES_MAX ||
+	if (reason->functions.len >= REASON_FUNCTIONS_MAX || sum_count >= CAUSES_MAX ||
 	    vec_push(&reason->functions,
 		     (struct function_sum){ function, is_nearby, .stack = stack, votes }))
 		return NULL;

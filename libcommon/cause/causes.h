@@ -8,10 +8,10 @@
 #include "cause/explanation.h"
 #include "cause/whereabouts.h"
 
-#define REASONS_MAX 64	    /* with labels, of one key; further calls lose their statements */
-#define FUNCTIONS_MAX 64    /* of one reason */
-#define CAUSES_MAX 16384    /* reasons and functions of all keys together */
-#define STUCK_PLACES_MAX 16 /* of one key */
+#define REASONS_MAX 64		/* with labels, of one key; further calls lose their statements */
+#define REASON_FUNCTIONS_MAX 64 /* of one reason */
+#define CAUSES_MAX 16384	/* reasons and functions of all keys together */
+#define STUCK_PLACES_MAX 16	/* of one key */
 
 /* An amount for each range of latencies, in order, from which that of the slow tail is found. */
 typedef VEC(struct band {

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from select import select
+from selectors import EVENT_READ, DefaultSelector
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import clock_gettime_ns, perf_counter, sleep
@@ -103,10 +103,11 @@ class Trace:
 
 def interrupt(tracer: Popen[str]) -> None:
     """bpftrace can miss a signal that comes while it prints."""
-    with open(os.pidfd_open(tracer.pid)) as exited:
+    with open(os.pidfd_open(tracer.pid)) as exited, DefaultSelector() as selector:
+        selector.register(exited, EVENT_READ)
         for _ in range(3):
             os.kill(tracer.pid, signal.SIGINT)
-            if select([exited], [], [], 15)[0]:
+            if selector.select(15):
                 return
     tracer.kill()
     sys.exit(f"{tracer.args!r} does not end at Ctrl-C")
