@@ -69,7 +69,7 @@ struct waiter {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 2 * WAITERS_MAX);
+	__uint(max_entries, WAITERS_MAX + WAITERS_MAX / 8);
 	__type(key, struct worker_id);
 	__type(value, struct waiter);
 } waiters SEC(".maps");

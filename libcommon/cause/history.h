@@ -11,7 +11,7 @@
 #include "util/list.h"
 #include "util/vec.h"
 
-#define HISTORY_BYTES_MAX (16 << 20)
+#define HISTORY_BYTES_MAX (8 << 20)
 
 enum track_kind {
 	TRACK_ABSENCES,	 /* it was off the CPU; at all other times it was running */

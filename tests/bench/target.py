@@ -84,6 +84,17 @@ def peak_mb(pid: int) -> float:
     return resident_mb(pid) + sum(objects.values()) / (1 << 20)
 
 
+def physical_mb(pid: int) -> float:
+    """The same, but each ring buffer counts once: as a map, and not for its two mappings."""
+    text = ""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            text += path.read_text()
+    ring = r"(?s)map_type:\s*27\n.*?max_entries:\s*(\d+).*?map_id:\s*(\d+)"
+    rings = set(re.findall(ring, text))
+    return peak_mb(pid) - 2 * sum(int(size) for size, _ in rings) / (1 << 20)
+
+
 @dataclass
 class Trace:
     """All but the first two are known when the tracer has ended."""

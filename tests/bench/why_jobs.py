@@ -10,7 +10,7 @@ from statistics import mean, median
 from subprocess import PIPE, Popen, check_call, check_output
 from time import sleep
 
-from target import BUILD, Figure, await_line, cpu_ns, peak_mb, tool, tracing
+from target import BUILD, Figure, await_line, cpu_ns, physical_mb, tool, tracing
 
 SERVICES = Path(__file__).resolve().parent / "services"
 EXPRESS = "express@4.21.2"
@@ -81,12 +81,13 @@ def why_memory() -> Iterator[Figure]:
             client.sendall(b"GET /never HTTP/1.1\r\nHost: bench\r\n\r\n")
         sleep(1)
         drive(port, "/", MEMORY_SECONDS // 2)
-        half_way = peak_mb(trace.pid)
+        half_way = physical_mb(trace.pid)
         drive(port, "/", MEMORY_SECONDS // 2)
+        at_end = physical_mb(trace.pid)
     for client in clients:
         client.close()
     if trace.summary().get("open", 0) < OPEN_REQUESTS:
         sys.exit(f"httpsnoop did not see each open request: {trace.summary()}")
     yield Figure("--why with 1,000 threads and 10,000 open requests, MB; the most allowed",
-                 trace.peak_mb, MEMORY_MB, 1)
-    yield Figure("The same, MB: at the end, half way", trace.peak_mb, half_way, 1.02)
+                 at_end, MEMORY_MB, 1)
+    yield Figure("The same, MB: at the end, half way", at_end, half_way, 1.02)

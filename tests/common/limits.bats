@@ -89,6 +89,16 @@ expressions() {
 		Pipelined Redis commands of a connection|REDIS_PIPELINE_MAX
 		The same, of all Redis connections|REDIS_WAITING_MAX
 		Redis commands without a valid reply, before the first|REDIS_TRIES_MAX
+		History of all threads|HISTORY_BYTES_MAX
+		Threads followed on and off the CPU|SWITCHED_THREADS_MAX
+		Calls and routes named in one operation|PORTIONS_MAX
+		Its stacks|CLUES_MAX
+		Its slices in --timeline|STRETCHES_MAX
+		Calls and routes named for one key|REASONS_MAX
+		Functions under each of those|REASON_FUNCTIONS_MAX
+		Causes of all keys|CAUSES_MAX
+		Places where one key's operations are stuck|STUCK_PLACES_MAX
+		Keys in the text report|VERDICT_KEYS_MAX
 		Filters|FILTERS_MAX
 		A filter's literal|GLOB_SIZE - 1
 		Keys of --count|COUNT_KEYS_MAX

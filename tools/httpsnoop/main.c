@@ -159,6 +159,7 @@ static struct tool tool = {
 		.usage = "-p PID [OPTION...]\n"
 			 "[OPTION...] -- COMMAND [ARG...]\n",
 		.examples = "httpsnoop -p 1234\n"
+			    "httpsnoop -p 1234 --why -d 10\n"
 			    "httpsnoop -p 1234 --slower 100ms\n"
 			    "httpsnoop -p 1234 --hist --route /users/:name\n"
 			    "httpsnoop -p 1234 --top -g\n"

@@ -1,4 +1,4 @@
-"""Usage: crowded_service.py THREADS PORT. A loop reads requests, and a pool answers all but /never."""
+"""Usage: crowded_service.py THREADS PORT. A loop reads, and a pool answers all but /never."""
 import os
 import queue
 import selectors
