@@ -17,8 +17,7 @@
 struct traffic_type {
 	const char *noun, *nouns; /* "query", "queries" */
 
-	/* With the role, these are the key of a tally: method and route, or protocol and statement.
-	 */
+	/* With the role, a tally's key: method and route, or protocol and statement. */
 	struct column group, name;
 
 	enum role usual_role; /* a histogram's title leaves it out */

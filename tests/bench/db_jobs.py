@@ -18,6 +18,7 @@ from target import BUILD, Figure, cpu_ns, resident_mb, running, time_loop, tool,
 CLIENTS = 8
 TURNS = 7
 WINDOW_SECONDS = 0.3
+QUERIES_AT_LEAST = 500
 SOCKETS = 10_000
 STATEMENTS = 1_000_000
 BATCH = 1_000
@@ -69,6 +70,10 @@ def select_only() -> Iterator[Figure]:
             sent, spent = queries_sent(port), sum(map(cpu_ns, pids))
             client.send_signal(signal.SIGCONT)
             sleep(WINDOW_SECONDS)
+            while queries_sent(port) < sent + QUERIES_AT_LEAST:
+                if client.poll() is not None:
+                    sys.exit("pgbench has ended; run it alone to see why")
+                sleep(WINDOW_SECONDS)
             client.send_signal(signal.SIGSTOP)
             sleep(0.05)
             sent = queries_sent(port) - sent
@@ -84,8 +89,7 @@ def select_only() -> Iterator[Figure]:
             return traced, mean((before, window(pids)[0]))
 
         try:
-            sleep(1)
-            client.send_signal(signal.SIGSTOP)
+            window([])  # By its end, all clients have connected.
             children = Path(f"/proc/{server}/task/{server}/children").read_text()
             backends = [int(pid) for pid in children.split()]
             for pid in client.pid, *backends:
