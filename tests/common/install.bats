@@ -100,6 +100,7 @@ group_has_ended() {
 	start demo env BUILD="$BUILD" "$ROOT/scripts/demo"
 	collect demo
 	assert_success
+	assert_line --regexp ' queue +behind GET /report, in .*server.js:13'
 	assert_line --regexp ' 404 .* GET +/missing$'
 	assert_line '@us[GET, /slow]:'
 	assert_line --regexp 'minor.* samples '
