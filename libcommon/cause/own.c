@@ -75,6 +75,20 @@ static bool is_own(const struct frame *frame)
 	       !matches_any(known->functions, frame->function);
 }
 
+/* A lambda or comprehension that is called from its own line belongs to the function around it. */
+static const struct frame *outermost_on_line(const struct stack *stack, size_t index)
+{
+	const struct frame *inner = stack->frames[index], *outer = inner;
+
+	for (size_t i = index + 1; inner->line && i < stack->depth; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->line == inner->line && streq(frame->file, inner->file))
+			outer = frame;
+	}
+	return outer;
+}
+
 const struct frame *own_frame(const struct stack *stack)
 {
 	const struct frame *native = NULL;
@@ -85,7 +99,7 @@ const struct frame *own_frame(const struct stack *stack)
 
 		has_scripts |= frame_kind_is_script(frame->kind);
 		if (frame->kind != FRAME_NATIVE && is_own(frame))
-			return frame;
+			return outermost_on_line(stack, i);
 		if (!native && frame->merged->is_in_program && is_own(frame))
 			native = frame;
 	}

@@ -8,7 +8,7 @@
 
 void pause_begin(struct collector *collector, const struct hook_hit *hit, const char *kind)
 {
-	totals.unpaired += in_pause(collector);
+	totals.unpaired += in_pause(collector) && !collector->is_internal;
 	collector->pause.operation =
 		(struct operation){ &pause_type, *hit->origin, .start = hit->origin->time,
 				    .outcome = OUTCOME_OPEN };
@@ -26,7 +26,7 @@ void pause_end(struct collector *collector, const struct hook_hit *hit)
 		operation->outcome = OUTCOME_COMPLETE;
 		sink_send(collector->sink, operation);
 	} else {
-		totals.unpaired++;
+		totals.unpaired += !collector->is_internal;
 	}
 	pause_cancel(collector);
 }

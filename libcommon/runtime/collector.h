@@ -24,6 +24,7 @@ struct collector {
 	u64 call_sp;	    /* see call_begins() */
 	u64 work_start;	    /* for the runtime: when the collector itself began, inside the pause */
 	u64 state;	    /* for the runtime; unless it is 0, it is kept between pauses */
+	bool is_internal;   /* the user did not ask for pauses, so none counts as unpaired */
 };
 
 static inline bool in_pause(const struct collector *collector)

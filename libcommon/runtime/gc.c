@@ -98,6 +98,7 @@ static void on_record(void *context, const struct record *record, size_t size,
 	if (!collector)
 		return;
 	collector->sink = &gc->sink;
+	collector->is_internal = gc->producer.is_internal;
 	collector->kinds = &gc->kinds;
 	collector->pause.runtime = runtime->name;
 	collector->pause.stops_one_thread = runtime->pauses->stops_one_thread;
@@ -168,7 +169,7 @@ static void free_gc(void *context)
 
 static u64 count_open_pauses(void *context __maybe_unused, void *collector)
 {
-	return in_pause(collector);
+	return in_pause(collector) && !((struct collector *)collector)->is_internal;
 }
 
 struct gc *gc_new(struct session *session, struct sink pauses, bool is_internal)
