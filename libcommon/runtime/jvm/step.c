@@ -11,6 +11,7 @@
 
 #define WORD sizeof(u64)
 #define STUB_WORDS_SEARCHED 64
+#define MONITORENTER 0xc2 /* the bytecode */
 #define ROUTINE_FRAME_MAX 4096
 #define CALLER_SP_DISTANCE_MAX (64 << 10) /* the callee's local variables lie in between */
 
@@ -126,6 +127,11 @@ static bool step_interpreted(struct jvm *jvm, struct cursor *cursor, struct stac
 			return false;
 		bytecode = stack_word(cursor, fp - JVM_BYTECODE_BELOW);
 	}
+	/* The interpreter steps past this bytecode before it waits for the monitor. */
+	if (stack->depth && stack->frames[stack->depth - 1]->kind != FRAME_JAVA &&
+	    jvm_method_has_bytecode(jvm, method, bytecode - 1) &&
+	    jvm_number(jvm, bytecode - 1, 1) == MONITORENTER)
+		bytecode--;
 	return fp > cursor->registers[DWARF_SP] && push_method(jvm, stack, method, bytecode) &&
 	       move_to(cursor, stack_word(cursor, fp + WORD),
 		       stack_word(cursor, fp - JVM_CALLER_SP_BELOW), stack_word(cursor, fp));
