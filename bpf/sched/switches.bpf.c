@@ -157,6 +157,10 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	if (!thread || thread->is_unsent)
 		return 0;
 	thread->woken_at = bpf_ktime_get_ns();
-	thread->waker = (__u32)task->tgid == host_pid() && id != host_tid() ? current_tid() : 0;
+	/* Outside a system call, the current thread is only the one that a timer interrupted. */
+	thread->waker = (__u32)task->tgid == host_pid() && id != host_tid() &&
+					syscall_of(bpf_get_current_task_btf()).number >= 0 ?
+				current_tid() :
+				0;
 	return 0;
 }

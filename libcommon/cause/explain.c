@@ -177,9 +177,12 @@ static void explain_handed_on(struct served *served)
 	const struct track *turns = &served->worker->tracks[TRACK_TURNS];
 	const struct entry *turn = track_previous(turns, track_starting_from(turns, served->end));
 
+	if (served->trail->is_handed_on)
+		walk_wait(&served->walk, (struct reason){ .part = PART_PEER },
+			  min(served->trail->input_arrived_at, served->end));
 	if (turn && turn->job == served->trail->id)
 		walk_behind(&served->walk, served->worker, UNCLAIMED_IS_QUEUE, turn->start);
-	walk_pooled(&served->walk, served->worker, served->trail->id, served->end);
+	walk_pooled(&served->walk, served->worker, JOB_ANY, served->end);
 }
 
 static void explain_call(struct served *served)
@@ -218,7 +221,8 @@ struct explanation *explain(const struct history *history, const struct pauses *
 			    const struct operation *operation, bool *is_whole)
 {
 	const struct worker *reader = history_find(history, operation->trail.first);
-	struct served served = { { pauses, explanation_new(), operation->start },
+	struct served served = { { pauses, explanation_new(), operation->start,
+				   .history = history },
 				 history,
 				 &operation->trail,
 				 worker_of(history, operation),
@@ -234,8 +238,10 @@ struct explanation *explain(const struct history *history, const struct pauses *
 		explain_call(&served);
 	else if (served.worker && !operation->trail.id)
 		explain_thread(&served, operation);
+	else if (served.worker && (served.worker != reader || operation->trail.is_handed_on))
+		explain_handed_on(&served);
 	else if (served.worker)
-		(served.worker == reader ? explain_turns : explain_handed_on)(&served);
+		explain_turns(&served);
 	walk_wait(&served.walk, (struct reason){ .part = PART_OTHER }, operation->end);
 	*is_whole = served.worker && !served.walk.has_met_unknown;
 	return served.walk.result;

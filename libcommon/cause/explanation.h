@@ -19,11 +19,17 @@ enum attribution {
 
 /* A part, and what there is to say of it short of a stack. It has no padding, to serve as a key. */
 struct reason {
-	const struct label
-		*label; /* what was called; in the queue, the job that was served instead */
+	const struct label *label; /* what was called; in the queue or a lock, the job ahead */
 	u32 part;
-	u32 instead; /* in the queue behind no job: the part that the worker was in; else 0 */
+	u32 instead; /* behind a worker with no job: the part that it was in; else 0 */
 };
+
+/* Whether the wait was for other work. Its stacks are then of that work. */
+static inline bool reason_is_behind(const struct reason *reason)
+{
+	return reason->part == PART_QUEUE ||
+	       (reason->part == PART_LOCK && (reason->label || reason->instead));
+}
 
 /* All of the operation's time for one reason. */
 struct portion {

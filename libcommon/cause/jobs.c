@@ -253,7 +253,12 @@ static void close_job(struct jobs *jobs, struct operation *operation, const stru
 	if (worker && !stream->multiplexes && stream->last_job == operation->trail.id) {
 		operation->trail.input_arrived_at = input->since ?: input->origin.time;
 		operation->trail.answer_began_at = answer->turn_began_at;
+		operation->trail.is_handed_on =
+			!worker->id.is_goroutine && input->origin.tid != answer->origin.tid;
 	}
+	/* A thread that left the job to another reader was not serving it along with its next. */
+	if (job && operation->trail.is_handed_on && input->origin.tid != job->worker->id.number)
+		job->worker->is_loop = false;
 	if (job && worker) {
 		pass_polls(jobs, worker, operation->end);
 		pass_on_last_call(worker, job);

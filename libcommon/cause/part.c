@@ -5,7 +5,7 @@
 #include "util/glob.h"
 
 /* The user frames nearest to the wait. Those further out say little about it. */
-#define FRAMES_SEARCHED 16
+#define FRAMES_SEARCHED 20
 
 struct waiting_function {
 	const char *glob;
@@ -23,6 +23,11 @@ static const struct waiting_function waiting_functions[] = {
 	{ "sleep", PART_OTHER, PART_SLEEP },
 	{ "rb_mutex_sleep", PART_OTHER, PART_LOCK },
 	{ "rb_mutex_sleep", PART_LOCK, PART_LOCK },
+
+	/* These leave the socket to a thread that polls, and wait for that. */
+	{ "org.apache.tomcat.util.net.SocketWrapperBase.*", PART_LOCK, PART_PEER },
+	{ "org.apache.tomcat.util.net.NioEndpoint$NioSocketWrapper.*", PART_LOCK, PART_PEER },
+	{ "jdk.internal.net.http.HttpClientImpl.send", PART_LOCK, PART_CALL },
 
 	/* PostgreSQL waits for everything in epoll. */
 	{ "ProcSleep", PART_OTHER, PART_LOCK },

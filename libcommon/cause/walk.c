@@ -1,19 +1,26 @@
 // SPDX-License-Identifier: MIT
-/* Times come from the scheduler and are exact. Stacks are samples, and only say how to split them.
- */
+/* Times come from the scheduler and are exact. Stacks are samples that say how to split them. */
 #include "cause/walk.h"
 
 #include "cause/part.h"
+#include "cause/wakers.h"
 
 #define BEHIND_STEPS_MAX 32 /* so that a long queue behind many short jobs costs no more */
 #define NEARBY_TURNS_MAX 256
-#define NEARBY_NS 500000ULL /* before a wait, the work that most likely begins it */
+#define NEARBY_NS 500000ULL   /* before a wait, the work that most likely begins it */
+#define LIKE_WAITS_SEARCHED 8 /* snapshots, in each direction */
+
+/* Only a thread's registers are kept if it runs while its stack is being copied. */
+static bool is_torn(const struct kept_stack *stack)
+{
+	return stack && stack->end == STACK_BROKEN && stack->depth <= 2 && !stack->own;
+}
 
 static const struct entry *waiting_snapshot(const struct worker *worker, u64 start, u64 end)
 {
 	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], start, end)
 	{
-		if (snapshot->snapshot == SNAPSHOT_WAITING)
+		if (snapshot->snapshot == SNAPSHOT_WAITING && !is_torn(snapshot->stack))
 			return snapshot;
 	}
 	return NULL;
@@ -27,6 +34,41 @@ enum part snapshot_refine(const struct entry *snapshot, enum part part)
 		return part;
 	stack = stack_of_kept(snapshot->stack);
 	return part_refine(part, &stack);
+}
+
+static bool is_of_like_wait(const struct worker *worker, const struct entry *snapshot,
+			    const struct entry *absence)
+{
+	const struct entry *other =
+		snapshot && snapshot->snapshot == SNAPSHOT_WAITING && !is_torn(snapshot->stack) ?
+			track_ending_after(&worker->tracks[TRACK_ABSENCES], snapshot->start) :
+			NULL;
+
+	return other && other->start <= snapshot->start && other->part == absence->part &&
+	       !other->absence.waker == !absence->absence.waker;
+}
+
+/*
+ * Most short waits have no snapshot, though only a stack tells the JVM's sleeps from its locks.
+ * This finds that of the nearest wait with the same system call's part, that also timed out or was
+ * woken.
+ */
+static const struct entry *snapshot_of_like_wait(const struct worker *worker,
+						 const struct entry *absence)
+{
+	const struct track *snapshots = &worker->tracks[TRACK_SNAPSHOTS];
+	const struct entry *after = track_starting_from(snapshots, absence->start);
+	const struct entry *before = track_previous(snapshots, after);
+
+	for (int i = 0; i < LIKE_WAITS_SEARCHED; i++) {
+		if (is_of_like_wait(worker, before, absence))
+			return before;
+		if (is_of_like_wait(worker, after, absence))
+			return after;
+		before = before ? track_previous(snapshots, before) : NULL;
+		after = after ? track_next(snapshots, after) : NULL;
+	}
+	return NULL;
 }
 
 /* An absence is recorded at its end, so only a snapshot shows the one that is still going on. */
@@ -58,8 +100,12 @@ static struct activity scheduled_at(const struct worker *worker, u64 time)
 		return (struct activity){ PART_RUNQUEUE, absence->end, absence, snapshot };
 	/* The scheduler did not see the start of one from before the run. */
 	part = !absence->start && snapshot ? snapshot->part : absence->part;
-	return (struct activity){ snapshot_refine(snapshot, part), absence->absence.woken_at,
-				  absence, snapshot };
+	if (snapshot)
+		part = snapshot_refine(snapshot, part);
+	else if ((part == PART_LOCK || part == PART_OTHER) && !absence->is_poll &&
+		 !worker->id.is_goroutine)
+		part = snapshot_refine(snapshot_of_like_wait(worker, absence), part);
+	return (struct activity){ part, absence->absence.woken_at, absence, snapshot };
 }
 
 /* A pause holds up a worker that runs, wants to, or is parked for it, but not one that sleeps. */
@@ -119,6 +165,18 @@ static void walk_activity(struct walk *walk, const struct worker *worker,
 		  min(end, activity->until));
 }
 
+/*
+ * Where a thread waits for the interpreter's global lock says nothing; the cause is the thread that
+ * holds it. Adds the time as @part behind that one.
+ */
+static void walk_behind_holder(struct walk *walk, const struct holder *holder, enum part part,
+			       u64 end)
+{
+	walk_activity(walk, holder->worker, &holder->activity,
+		      (struct reason){ holder->job, part, holder->job ? 0 : PART_CPU },
+		      min(holder->until, end));
+}
+
 const struct entry *snapshot_of_write(const struct worker *worker, const struct entry *call)
 {
 	u64 time = call->call.sent_at;
@@ -169,13 +227,57 @@ static bool may_await_call(enum part part)
 	       part == PART_OTHER;
 }
 
+/* Which of a helper thread's calls it waited for is known only from the order of events. */
+static void walk_helped(struct walk *walk, const struct worker *worker,
+			const struct activity *activity, const struct entry *call, u64 end)
+{
+	enum attribution best = walk->attribution;
+	u64 start = walk->time;
+	struct portion *portion;
+
+	walk->attribution = max(best, ATTRIBUTION_INFERRED);
+	portion = walk_wait(walk, (struct reason){ call->label, PART_CALL }, end);
+	walk->attribution = best;
+	add_clues(walk, portion, worker, activity, start, end);
+	count_call(walk, portion, worker, call);
+}
+
+/* One step, in which @worker has no call of its own under way. */
+static void walk_without_call(struct walk *walk, const struct worker *worker,
+			      const struct activity *activity, u64 end)
+{
+	const struct entry *helped = call_of_helper(walk, worker, activity);
+	const struct entry *last = walk->counted_call;
+	struct holder holder = holder_of_global_lock(walk, worker, *activity);
+	struct reason reason = { .part = activity->part };
+
+	end = min(end, holder.until);
+	if (holder.worker) {
+		walk_behind_holder(walk, &holder, PART_LOCK, end);
+		return;
+	}
+	if (helped && helped->start <= walk->time) {
+		walk_helped(walk, worker, activity, helped, min(end, helped->call.answered_at));
+		return;
+	}
+	if (helped)
+		end = min(end, helped->start);
+	if (activity->absence && (activity->part == PART_CALL || activity->part == PART_OTHER)) {
+		/* The moment between an answer's arrival and the wake-up is still the call's. */
+		if (last && last->end >= end)
+			reason = (struct reason){ last->label, PART_CALL };
+		else
+			reason.label = activity->absence->label;
+	}
+	walk_activity(walk, worker, activity, reason, end);
+}
+
 void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
 {
 	const struct entry *call = track_starting_from(&worker->tracks[TRACK_CALLS], walk->time);
 
 	while (walk->time < end) {
 		struct activity activity = activity_at(walk->pauses, worker, walk->time);
-		struct reason reason = { .part = activity.part };
 		u64 until = min(activity.until, end);
 		bool is_calling;
 
@@ -190,16 +292,9 @@ void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
 			portion = walk_wait(walk, (struct reason){ call->label, PART_CALL }, until);
 			add_clues(walk, portion, worker, &activity, start, until);
 			count_call(walk, portion, worker, call);
-			continue;
+		} else {
+			walk_without_call(walk, worker, &activity, until);
 		}
-		/* The moment between an answer's arrival and the wake-up is still the call's. */
-		if (activity.part == PART_CALL && activity.absence) {
-			const struct entry *last = walk->counted_call;
-
-			reason.label =
-				last && last->end >= until ? last->label : activity.absence->label;
-		}
-		walk_activity(walk, worker, &activity, reason, until);
 	}
 }
 
@@ -231,6 +326,15 @@ void walk_behind(struct walk *walk, const struct worker *worker, enum unclaimed 
 		if (turn)
 			activity.until = min(activity.until, is_claimed ? turn->end : turn->start);
 		walk->attribution = best;
+		if (!is_claimed && counts_as_queue(unclaimed, activity.part)) {
+			struct holder holder = holder_of_global_lock(walk, worker, activity);
+
+			activity.until = holder.until;
+			if (holder.worker) {
+				walk_behind_holder(walk, &holder, PART_QUEUE, end);
+				continue;
+			}
+		}
 		if (is_claimed) {
 			reason.label = turn->label;
 			walk->attribution =

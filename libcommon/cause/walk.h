@@ -19,6 +19,7 @@ struct walk {
 	u64 time;
 	enum attribution attribution; /* of the steps that follow, at best */
 	bool has_met_unknown;	      /* some of the time was outside the history */
+	const struct history *history;
 
 	/* Private. */
 	const struct entry *counted_call;

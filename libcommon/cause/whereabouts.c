@@ -124,7 +124,7 @@ static struct whereabouts look_at_call(const struct worker *worker, const struct
 	struct whereabouts where = look_at(worker, call->start);
 
 	/* An event loop is somewhere else by now. */
-	if (worker->is_loop || where.reason.part == PART_OTHER) {
+	if (worker->is_loop || !where.stack) {
 		where.stack = write ? write->stack : NULL;
 		where.attribution = ATTRIBUTION_INFERRED;
 	}

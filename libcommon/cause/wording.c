@@ -112,7 +112,7 @@ void cause_word(struct cause_lines *out, const char *amount, const struct cause 
 	indent = width_of(first);
 	if (cause->reason.part == PART_CALL)
 		put_call(first, cause, noun);
-	else if (cause->reason.part == PART_QUEUE)
+	else if (reason_is_behind(&cause->reason))
 		put_queue(first, &cause->reason);
 	has_subject = width_of(first) > indent;
 	put_place(&place, cause);
@@ -152,7 +152,7 @@ static void add_subject(struct cause_members *members, const struct cause *cause
 {
 	size_t count = label_values(cause->reason.label, members->label);
 
-	if (cause->reason.part == PART_QUEUE) {
+	if (reason_is_behind(&cause->reason)) {
 		add(members, "behind", count ? value_dict(members->label, count) : value_unknown());
 		if (cause->reason.instead)
 			add(members, "behind_part", value_text(part_name(cause->reason.instead)));

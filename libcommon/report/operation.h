@@ -52,6 +52,7 @@ struct trail {
 	u64 answer_began_at;  /* of a server */
 	u32 id;		      /* of its job or call */
 	bool is_call;
+	bool is_handed_on; /* one thread read the last of a server's input, and another answered */
 };
 
 struct operation {
