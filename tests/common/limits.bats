@@ -37,6 +37,7 @@ expressions() {
 		Characters of a JavaScript file|SOURCE_CHARACTERS_MAX
 		Its lines|SOURCE_LINES_MAX
 		PHP frames in a stack|SAMPLE_SCRIPT_FRAMES_MAX
+		Nested Ruby blocks|RUBY_BLOCK_DEPTH_MAX
 		A demangled C++ or Rust name|DEMANGLED_MAX - 1
 		Distinct source lines|FRAME_PLACES_MAX
 		Distinct functions|FRAMES_MAX
