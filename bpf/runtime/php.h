@@ -62,8 +62,10 @@ php_note_string(struct walk *walk, struct php_frame *frame, enum php_string whic
 	if (!string)
 		return;
 	frame->strings[which] = address & ((1ULL << PHP_COPY_SHIFT) - 1);
-	if (!walk_read(walk, &header, sizeof(header), address))
+	if (!walk_read(walk, &header, sizeof(header), address)) {
+		frame->strings[which] |= PHP_UNREAD << PHP_COPY_SHIFT;
 		return;
+	}
 	if (!header.hash)
 		header.hash = php_hash_tail(walk, address + sizeof(header), header.length);
 	frame->checksum = php_mix(php_mix(frame->checksum, header.length), header.hash);

@@ -48,6 +48,8 @@ enum php_frame_flag {
 #define PHP_COPY_MAX 256
 #define PHP_COPIES_END (SAMPLE_SCRIPT_FRAMES_MAX * sizeof(struct script_frame) - PHP_COPY_MAX)
 #define PHP_COPY_SHIFT 48
+/* In place of a copy's offset: a new worker had not touched that page of opcache's memory yet. */
+#define PHP_UNREAD 1ULL
 #define PHP_LINE_MAX ((1 << 30) - 1)
 
 /*

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define TEXT_MAX 4096
+#define ANY_CHECKSUM (1ULL << 32)
 #define ADDRESS_MASK ((1ULL << PHP_COPY_SHIFT) - 1)
 
 struct string {
@@ -83,6 +84,8 @@ static const struct frame *read_frame(const struct php_source *source,
 		    !read_original(&source->memory, word & ADDRESS_MASK, string))
 			return NULL;
 		string->text[string->header.length] = '\0';
+		if (word >> PHP_COPY_SHIFT == PHP_UNREAD)
+			continue;
 		if (!string->header.hash)
 			string->header.hash = hash_tail(string);
 		checksum = php_mix(php_mix(checksum, string->header.length), string->header.hash);
@@ -102,31 +105,48 @@ static void remember(struct map *functions, const struct function_key *key,
 
 	if (functions->len >= PHP_NAMES_MAX)
 		map_remove(functions, map_oldest(functions));
-	entry = map_add(functions, key, sizeof(*key), sizeof(const struct frame *));
+	entry = map_ensure(functions, key, sizeof(*key), sizeof(const struct frame *));
 	if (entry)
 		*entry = frame;
+}
+
+static const struct frame *recall(const struct php_source *source, const struct function_key *key,
+				  u32 line)
+{
+	const struct frame **known = map_find(&source->names->functions, key, sizeof(*key)), *named;
+
+	if (!known)
+		return NULL;
+	map_touch(&source->names->functions, known);
+	named = *known;
+	return named->line == line ? named :
+				     frame_get_at(source->frames, named->kind, named->function,
+						  named->file, line);
 }
 
 const struct frame *php_name(const struct php_source *source, const struct php_frame *frame,
 			     u32 line)
 {
 	struct function_key key = { .checksum = frame->checksum };
-	struct map *functions = &source->names->functions;
-	const struct frame **known, *named;
+	const struct frame *named;
+	bool has_unread = false;
 
-	for (size_t i = 0; i < PHP_STRINGS; i++)
+	for (size_t i = 0; i < PHP_STRINGS; i++) {
 		key.addresses[i] = frame->strings[i] & ADDRESS_MASK;
-	known = map_find(functions, &key, sizeof(key));
-	if (known) {
-		map_touch(functions, known);
-		named = *known;
-		return named->line == line ? named :
-					     frame_get_at(source->frames, named->kind,
-							  named->function, named->file, line);
+		has_unread |= frame->strings[i] >> PHP_COPY_SHIFT == PHP_UNREAD;
 	}
+	named = recall(source, &key, line);
+	if (named)
+		return named;
 	named = read_frame(source, frame, line);
 	if (named)
-		remember(functions, &key, named);
+		remember(&source->names->functions, &key, named);
+	/* If that worker has exited, another has seen the same names at those shared addresses. */
+	key.checksum = ANY_CHECKSUM;
+	if (named)
+		remember(&source->names->functions, &key, named);
+	else if (has_unread)
+		named = recall(source, &key, line);
 	return named ?: frame_get(source->frames, FRAME_UNKNOWN, "[PHP]");
 }
 
