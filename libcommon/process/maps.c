@@ -131,14 +131,19 @@ bool maps_find_special(pid_t pid, const char *name, struct mapping *result)
 	return line;
 }
 
-size_t maps_count_writable(pid_t pid, u64 size)
+size_t maps_each_writable(pid_t pid, u64 size,
+			  void (*visit)(const struct mapping *mapping, void *data), void *data)
 {
 	struct maps maps = {};
 	size_t count = 0;
 
 	maps_read(pid, &maps);
-	for (const struct mapping *mapping; (mapping = maps_next(&maps));)
-		count += mapping->is_writable && mapping->end - mapping->start == size;
+	for (const struct mapping *mapping; (mapping = maps_next(&maps));) {
+		if (mapping->is_writable && mapping->end - mapping->start == size) {
+			visit(mapping, data);
+			count++;
+		}
+	}
 	buf_free(&maps.text);
 	return count;
 }

@@ -32,5 +32,6 @@ static inline bool same_file(const struct file_id *a, const struct file_id *b)
 /* The lowest address at which the process can write to that byte of the file, or 0. */
 u64 maps_find_writable(pid_t pid, const struct file_id *file, u64 offset);
 
-/* How many writable mappings of files or of shared memory have exactly that size. */
-size_t maps_count_writable(pid_t pid, u64 size);
+/* Visits and counts the writable mappings of files or shared memory that have exactly that size. */
+size_t maps_each_writable(pid_t pid, u64 size,
+			  void (*visit)(const struct mapping *mapping, void *data), void *data);

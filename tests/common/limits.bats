@@ -116,7 +116,7 @@ expressions() {
 		Threads with counters|COUNTED_THREADS_MAX
 		--direct: names in a process|PK_I_NAMES
 		--direct: names times CPUs in a process|PK_I_BLOCKS
-		--direct: library loads in a process|TABLES_MAX
+		--direct: tables in a process (SDK 0.1.0 makes one at each load of a library)|TABLES_MAX
 		--direct: a span's duration|(64 << PK_I_OCTAVES) / 60000000000
 		A provider's or probe's name|PK_NAME_MAX
 		Probes of a provider|PK_PROBES_MAX

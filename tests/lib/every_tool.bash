@@ -19,7 +19,6 @@ declare -gA RUNS=(
 PRINTERS=(probesnoop spanlat gclat httpsnoop sockets)
 COUNTERS=("${PRINTERS[@]}" probelist direct)
 EVERY=("${COUNTERS[@]}" cpuflame)
-ALL_BUT_DIRECT=("${PRINTERS[@]}" probelist cpuflame)
 CAP_SECONDS=$((2 * PATIENCE))
 
 # $CROWD is a copy that no other process maps, so --exact affects no other process.

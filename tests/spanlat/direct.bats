@@ -110,3 +110,31 @@ start_direct() {
 @test "what needs a trap is refused" {
 	assert_error 2 'only counts the SDK' spanlat -p "$TARGET" --direct --slower 1ms
 }
+
+# reload_with COMMAND COUNT: the target obeys COMMAND, then loads a library with one span COUNT times.
+reload_with() {
+	cd "$BATS_TEST_TMPDIR" || return
+	gcc -O2 -D_GNU_SOURCE -I"$ROOT"/{sdk/include,libcommon} -shared -fPIC -o crowd.so \
+		"$ROOT/tests/fixtures/crowd.c"
+	start_target "$FIXTURES/crowd"
+	start_direct -b ./crowd.so
+	ask_target "$1"
+	ask_target "reload $2"
+	stop_tool
+	assert_spans "{\"work\": $2}"
+	TABLES=$(grep -c rw-s "/proc/$TARGET/maps")
+}
+
+@test "a library that is loaded in a loop keeps one table, and each span counts once" {
+	reload_with 'reload 0' 1103
+	assert_equal "$TABLES" 1
+	start_direct -b ./crowd.so
+	ask_target 'reload 13'
+	stop_tool
+	assert_spans '{"work": 13}'
+}
+
+@test "if the shared table's address is taken, each load has a table, and each span counts once" {
+	reload_with squat 53
+	assert_equal "$TABLES" 53
+}

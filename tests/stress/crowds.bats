@@ -29,7 +29,7 @@ load ../lib/every_tool
 @test "a library that is loaded and unloaded in a loop" {
 	build_library
 	start_target "$CROWD"
-	start_runs "${ALL_BUT_DIRECT[@]}"
+	start_runs "${EVERY[@]}"
 	ask_target 'reload 5003'
 	stop_runs assert_counted_or_late 5003 1
 }
@@ -45,14 +45,15 @@ load ../lib/every_tool
 @test "a new library in each turn of the loop" {
 	build_library
 	start_target "$CROWD"
-	start_runs "${ALL_BUT_DIRECT[@]}"
+	start_runs "${EVERY[@]}"
 	ask_target 'replace 2003'
 	stop_runs assert_counted_or_late 2003 1
 }
 
-@test "--direct ends its run before such a loop has used up the mappings of the process" {
+@test "--direct ends its run before a library that cannot share its table uses up the mappings" {
 	build_library
 	start_target "$CROWD"
+	ask_target squat
 	start_runs direct
 	ask_target 'reload 20011'
 	each_run collect_run

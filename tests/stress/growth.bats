@@ -79,7 +79,6 @@ crowd() {
 }
 
 @test "loads of one library" {
-	WATCHING=("${ALL_BUT_DIRECT[@]}")
 	build_library
 	grow 300 'loads of a library' crowd reload
 }

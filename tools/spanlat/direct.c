@@ -6,6 +6,9 @@
  * its first span a process makes a table, and stores its address in the *anchor*, a struct that
  * begins with the semaphore. Each tick checks the anchors that have no table yet. A forked child
  * shares its parent's table, so tables are identified by inode.
+ *
+ * A table outlives the library that made it, and the next load uses it again. So tables are also
+ * looked for in the memory map, and each one there gets an anchor that exists only in this tool.
  */
 #include "direct.h"
 
@@ -33,10 +36,11 @@ struct anchor_in_process {
 
 struct table {
 	struct direct_table contents;
+	u64 inode;
 	unsigned int users;
 };
 
-/* One for each file with spans in each process. */
+/* One for each file with spans in each process, and one for each table in its memory map. */
 struct anchor {
 	struct anchor_place {
 		struct process *process;
@@ -44,6 +48,7 @@ struct anchor {
 	} place;
 	struct table *table; /* once it is found */
 	u64 table_address;
+	bool is_table;	/* the place is that of the table itself */
 	bool is_mapped; /* when the maps were last read */
 };
 
@@ -106,18 +111,25 @@ static int take_table(struct direct *direct, struct table *table)
 	return direct_table_take(&table->contents, take_cell, direct->report, &totals.lost);
 }
 
-/* Skips the spans that were counted for an earlier run. */
-static struct table *add_table(struct direct *direct, pid_t pid, int fd, ino_t inode)
+/* Skips the spans that were counted for an earlier run, and so any of this run's until now. */
+static struct table *add_table(struct direct *direct, struct process *process, int fd, ino_t inode)
 {
 	struct table *table = map_add(&direct->tables, &inode, sizeof(inode), sizeof(*table));
+	u64 created_at;
 
 	if (!table) {
 		close(fd);
 		return NULL;
 	}
 	table->contents.fd = fd;
-	if (direct_table_created_at(&table->contents) - clock_offset_of(pid) < direct->started_at)
-		direct_table_take(&table->contents, NULL, NULL, &(u64){ 0 });
+	table->inode = inode;
+	/* It is 0 in a table that is being made. */
+	created_at = direct_table_created_at(&table->contents);
+	if (!created_at || created_at - clock_offset_of(process->pid) >= direct->started_at)
+		return table;
+	direct_table_take(&table->contents, NULL, NULL, &(u64){ 0 });
+	if (process->session->state->live)
+		process_count_late(process);
 	return table;
 }
 
@@ -153,7 +165,7 @@ static struct table *open_table(struct direct *direct, struct process *process, 
 	/* Shared memory has no links. A file that has any is not a table. */
 	if (!fstat(fd, &status) && !status.st_nlink &&
 	    !(table = map_find(&direct->tables, &status.st_ino, sizeof(status.st_ino))))
-		return add_table(direct, pid, fd, status.st_ino);
+		return add_table(direct, process, fd, status.st_ino);
 	close(fd);
 	return table;
 }
@@ -171,6 +183,18 @@ static void release_table(struct direct *direct, struct anchor *anchor)
 	map_remove(&direct->tables, table);
 }
 
+static void hold_table(struct direct *direct, struct anchor *anchor, u64 address)
+{
+	struct table *table = open_table(direct, anchor->place.process, address);
+
+	if (!table)
+		return;
+	table->users++;
+	release_table(direct, anchor);
+	anchor->table = table;
+	anchor->table_address = address;
+}
+
 /*
  * Follows the anchor to its table, which an exec or a reload may have replaced. Returns false if
  * the process or the address is gone.
@@ -181,8 +205,9 @@ static bool read_anchor(struct direct *direct, struct anchor *anchor)
 	struct iovec local = { &seen, sizeof(seen) },
 		     remote = { (void *)anchor->place.address, sizeof(seen) };
 	pid_t pid = anchor->place.process->pid;
-	struct table *table;
 
+	if (anchor->is_table)
+		return true;
 	if (process_vm_readv(pid, &local, 1, &remote, 1, 0) != sizeof(seen)) {
 		if (errno != EPERM)
 			return false;
@@ -195,15 +220,8 @@ static bool read_anchor(struct direct *direct, struct anchor *anchor)
 		log_warn_once(
 			"process %d could not map memory for its spans, which are not counted; leave out --direct",
 			pid);
-	if (!seen.table || (anchor->table && seen.table == anchor->table_address))
-		return true;
-	table = open_table(direct, anchor->place.process, seen.table);
-	if (table) {
-		table->users++;
-		release_table(direct, anchor);
-		anchor->table = table;
-		anchor->table_address = seen.table;
-	}
+	if (seen.table && (!anchor->table || seen.table != anchor->table_address))
+		hold_table(direct, anchor, seen.table);
 	return true;
 }
 
@@ -228,38 +246,61 @@ static void find_anchor(struct direct *direct, struct process *process, const st
 		map_remove(&direct->anchors, anchor);
 }
 
-/* A process may have made its table after the last check, so it counts as late if it has none. */
-static void drop(struct direct *direct, struct anchor *anchor)
+/* Unless @is_accounted_for, one with no table is late: a table may have come and gone unseen. */
+static void drop(struct direct *direct, struct anchor *anchor, bool is_accounted_for)
 {
-	if (!anchor->table)
+	if (!anchor->table && !anchor->is_table && !is_accounted_for)
 		process_count_late(anchor->place.process);
 	release_table(direct, anchor);
 	map_remove(&direct->anchors, anchor);
 }
 
-/*
- * A library cannot unmap its table, because it cannot tell being unloaded from an exit during which
- * other threads go on. So one that is loaded in a loop would use up the process's mappings.
- */
-static bool has_too_many_tables(pid_t pid)
+struct search {
+	struct direct *direct;
+	struct process *process;
+};
+
+static void on_table_mapping(const struct mapping *mapping, void *data)
 {
-	return proc_status_number(pid, "VmSize") > TABLES_MAX * (DIRECT_TABLE_SIZE / 1024L) &&
-	       maps_count_writable(pid, mapped_size()) > TABLES_MAX;
+	const struct search *search = data;
+	struct anchor_place place = { search->process, mapping->start };
+	struct anchor *anchor =
+		map_ensure(&search->direct->anchors, &place, sizeof(place), sizeof(*anchor));
+
+	if (!anchor)
+		return;
+	*anchor = (struct anchor){ place, anchor->table, .is_table = true, .is_mapped = true };
+	if (!anchor->table || anchor->table->inode != mapping->file.inode)
+		hold_table(search->direct, anchor, mapping->start);
+}
+
+/*
+ * Returns whether it has any. A library that was built with SDK 0.1.0, or cannot use the shared
+ * table, makes one at each load. In a loop that would use up the process's mappings.
+ */
+static bool find_tables(struct direct *direct, struct process *process)
+{
+	size_t count = maps_each_writable(process->pid, mapped_size(), on_table_mapping,
+					  &(struct search){ direct, process });
+
+	if (count > TABLES_MAX)
+		direct->pid_over_limit = process->pid;
+	return count;
 }
 
 static void on_mapped(void *context, struct process *process)
 {
 	struct direct *direct = context;
+	bool has_tables;
 
-	if (has_too_many_tables(process->pid))
-		direct->pid_over_limit = process->pid;
 	map_for_each(struct anchor, anchor, &direct->anchors)
 		anchor->is_mapped = anchor->place.process != process;
 	vec_for_each(region, &process->regions)
 		find_anchor(direct, process, region);
+	has_tables = find_tables(direct, process);
 	map_for_each(struct anchor, anchor, &direct->anchors) {
 		if (!anchor->is_mapped)
-			drop(direct, anchor);
+			drop(direct, anchor, has_tables);
 	}
 }
 
@@ -281,7 +322,7 @@ static int tick(void *context, u64 horizon)
 	if (direct->pid_over_limit)
 		return fail(
 			E2BIG,
-			"process %d has made over %d tables, one for each load of a library, and more could harm it; leave out --direct",
+			"process %d has made over %d tables, one for each load of a library, and more could harm it; rebuild the library with this SDK, or leave out --direct",
 			direct->pid_over_limit, TABLES_MAX);
 	map_for_each(struct anchor, anchor, &direct->anchors) {
 		if (!anchor->table)
@@ -299,8 +340,23 @@ static void forget(void *context, struct process *process)
 
 	map_for_each(struct anchor, anchor, &direct->anchors) {
 		if (anchor->place.process == process)
-			drop(direct, anchor);
+			drop(direct, anchor, false);
 	}
+}
+
+/*
+ * At the start, for tables whose library is not loaded now. At the end, because the rate limit may
+ * have deferred a scan.
+ */
+static int find_all_tables(void *context)
+{
+	struct direct *direct = context;
+
+	map_for_each(struct process, process, &direct->producer.session->processes) {
+		if (!process->gone_at && process->is_chosen)
+			find_tables(direct, process);
+	}
+	return 0;
 }
 
 static int before_report(void *context, const struct period *period)
@@ -309,7 +365,8 @@ static int before_report(void *context, const struct period *period)
 	int err = take_all(direct);
 
 	map_for_each(struct anchor, anchor, &direct->anchors) {
-		if (period->is_last && !anchor->table && anchor->place.process->gone_at)
+		if (period->is_last && !anchor->table && !anchor->is_table &&
+		    anchor->place.process->gone_at)
 			process_count_late(anchor->place.process);
 	}
 	if (period->is_last && totals.events)
@@ -333,6 +390,8 @@ struct direct *direct_new(struct session *session, struct report *report)
 	static const struct consumer_type type = { .mapped = on_mapped,
 						   .forget = forget,
 						   .tick = tick,
+						   .start = find_all_tables,
+						   .finish = find_all_tables,
 						   .report = before_report,
 						   .free = free_direct };
 	struct direct *direct = consumer_new(session, &type, sizeof(*direct));

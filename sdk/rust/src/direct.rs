@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT-0
 //! Direct mode: a process counts its own spans into a table, so no probe traps. The steps are
-//! those of `<probekit/internal/direct.h>`; C and Rust code in one binary share one table.
+//! those of `<probekit/internal/direct.h>`; C and Rust code in one process share one table.
 
 use std::ffi::c_void;
 use std::mem::size_of;
-use std::ptr::null_mut;
+use std::ptr::{addr_of, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::table::{Anchor, Block, Name, Table};
-use crate::table::{BEING_WRITTEN, CELLS, CPUS, FREE, NAMES, NAME_MAX, WRITTEN};
+use crate::table::{BEING_WRITTEN, CELLS, CPUS, FREE, NAMES, NAME_MAX, SIGNATURE, WRITTEN};
 
 extern "C" {
     fn mmap(
@@ -20,6 +20,8 @@ extern "C" {
         offset: i64,
     ) -> *mut c_void;
     fn munmap(at: *mut c_void, size: usize) -> i32;
+    fn getauxval(kind: u64) -> u64;
+    fn syscall(number: i64, ...) -> i64;
     fn sched_getcpu() -> i32;
     fn clock_gettime(clock: i32, time: *mut [u64; 2]) -> i32;
 }
@@ -67,42 +69,99 @@ pub fn count_span(name: &[u8], ns: u64) {
     }
 }
 
+/// Where every file of the process looks for the table.
+fn home() -> *mut Table {
+    const AT_RANDOM: u64 = 25;
+    // SAFETY: `getauxval` has no preconditions.
+    let stack = unsafe { getauxval(AT_RANDOM) };
+
+    ((stack - stack / 16) >> 16 << 16) as *mut Table
+}
+
+/// The memory may be unreadable, so a futex call that wakes and moves nobody compares it first.
+fn is_signed(table: *const Table) -> bool {
+    const FUTEX: i64 = if cfg!(target_arch = "x86_64") {
+        202
+    } else {
+        98
+    };
+    const COMPARE_AND_REQUEUE: i64 = 132;
+    const NOBODY: i64 = 0;
+
+    // SAFETY: the signature is read only once the kernel has read it.
+    unsafe {
+        let signature = addr_of!((*table).signature);
+
+        syscall(
+            FUTEX,
+            signature,
+            COMPARE_AND_REQUEUE,
+            NOBODY,
+            NOBODY,
+            table,
+            SIGNATURE,
+        ) == 0
+            && (*signature).load(Acquire) == SIGNATURE
+    }
+}
+
+/// The table at `home`, or a new one.
+fn map_table(home: *mut Table) -> Option<*mut Table> {
+    const READ_WRITE: i32 = 3;
+    const SHARED_ANONYMOUS_UNRESERVED: i32 = 0x4021;
+    const MONOTONIC: i32 = 1;
+    let (size, mut now) = (size_of::<Table>(), [0; 2]);
+
+    // SAFETY: the address is only a hint, so the memory is new. Nothing uses it until it is signed.
+    unsafe {
+        let memory = mmap(
+            home.cast(),
+            size,
+            READ_WRITE,
+            SHARED_ANONYMOUS_UNRESERVED,
+            -1,
+            0,
+        );
+        let table = memory.cast::<Table>();
+
+        if memory as isize == -1 {
+            return None;
+        }
+        if table != home && is_signed(home) {
+            munmap(memory, size);
+            return Some(home);
+        }
+        clock_gettime(MONOTONIC, &mut now);
+        (*table)
+            .created_at
+            .store(now[0] * 1_000_000_000 + now[1], Relaxed);
+        (*table).signature.store(SIGNATURE, Release);
+        Some(table)
+    }
+}
+
 impl Anchor {
     fn make_table(&self) -> *mut Table {
-        const READ_WRITE: i32 = 3;
-        const SHARED_ANONYMOUS_UNRESERVED: i32 = 0x4021;
-        const MONOTONIC: i32 = 1;
-        let (size, mut now) = (size_of::<Table>(), [0; 2]);
-
-        // SAFETY: the memory is new, and nothing else knows it unless the exchange succeeds.
-        unsafe {
-            let memory = mmap(
-                null_mut(),
-                size,
-                READ_WRITE,
-                SHARED_ANONYMOUS_UNRESERVED,
-                -1,
-                0,
-            );
-            let table = memory.cast::<Table>();
-
-            if memory as isize == -1 {
+        let home = home();
+        let table = match map_table(home) {
+            Some(table) => table,
+            None => {
                 self.has_failed.store(1, Relaxed);
                 return null_mut();
             }
-            clock_gettime(MONOTONIC, &mut now);
-            (*table)
-                .created_at
-                .store(now[0] * 1_000_000_000 + now[1], Relaxed);
-            match self
-                .table
-                .compare_exchange(null_mut(), table, AcqRel, Acquire)
-            {
-                Ok(_) => table,
-                Err(other) => {
-                    munmap(memory, size);
-                    other
+        };
+
+        match self
+            .table
+            .compare_exchange(null_mut(), table, AcqRel, Acquire)
+        {
+            Ok(_) => table,
+            Err(other) => {
+                if table != home {
+                    // SAFETY: nothing else knows a table that is neither at home nor in an anchor.
+                    unsafe { munmap(table.cast(), size_of::<Table>()) };
                 }
+                other
             }
         }
     }

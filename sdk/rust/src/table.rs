@@ -11,6 +11,8 @@ pub const BLOCKS: usize = 2048;
 pub const OCTAVES: usize = 36;
 pub const CELLS: usize = 128;
 
+pub const SIGNATURE: u64 = 0x706b_7431;
+
 pub const FREE: u32 = 0;
 pub const BEING_WRITTEN: u32 = 1;
 pub const WRITTEN: u32 = 2;
@@ -36,7 +38,8 @@ pub struct Table {
     pub created_at: AtomicU64,
     pub dropped: AtomicU64,
     pub blocks_taken: AtomicU64,
-    pub unused: [u64; 5],
+    pub signature: AtomicU64,
+    pub unused: [u64; 4],
     pub names: [Name; NAMES],
     pub blocks: [Block; BLOCKS],
 }

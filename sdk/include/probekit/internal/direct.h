@@ -4,6 +4,11 @@
  *
  * spanlat --direct attaches to two probe sites that are never executed. That makes the kernel raise
  * the spans' semaphore and direct mode's own, and lower both again however spanlat ends.
+ *
+ * A table is never unmapped: a library cannot tell being unloaded from an exit during which other
+ * threads go on, and spanlat may not have read the counts yet. So all files of a process share one
+ * table. They have no symbol in common, and find it at an address that each computes, its *home*.
+ * If something else is there, each load of a file makes a table of its own.
  */
 #ifndef PROBEKIT_INTERNAL_DIRECT_H
 #define PROBEKIT_INTERNAL_DIRECT_H
@@ -27,13 +32,17 @@
 
 #ifdef __x86_64__
 #define PK_I_JUMP "jmp 779f\n"
+#define PK_I_SYS_FUTEX 202
 #else
 #define PK_I_JUMP "b 779f\n"
+#define PK_I_SYS_FUTEX 98
 #endif
 
 extern void *pk_i_mmap(void *, size_t, int, int, int, long) __asm__("mmap");
 extern int pk_i_munmap(void *, size_t) __asm__("munmap");
 extern int pk_i_sched_getcpu(void) __asm__("sched_getcpu");
+extern unsigned long pk_i_getauxval(unsigned long) __asm__("getauxval");
+extern long pk_i_syscall(long, ...) __asm__("syscall");
 
 static inline struct pk_i_anchor *pk_i_anchor_here(void)
 {
@@ -53,12 +62,51 @@ static inline int pk_i_has_probes_armed(void)
 	return *PK_I_SEMAPHORE_AT(PK_I_SPANS) != pk_i_anchor_here()->semaphore;
 }
 
+/* A sixteenth below the main stack: as random as that is, and far from what is usually mapped. */
+static inline void *pk_i_home(void)
+{
+	const unsigned long at_random = 25, stack = pk_i_getauxval(at_random);
+	const unsigned long address = (stack - stack / 16) >> 16 << 16;
+	void *home;
+
+	__builtin_memcpy(&home, &address, sizeof(home));
+	return home;
+}
+
+/* The memory may be unreadable, so a futex call that wakes and moves nobody compares it first. */
+static inline int pk_i_is_signed(struct pk_i_table *table)
+{
+	const long compare_and_requeue = 132, nobody = 0, expected = PK_I_SIGNATURE;
+
+	return !pk_i_syscall(PK_I_SYS_FUTEX, &table->signature, compare_and_requeue, nobody, nobody,
+			     &table->created_at, expected) &&
+	       __atomic_load_n(&table->signature, __ATOMIC_ACQUIRE) == PK_I_SIGNATURE;
+}
+
+/* The table at @home, or a new one, or NULL. */
+static inline struct pk_i_table *pk_i_map_table(void *home)
+{
+	const int read_write = 3, shared_anonymous_unreserved = 0x4021;
+	void *memory = pk_i_mmap(home, sizeof(struct pk_i_table), read_write,
+				 shared_anonymous_unreserved, -1, 0);
+	struct pk_i_table *table = PK_I_CAST(struct pk_i_table *, memory);
+
+	if (PK_I_BITS(memory) == UINT64_MAX)
+		return PK_I_NULL;
+	if (memory != home && pk_i_is_signed(PK_I_CAST(struct pk_i_table *, home))) {
+		pk_i_munmap(memory, sizeof(*table));
+		return PK_I_CAST(struct pk_i_table *, home);
+	}
+	table->created_at = pk_i_now();
+	__atomic_store_n(&table->signature, PK_I_SIGNATURE, __ATOMIC_RELEASE);
+	return table;
+}
+
 PK_I_TRACED struct pk_i_table *pk_i_make_table(struct pk_i_anchor *anchor)
 {
-	const int read_write = 3, shared_anonymous_unreserved = 0x4021, saved_errno = errno;
-	void *memory = pk_i_mmap(PK_I_NULL, sizeof(struct pk_i_table), read_write,
-				 shared_anonymous_unreserved, -1, 0);
-	struct pk_i_table *table = PK_I_CAST(struct pk_i_table *, memory), *other = PK_I_NULL;
+	const int saved_errno = errno;
+	void *home = pk_i_home();
+	struct pk_i_table *table = pk_i_map_table(home), *other = PK_I_NULL;
 
 	__asm__ __volatile__(
 		PK_I_DEFINE_SEMAPHORE(PK_I_SPANS) PK_I_DEFINE_ANCHOR PK_I_JUMP PK_I_SITE(
@@ -67,15 +115,15 @@ PK_I_TRACED struct pk_i_table *pk_i_make_table(struct pk_i_anchor *anchor)
 		:
 		:);
 	errno = saved_errno;
-	if (PK_I_BITS(memory) == UINT64_MAX) {
+	if (!table) {
 		__atomic_store_n(&anchor->has_failed, 1, __ATOMIC_RELAXED);
 		return PK_I_NULL;
 	}
-	table->created_at = pk_i_now();
 	if (__atomic_compare_exchange_n(&anchor->table, &other, table, 0, __ATOMIC_ACQ_REL,
 					__ATOMIC_ACQUIRE))
 		return table;
-	pk_i_munmap(memory, sizeof(*table));
+	if (table != home)
+		pk_i_munmap(table, sizeof(*table));
 	return other;
 }
 

@@ -19,6 +19,8 @@
 #define PK_I_OCTAVES 36 /* an octave is a power of two of nanoseconds; these reach 73 minutes */
 #define PK_I_CELLS 128	/* in each octave */
 
+#define PK_I_SIGNATURE 0x706b7431
+
 /* The states of a slot for a name. */
 #define PK_I_FREE 0
 #define PK_I_BEING_WRITTEN 1
@@ -42,7 +44,8 @@ struct pk_i_table {
 	uint64_t created_at; /* CLOCK_MONOTONIC, in nanoseconds */
 	uint64_t dropped;    /* spans that were too long, or found no free name or block */
 	uint64_t blocks_taken;
-	uint64_t unused[5];
+	uint64_t signature; /* PK_I_SIGNATURE, once other files of the process may use the table */
+	uint64_t unused[4];
 	struct pk_i_name names[PK_I_NAMES];
 	struct pk_i_block blocks[PK_I_BLOCKS];
 };
