@@ -19,14 +19,14 @@ CALLS = 20_011
 WINDOW_SECONDS = 0.1
 CONFIGURATION = """
 daemon off; master_process off; user root; pid nginx.pid; error_log stderr notice;
-events {{}}
+events {{ worker_connections 12000; }}
 http {{
     client_body_temp_path .; fastcgi_temp_path .; proxy_temp_path .;
     scgi_temp_path .; uwsgi_temp_path .;
     access_log access.log;
     keepalive_requests 1000000;
     server {{
-        listen 127.0.0.1:{port};
+        listen 127.0.0.1:{port} {listen};
         root .;
         location /memory {{ access_log off; return 200 "hello"; }}
     }}
@@ -47,12 +47,12 @@ def share_last_core(pid: int) -> None:
 
 
 @contextmanager
-def nginx() -> Iterator[Server]:
+def nginx(listen: str = "") -> Iterator[Server]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     with private_copy(shutil.which("nginx", path="/usr/sbin:/usr/bin") or "nginx") as program:
         home = program.parent
-        (home / "nginx.conf").write_text(CONFIGURATION.format(port=port))
+        (home / "nginx.conf").write_text(CONFIGURATION.format(port=port, listen=listen))
         (home / "file").write_text(600 * "x")
         with Popen([program, "-e", "stderr", "-p", home, "-c", "nginx.conf"], stderr=PIPE,
                    text=True) as server:

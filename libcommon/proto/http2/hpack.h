@@ -3,12 +3,16 @@
 #pragma once
 
 #include "proto/http/exchange.h"
+#include "util/vec.h"
 
 #define HPACK_TABLE_MAX 65536 /* of a larger table, the older entries are unknown */
 
 /* All zeroes is one that has seen nothing. */
 struct hpack {
-	struct nghttp2_hd_inflater *inflater;
+	VEC(struct hpack_entry *) entries; /* of the dynamic table, oldest first */
+	u32 size;			   /* of those, as RFC 7541, 4.1 counts it */
+	u32 max_size;			   /* if @is_resized */
+	bool is_resized;
 };
 
 typedef void hpack_field_fn(void *context, struct slice name, struct slice value);
