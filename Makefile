@@ -5,6 +5,8 @@ VERSION := 0.1.0
 # A tool is tools/NAME.c or tools/NAME/*.c. LIBS_NAME holds what it alone links.
 TOOLS := $(sort $(basename $(notdir $(wildcard tools/*))))
 LIBS_httpsnoop := -lnghttp2
+LIBS_spanlat := -lnghttp2
+LIBS_cpuflame := -lnghttp2
 
 BUILD ?= build
 PREFIX ?= /usr/local

@@ -8,7 +8,8 @@ C_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBEKIT_VERSION='"$(VERSION)"' $(INCLUDES
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -iquote . $(WARNINGS) -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TRIPLET)),arm64,x86) \
 	-idirafter $(SYSROOT)/usr/include/$(TRIPLET)
-LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now
+# Sorting puts the embedded BPF objects together, so that those which a run does not load stay unmapped.
+LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,--sort-section=name,-z,relro,-z,now
 # The archive, since the shared libbcc would load LLVM. Only its C objects are linked.
 LIBS := -l:libbcc_bpf.a -lbpf -ldw -lelf -liberty -llzma -lz -lm
 

@@ -77,6 +77,7 @@ LIBS_fixtures/tls/corked := -lgnutls
 LIBS_fixtures/sdk/provider := -lelf
 $(BUILD)/fixtures/sdk/provider: $(BUILD)/sdk/lib/libprobekit.a
 $(BUILD)/obj/tests/fixtures/stacks/waits.o: CFLAGS += -fno-optimize-sibling-calls
+$(BUILD)/obj/tests/fixtures/why/schedule.o: CFLAGS += -fno-optimize-sibling-calls
 
 $(FIXTURES): $(BUILD)/%: $(BUILD)/obj/tests/%.o
 	$(call link,$(LIBS_$*))

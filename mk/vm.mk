@@ -6,7 +6,7 @@ SYSROOT_PACKAGES := libc6-dev libgcc-12-dev libbpf-dev libbpfcc-dev libcapstone-
 	libelf-dev libiberty-dev liblzma-dev libnghttp2-dev libssl-dev zlib1g-dev systemtap-sdt-dev \
 	busybox-static util-linux python3-minimal ruby php-cli
 
-GUEST_FIXTURES := spans span_stress sdk/spans snoop/hits gc/old_node stacks/work stacks/waits db/queries http/exchanges http/sdk tls/calls
+GUEST_FIXTURES := spans span_stress sdk/spans snoop/hits gc/old_node stacks/work stacks/waits db/queries http/exchanges http/sdk tls/calls why/schedule
 guest_programs = $(TOOLS:%=$(1)/bin/%) $(GUEST_FIXTURES:%=$(1)/fixtures/%)
 
 # A guest is SERIES-ARCH. `make test-vm GUESTS=6.1-amd64` boots one.

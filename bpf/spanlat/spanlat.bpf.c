@@ -98,8 +98,9 @@ static __always_inline __u32 open_args_at(void)
 	return sizeof(struct open_span) + COUNTERS * sizeof(struct reading);
 }
 
+/* With a @start of 0, push() reads the time. */
 static __always_inline void begin(const struct site_spec *spec, struct scratch *scratch,
-				  const struct span_key *key, __u32 series)
+				  const struct span_key *key, __u32 series, __u64 start)
 {
 	struct open_span *span = (struct open_span *)scratch->data;
 
@@ -107,7 +108,7 @@ static __always_inline void begin(const struct site_spec *spec, struct scratch *
 	if (setup.args_size)
 		items_append(scratch, spec, FETCH_ARGS);
 	span->args_size = scratch->at - open_args_at();
-	span->start = 0;
+	span->start = start;
 	span->series = series;
 	span->tid = COUNTERS ? current_tid() : 0;
 	span->stack_pointer = register_read(REGISTER_SP);
@@ -152,13 +153,13 @@ static __always_inline void count_gains(struct ending *ending, const struct open
 	tally_gains(&ending->gains, series, duration);
 }
 
-/* @span is NULL for one that was timed by the process. */
+/* @span is NULL for one that was timed by the process, and for a beginning. */
 static __always_inline void send(__u32 site, const struct site_spec *spec, struct scratch *scratch,
 				 const struct open_span *span, __u64 now, __u64 duration)
 {
 	struct span_record *record = (struct span_record *)scratch->data;
 
-	if (env.wants_stacks)
+	if (env.wants_stacks && (spec->role & SPAN_END) && duration >= setup.stacks_from)
 		stack_send(now);
 	record_init(&record->record, 0, site, now);
 	record->duration = duration;
@@ -195,7 +196,11 @@ static __always_inline void on_edge(__u32 site, const struct site_spec *spec,
 	if (series == UNWANTED) {
 		/* Nothing to do but forget it. */
 	} else if (!now) {
-		begin(spec, scratch, key, series);
+		__u64 start = setup.sends_starts ? bpf_ktime_get_ns() : 0;
+
+		if (setup.sends_starts)
+			send(site, spec, scratch, NULL, start, 0);
+		begin(spec, scratch, key, series, start);
 	} else if (!is_paired) {
 		count_many(COUNTER_UNPAIRED, !spec->is_shared_return);
 		return;

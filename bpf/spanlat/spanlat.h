@@ -75,7 +75,10 @@ struct thread_span {
 	__u64 unused[5]; /* threads do not share cache lines */
 };
 
-/* Its items are the name, if the kind has one, then the start's arguments, then the end's. */
+/*
+ * Its items are the name, if the kind has one, then the start's arguments, then the end's. One from
+ * a site that is not an end has only the first two.
+ */
 struct span_record {
 	struct record record;
 	__u64 duration;
@@ -91,6 +94,8 @@ struct ending {
 
 struct span_setup {
 	__u64 slower;
+	__u64 stacks_from; /* the least duration of a span that is sent with its stack */
+	__u32 sends_starts;
 	__u32 args_size; /* the most that the start's arguments take */
 	__u32 counter_count;
 	__s32 task_clock; /* its index among the counters, or -1 */

@@ -9,6 +9,7 @@
 #include "report/format.h"
 #include "report/output.h"
 #include "report/perfetto.h"
+#include "util/escape.h"
 
 #define CAUSES_SHOWN 3
 #define SHARE_SHOWN 0.10
@@ -21,7 +22,7 @@ static struct {
 	struct value parts[PART_COUNT];
 	struct cause_members members;
 	struct cause_lines lines[CAUSES_SHOWN];
-	struct buf summary;
+	struct buf summary, escaped;
 } held;
 
 static void add(struct value value)
@@ -29,11 +30,23 @@ static void add(struct value value)
 	held.items[held.count++] = value;
 }
 
+static bool fits_when_escaped(const struct buf *line)
+{
+	held.escaped.len = 0;
+	escape_text(&held.escaped, line->data, line->len);
+	return utf8_width(held.escaped.data, held.escaped.len) <= REPORT_WIDTH - ROW_INDENT;
+}
+
 static void add_lines(struct cause_lines *lines, const char *amount, const struct cause *cause)
 {
 	cause_word(lines, amount, cause, NULL, ROW_INDENT);
-	for (size_t i = 0; i < lines->count; i++)
-		add(value_bytes(lines->lines[i].data, lines->lines[i].len, false));
+	for (size_t i = 0; i < lines->count; i++) {
+		struct buf *line = &lines->lines[i];
+
+		for (size_t width = REPORT_WIDTH - ROW_INDENT; !fits_when_escaped(line); width--)
+			line_fit(line, 0, width);
+		add(value_bytes(line->data, line->len, false));
+	}
 }
 
 static struct value finish(struct value stack)

@@ -25,6 +25,7 @@ struct reason_sum {
 	bands_t time;
 	bands_t unplaced; /* the weights of functions for which there was no room */
 	VEC(struct function_sum) functions;
+	bool keeps_stacks;
 };
 
 static size_t sum_count; /* of both kinds, in all keys */
@@ -97,6 +98,7 @@ static struct reason_sum *find_reason(struct causes *causes, struct reason reaso
 		return sum;
 	sum = map_add(&causes->reasons, &reason, sizeof(reason), sizeof(*sum));
 	if (sum) {
+		sum->keeps_stacks = causes->keeps_stacks;
 		intern_hold(reason.label);
 		sum_count++;
 	}
@@ -127,9 +129,11 @@ static struct function_sum *vote_for(struct reason_sum *reason, const struct kep
 				     bool is_nearby, u64 votes)
 {
 	const struct frame *function = stack->own ? stack->own->merged : NULL;
+	size_t limit = reason->keeps_stacks ? REASON_STACKS_MAX : REASON_FUNCTIONS_MAX;
 
 	vec_for_each(sum, &reason->functions) {
-		if (sum->function != function || sum->is_nearby != is_nearby)
+		if (sum->function != function || sum->is_nearby != is_nearby ||
+		    (reason->keeps_stacks && sum->stack != stack))
 			continue;
 		if (line_of(sum->stack) == line_of(stack)) {
 			sum->lead += votes;
@@ -142,7 +146,7 @@ static struct function_sum *vote_for(struct reason_sum *reason, const struct kep
 		}
 		return sum;
 	}
-	if (reason->functions.len >= REASON_FUNCTIONS_MAX || sum_count >= CAUSES_MAX ||
+	if (reason->functions.len >= limit || sum_count >= CAUSES_MAX ||
 	    vec_push(&reason->functions,
 		     (struct function_sum){ function, is_nearby, .stack = stack, votes }))
 		return NULL;

@@ -10,6 +10,7 @@
 
 #define REASONS_MAX 64		/* with labels, of one key; further calls lose their statements */
 #define REASON_FUNCTIONS_MAX 64 /* of one reason */
+#define REASON_STACKS_MAX 4096	/* the same, with @keeps_stacks */
 #define CAUSES_MAX 16384	/* reasons and functions of all keys together */
 #define STUCK_PLACES_MAX 16	/* of one key */
 
@@ -28,6 +29,7 @@ struct stuck {
 
 /* All zeroes is an empty one. */
 struct causes {
+	bool keeps_stacks; /* each stack is a cause of its own, as in a profile */
 	u64 count;
 	bands_t operations, latency;
 	struct map reasons;

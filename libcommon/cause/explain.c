@@ -202,7 +202,10 @@ static void explain_call(struct served *served)
 /* A span, or an operation whose request was not read during the run. */
 static void explain_thread(struct served *served, const struct operation *operation)
 {
-	if (operation->overlaps && served->worker->is_loop)
+	const struct trail *trail = served->trail;
+	bool has_moved = trail->first.pid && !worker_id_equals(trail->first, trail->last);
+
+	if (operation->overlaps && (served->worker->is_loop || has_moved))
 		served->walk.attribution = ATTRIBUTION_SHARED;
 	walk_work(&served->walk, served->worker, JOB_ANY, served->end);
 }

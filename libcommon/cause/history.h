@@ -98,6 +98,11 @@ static inline struct worker_id thread_id(u32 pid, u32 tid)
 	return (struct worker_id){ tid, pid };
 }
 
+static inline bool worker_id_equals(struct worker_id a, struct worker_id b)
+{
+	return !memcmp(&a, &b, sizeof(a));
+}
+
 /* Takes over the entry's reference to its label or stack. */
 void history_add(struct history *history, struct worker *worker, enum track_kind kind,
 		 struct entry entry);

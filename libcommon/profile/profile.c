@@ -81,17 +81,22 @@ bool profile_add_path(struct profile *profile, const struct frame *outermost,
 	return fits;
 }
 
-bool profile_add(struct profile *profile, const struct origin *origin, const struct stack *stack,
-		 u64 weight)
+bool profile_add_under(struct profile *profile, const char *name, const struct stack *stack,
+		       u64 weight)
 {
-	const struct frame *thread =
-		frame_get(&profile->marks, FRAME_MARK, strndupa(origin->comm, COMM_SIZE));
+	const struct frame *outermost = frame_get(&profile->marks, FRAME_MARK, name);
 
 	if (stack->depth)
 		tallies_add(&profile->tallies, stack->frames, stack->depth, weight);
 	else
-		tallies_add(&profile->tallies, &thread, 1, weight);
-	return profile_add_path(profile, thread, stack->frames, stack->depth, weight);
+		tallies_add(&profile->tallies, &outermost, 1, weight);
+	return profile_add_path(profile, outermost, stack->frames, stack->depth, weight);
+}
+
+bool profile_add(struct profile *profile, const struct origin *origin, const struct stack *stack,
+		 u64 weight)
+{
+	return profile_add_under(profile, strndupa(origin->comm, COMM_SIZE), stack, weight);
 }
 
 static int compare_names(const void *a, const void *b)

@@ -27,6 +27,7 @@ struct profile {
 	bool keeps_lines;    /* otherwise a function's lines are one node */
 	u64 frequency;	     /* of the samples, in hertz */
 	u64 start, duration; /* of the run; set before it is written */
+	u64 requests;	     /* if not 0, the weights are the latency of so many requests */
 
 	struct node root;
 	struct map nodes;    /* by parent and frame */
@@ -37,6 +38,10 @@ struct profile {
 /* Adds @stack under its thread's name. Returns whether there was room for all of it. */
 bool profile_add(struct profile *profile, const struct origin *origin, const struct stack *stack,
 		 u64 weight);
+
+/* The same under any @name. */
+bool profile_add_under(struct profile *profile, const char *name, const struct stack *stack,
+		       u64 weight);
 
 /* Adds only to the tree. @frames are innermost first, and @outermost is the root's child. */
 bool profile_add_path(struct profile *profile, const struct frame *outermost,

@@ -143,7 +143,10 @@ static void print_activity(const struct profile *profile, u64 weight)
 
 	format_duration(&spent, time);
 	format_duration(&passed, (double)profile->duration);
-	if (profile->measure != MEASURE_SAMPLES)
+	if (profile->requests)
+		log_line("In %s, %llu request%s took %s in all", buf_str(&passed),
+			 profile->requests, plural(profile->requests), buf_str(&spent));
+	else if (profile->measure != MEASURE_SAMPLES)
 		log_line("In %s, threads spent %s %s the CPU: %.1f threads on average",
 			 buf_str(&passed), buf_str(&spent),
 			 profile->measure == MEASURE_WALL ? "on and off" : "off", share);
@@ -165,8 +168,8 @@ bool summary_print(const struct profile *profile, u64 lost)
 		return false;
 	print_activity(profile, weight + (profile->measure == MEASURE_SAMPLES ? lost : 0));
 	if (samples < SAMPLES_LEAST) {
-		log_line("Too few samples (%llu) to rank functions; run longer, or raise -F",
-			 samples);
+		log_line("Too few samples (%llu) to rank functions; run longer%s", samples,
+			 profile->requests ? "" : ", or raise -F");
 		return false;
 	}
 	print_tables(profile);

@@ -40,6 +40,8 @@ static const struct {
 				    "Database queries that failed, by reason." },
 	[FAMILY_QUERY_PARTS] = { "probekit_db_query_part_seconds_total", "counter",
 				 "Latency of database queries, by where the time went." },
+	[FAMILY_SPAN_PARTS] = { "probekit_span_part_seconds_total", "counter",
+				"Duration of spans, by where the time went." },
 };
 
 static struct metric_table tables[FAMILY_COUNT];

@@ -7,6 +7,10 @@
 
 #include "bpf/include/origin.h"
 #include "report/value.h"
+#include "util/clock.h"
+
+/* The age from which an open operation is worth pointing out. */
+#define OVERDUE NS_PER_SEC
 
 enum outcome {
 	OUTCOME_COMPLETE,

@@ -11,9 +11,6 @@
 #include "report/row.h"
 #include "util/clock.h"
 
-/* The age from which an open operation is worth pointing out. */
-#define OVERDUE NS_PER_SEC
-
 struct traffic_type {
 	const char *noun, *nouns; /* "query", "queries" */
 

@@ -97,6 +97,8 @@ expressions() {
 		Its slices in --timeline|STRETCHES_MAX
 		Calls and routes named for one key|REASONS_MAX
 		Functions under each of those|REASON_FUNCTIONS_MAX
+		Stacks under each, for cpuflame --route|REASON_STACKS_MAX
+		Open spans that spanlat --why follows|BEGUN_MAX
 		Causes of all keys|CAUSES_MAX
 		Places where one key's operations are stuck|STUCK_PLACES_MAX
 		Keys in the text report|VERDICT_KEYS_MAX

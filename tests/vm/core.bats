@@ -146,6 +146,19 @@ load guest
 	assert_line --regexp '^waits;_start;.*;in_server;.*;peer [0-9]+$'
 }
 
+@test "--why splits requests and spans into parts, and has the stacks of writes" {
+	local parts='map([.attribution, (.parts_ns | add) == (.latency_ns // .duration_ns), .parts_ns.cpu >= 19e6,
+		.parts_ns.sleep >= 20e6, .parts_ns.call >= 25e6]) | [length, unique]'
+	local call='of("cause") | map(select(.call.statement == "SELECT * FROM items WHERE id = ?"))[0].function'
+
+	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' httpsnoop --json --why --slower 0 --server
+	assert_json "of(\"request\") | $parts" '[3, [["exact", true, true, true, true]]]'
+	assert_json "$call" '"query"'
+	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' spanlat --json --why --slower 0 --stack order
+	assert_json "of(\"span\") | $parts" '[3, [["exact", true, true, true, true]]]'
+	assert_json "$call" '"query"'
+}
+
 @test "without uprobe_multi, one line says that probes take CAP_SYS_ADMIN" {
 	in_guest trace +bpf,+perfmon spans '' env PROBEKIT_DISABLE=uprobe_multi spanlat
 	assert_failure 1

@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cause/walk.h"
 #include "process/selection.h"
 #include "report/format.h"
 #include "report/output.h"
 #include "report/totals.h"
 #include "result.h"
+#include "route.h"
 #include "run/tool.h"
 #include "runtime/stacks.h"
 #include "stack/timer.h"
@@ -28,8 +30,10 @@
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
 static bool off_cpu, wall;
+static const char *route_text;
 
 struct cpuflame {
+	struct route *route; /* or NULL */
 	struct profile profile;
 	struct baseline baseline;
 	u64 broken; /* stacks, among totals.truncated */
@@ -80,8 +84,8 @@ static int tick(void *context, u64 horizon)
 	if (!flame->shows_progress || horizon - flame->shown_at < PROGRESS_PERIOD)
 		return 0;
 	flame->shown_at = horizon;
-	fprintf(stderr, "\033[K%llu s, %llu samples\r", (horizon - flame->started_at) / NS_PER_SEC,
-		totals.events);
+	fprintf(stderr, "\033[K%llu s, %llu %s\r", (horizon - flame->started_at) / NS_PER_SEC,
+		totals.events, flame->route ? "requests" : "samples");
 	return 0;
 }
 
@@ -95,7 +99,13 @@ static int report(void *context, const struct period *period)
 		fputs("\033[K", stderr);
 	if (!title->len)
 		buf_puts(title, selection_describe());
-	buf_printf(title, ": %llu samples at %llu Hz in ", totals.events, frequency);
+	if (flame->route) {
+		route_draw(flame->route, &flame->profile, stack_depth);
+		buf_printf(title, ": %llu request%s for %s in ", totals.events,
+			   plural(totals.events), route_name(flame->route));
+	} else {
+		buf_printf(title, ": %llu samples at %llu Hz in ", totals.events, frequency);
+	}
 	format_duration(title, (double)(period->end - period->start));
 	flame->profile.start = period->start;
 	flame->profile.duration = period->end - period->start;
@@ -119,6 +129,27 @@ static void free_cpuflame(void *context)
 	buf_free(&flame->title);
 }
 
+static int follow_route(struct tool *tool, struct session *session, struct cpuflame *flame)
+{
+	int err;
+
+	if (off_cpu)
+		return fail_usage("--route draws all of its requests' time; leave out --off-cpu");
+	err = route_new(session, route_text, &flame->route);
+	if (err)
+		return err;
+	if (frequency != SNAPSHOT_FREQUENCY)
+		log_warn("-F has no effect with --route, which samples at %d Hz",
+			 SNAPSHOT_FREQUENCY);
+	flame->profile.frequency = SNAPSHOT_FREQUENCY;
+	flame->profile.measure = MEASURE_WALL;
+	tool->subject = "the time of one route";
+	tool->buffer_size = 8 << 20;
+	tool->context = flame->route;
+	tool->check_found = route_check_came;
+	return result_prepare(&flame->profile, &flame->baseline);
+}
+
 static int configure(struct tool *tool, struct session *session,
 		     const strings_t *operands __maybe_unused)
 {
@@ -134,9 +165,11 @@ static int configure(struct tool *tool, struct session *session,
 			"--off-cpu and --wall exclude each other; --wall has the waits too");
 	/* glibc would raise it, and then keep the memory of each symbol table that was read. */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	flame->shows_progress = isatty(STDERR_FILENO);
+	if (route_text)
+		return follow_route(tool, session, flame);
 	trace_settings.buffer_size = trace_settings.buffer_size ?: default_buffer_size();
 	flame->profile.frequency = frequency;
-	flame->shows_progress = isatty(STDERR_FILENO);
 	if (off_cpu || wall) {
 		flame->profile.measure = wall ? MEASURE_WALL : MEASURE_OFF_CPU;
 		tool->subject = wall ? "time on and off the CPU" : "time off the CPU";
@@ -156,6 +189,8 @@ static int configure(struct tool *tool, struct session *session,
 static const struct opt options[] = {
 	{ 0, "off-cpu", NULL, "Show where threads wait, and for what", OPT_FLAG(&off_cpu) },
 	{ 0, "wall", NULL, "Show time both on and off the CPU", OPT_FLAG(&wall) },
+	{ 0, "route", "ROUTE", "Show the latency of one route, such as 'GET /orders/:id'",
+	  OPT_STRING(&route_text) },
 	{ 'F', "frequency", "HZ", "Samples a second of each thread (default 97)",
 	  OPT_UINT(&frequency, 1, FREQUENCY_MAX) },
 	{ 0, "format", "svg|folded|pprof", "Default: by the name of -o, or else svg",
@@ -177,6 +212,7 @@ static struct tool cpuflame = {
 			 "[OPTION...] -- COMMAND [ARG...]",
 		.examples = "cpuflame -p 4242 -d 30\n"
 			    "cpuflame -p 4242 -d 30 --off-cpu\n"
+			    "cpuflame -p 4242 -d 30 --route 'GET /orders/:id'\n"
 			    "cpuflame -n node -d 1m -o node.svg\n"
 			    "cpuflame -p 4242 -F 999 -d 5 --format folded",
 	},

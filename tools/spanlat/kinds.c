@@ -128,7 +128,7 @@ int span_probe_add(struct kinds *kinds, const struct usdt *usdt, struct span_sit
 	else if (site.role & SPAN_WHOLE)
 		kind_settle(site.kind, &(struct site_args){}); /* which has none of the arguments */
 	describe(kinds, &site);
-	if (!options_want_arguments() && is_quick_probe(spec))
+	if (!options_need_general_path() && is_quick_probe(spec))
 		spec->role |= SPAN_QUICK;
 	if (spec->role & SPAN_WHOLE)
 		locate_constants(spec, usdt);
@@ -157,7 +157,7 @@ int span_call_add(struct kinds *kinds, struct binary *binary,
 
 		*site = (struct span_site){ kind, is_end, .pick.label = function->name };
 		site->role = SPAN_HAS_ID | (in_go ? SPAN_GOROUTINE | SPAN_ANY_THREAD : 0);
-		if (!in_go && !options_want_arguments())
+		if (!in_go && !options_need_general_path())
 			site->role |= SPAN_QUICK;
 		/* Go returns its results where it takes its arguments. */
 		if (is_end && !in_go)

@@ -12,25 +12,32 @@
 static int configure(struct tool *tool, struct session *session, const strings_t *operands)
 {
 	int err = options_finish(operands);
+	struct stack_sink to_stacks = {};
+	struct stacks *stacks = NULL;
+	struct span_why *why = NULL;
 	struct report *report;
 
 	if (err)
 		return err;
-	report = report_new(session, options.wants_stacks ? stacks_keep(session) : NULL);
+	if (options.wants_stacks)
+		stacks = options.why ? stacks_new(session, true, &to_stacks) : stacks_keep(session);
+	report = report_new(session, stacks);
 	if (!report)
 		return fail_memory();
+	if (options.why)
+		why = span_why_new(session, report, to_stacks);
 	if (options.is_direct) {
 		tool->context = direct_new(session, report);
 		tool->check_found = direct_check_found;
 	} else {
-		tool->context =
-			spans_new(session, report, counter_count ? counters_new(session) : NULL);
+		tool->context = spans_new(session, report, why,
+					  counter_count ? counters_new(session) : NULL);
 		tool->check_found = spans_check_found;
 	}
 	if (options.functions.len)
 		tool->why_silent = "no call both began and ended; its callers may have it inlined";
-	if (output.slower != SLOWER_UNSET || output.timeline)
-		tool->buffer_size = 1 << 20;
+	if (output.slower != SLOWER_UNSET || output.timeline || options.why)
+		tool->buffer_size = options.why ? 8 << 20 : 1 << 20;
 	return tool->context ? 0 : fail_memory();
 }
 
@@ -44,6 +51,7 @@ static struct tool spanlat = {
 			 "-p PID --function SYMBOL",
 		.print_more = counters_print_help,
 		.examples = "spanlat -p 4242 matmul\n"
+			    "spanlat -p 4242 checkout --why -d 10\n"
 			    "spanlat -p 4242 postgresql:query --by arg0:str -i 5\n"
 			    "spanlat -p 4242 'db_*' --slower 10ms -e task-clock,page-faults\n"
 			    "spanlat -p 4242 --function 'Cache::lookup'",

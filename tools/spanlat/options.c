@@ -3,6 +3,7 @@
 #include "options.h"
 
 #include "bpf/spanlat/spanlat.h"
+#include "cause/why.h"
 #include "report/output.h"
 #include "runtime/stacks.h"
 #include "trace/counters.h"
@@ -36,12 +37,13 @@ const struct opt option_table[] = {
 	{ 0, "end", "PATTERN", "The probes that end it", OPT_STRINGS(&ends) },
 	{ 0, "function", "SYMBOL", "Time each call of a function instead",
 	  OPT_STRINGS(&options.functions) },
+	OPT_WHY(&options.why),
 	{ 'e', "counters", "NAME[,NAME...]", "Also count these in each span",
 	  .parse = opt_counters },
 	{ 0, "id", "ARG", "Pair the ends by this argument, not by thread", .parse = opt_id },
 	{ 0, "by", "ARG", "A table of this argument's values, by total time",
 	  OPT_ARG(&options.by) },
-	{ 0, "hist", NULL, "With --by, a histogram for each value instead",
+	{ 0, "hist", NULL, "Print histograms also with --by or --why",
 	  OPT_FLAG(&options.wants_histograms) },
 	{ 'a', "args", "ARG[,ARG...]", "Print these with each span that --slower prints",
 	  OPT_LIST(&args) },
@@ -86,13 +88,29 @@ static int check_args(void)
 	if (output.max_events && output.slower == SLOWER_UNSET)
 		return fail_usage(
 			"--max-events counts printed spans; add --slower TIME, or use --duration");
-	if (arg_is_given(&options.by) && !options.args.len && output.slower != SLOWER_UNSET)
-		return vec_push(&options.args, options.by);
 	return 0;
+}
+
+/* A span's record has only the arguments, and --why needs its value of --by. */
+static int add_by_to_args(void)
+{
+	const struct arg *by = &options.by;
+
+	if (!arg_is_given(by) ||
+	    !(options.why || (!options.args.len && output.slower != SLOWER_UNSET)))
+		return 0;
+	if (options.args.len == USDT_ARGS_MAX)
+		return fail_usage("--why counts --by among the arguments; give at most %d others",
+				  USDT_ARGS_MAX - 1);
+	options.by_index = options.args.len;
+	return vec_push(&options.args, *by);
 }
 
 static int check_direct(void)
 {
+	if (options.why)
+		return fail_usage(
+			"--why needs each span, and --direct only counts them; leave one out");
 	if (starts.len || options.functions.len || counter_count || arg_is_given(&options.by) ||
 	    arg_is_given(&options.ids[0]) || args.len || output.slower != SLOWER_UNSET ||
 	    output.timeline)
@@ -122,6 +140,8 @@ int options_finish(const strings_t *operands)
 	int err = check_names(operands);
 
 	options.names = *operands;
+	options.prints_statistics = !options.why || output.json || options.wants_histograms ||
+				    options.scale == SCALE_LOG2 || counter_count;
 	options.wants_histograms |= !arg_is_given(&options.by) || options.scale == SCALE_LOG2;
 	options.rows = options.rows ?: options.wants_histograms ? HISTOGRAM_ROWS : TABLE_ROWS;
 	if (options.wants_stacks && output.slower == SLOWER_UNSET)
@@ -130,5 +150,5 @@ int options_finish(const strings_t *operands)
 	err = err ?: patterns_parse(&starts, &options.starts);
 	err = err ?: patterns_parse(&ends, &options.ends);
 	err = err ?: args_parse(&args, &options.args);
-	return err ?: check_args() ?: parse_stems();
+	return err ?: check_args() ?: add_by_to_args() ?: parse_stems();
 }

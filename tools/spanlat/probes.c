@@ -67,7 +67,8 @@ static bool is_end_enough(void)
 		if (needs_start(arg))
 			return false;
 	}
-	return !counter_count && !needs_start(&options.by) && !arg_is_given(&options.ids[0]);
+	return !counter_count && !options.why && !needs_start(&options.by) &&
+	       !arg_is_given(&options.ids[0]);
 }
 
 static int pick_named(struct probes *probes, struct binary *binary,

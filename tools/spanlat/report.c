@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "cause/annotation.h"
 #include "options.h"
 #include "report/format.h"
 #include "report/layout.h"
@@ -173,6 +174,11 @@ bool report_has_span(const struct report *report, const char *glob)
 	return false;
 }
 
+static void print_nothing(void *context __maybe_unused, struct buf *out __maybe_unused,
+			  const struct series *series __maybe_unused)
+{
+}
+
 static int print_histograms(void *context, const struct period *period)
 {
 	struct report *report = context;
@@ -183,8 +189,10 @@ static int print_histograms(void *context, const struct period *period)
 			"%llu span%s a counter: they began in a thread's first moments, ended on another thread, or the hardware was taken",
 			uncounted, uncounted == 1 ? " lacks" : "s lack");
 	report->uncounted = 0;
-	if (output.json || !options.wants_histograms)
+	if (output.json || !options.wants_histograms || !options.prints_statistics)
 		warn_of_trap_cost(report);
+	if (!options.prints_statistics)
+		return series_report(&report->histograms, period, print_nothing, NULL);
 	if (!output.json && !options.wants_histograms)
 		return table_print(&report->histograms, report->metrics);
 	return series_report(&report->histograms, period, print_block, report);
@@ -217,6 +225,18 @@ static struct value value_of_counter(const struct gains *gains, size_t index, ch
 			   streq(metric->unit, "ns") ? value_duration(gain) : value_uint(gain));
 }
 
+static void add_slice(const struct span *span)
+{
+	struct operation slice = span->operation;
+
+	/* The parts of a span would cut across the spans in it, so each gets a track of its own. */
+	slice.overlaps |= options.why;
+	perfetto_add(&slice, (struct value[2]){ span->name },
+		     options.args.len ? value_dict(span->args, options.args.len) :
+					(struct value){});
+	annotate_slice(&slice);
+}
+
 void report_span(struct report *report, const struct span *span)
 {
 	const struct operation *operation = &span->operation;
@@ -226,22 +246,37 @@ void report_span(struct report *report, const struct span *span)
 	const struct value absent = {};
 	char marked[COUNTERS_MAX][32];
 
-	perfetto_add(operation, (struct value[2]){ span->name },
-		     arg_count ? value_dict(span->args, arg_count) : absent);
-	if (output.slower == SLOWER_UNSET)
+	add_slice(span);
+	if (output.slower == SLOWER_UNSET || operation->end - operation->start < output.slower)
 		return;
 	for (size_t i = 0; i < count; i++) {
 		counters[i] = value_of_counter(&span->gains, i, marked[i]);
 		if (span->gains.scaled >> i & 1)
 			scaled[scaled_count++] = value_text(chosen_counters[i]->metric.name);
 	}
-	stack = stacks_find(report->stacks, origin.tid, operation->end);
+	stack = options.why ? annotate_ended(operation, stacks_find_at(report->stacks, origin.pid,
+								       operation->end)) :
+			      stacks_find(report->stacks, origin.tid, operation->end);
 	row_event(&report->rows, &origin,
 		  (struct value[]){ value_duration(operation->end - operation->start), span->name,
 				    count ? value_dict(counters, count) : absent,
 				    scaled_count ? value_list(scaled, scaled_count) : absent,
 				    arg_count ? value_list(span->args, arg_count) : absent },
 		  &stack);
+}
+
+void report_open_span(const struct span *span, u64 now, struct value where)
+{
+	static const struct column fields[] = { { "span" }, { "age_ns" }, { "args" } };
+	const struct value values[] = { span->name, operation_elapsed(&span->operation, now),
+					options.args.len ?
+						value_list(span->args, options.args.len) :
+						(struct value){} };
+	struct row_type type = ROW_TYPE("open_span", fields, NULL);
+	struct origin origin = span->operation.origin;
+
+	origin.time = now;
+	row_event(&type, &origin, values, &where);
 }
 
 static void free_report(void *context)

@@ -2,21 +2,11 @@
 /* The last stage of spanlat: it prints histograms, and single spans. */
 #pragma once
 
-#include "bpf/spanlat/spanlat.h"
-#include "probe/operands.h"
-#include "report/operation.h"
 #include "runtime/stacks.h"
+#include "span.h"
 #include "trace/consumer.h"
 
 #define REPORT_KEYS_MAX 500 /* fewer with counters */
-
-/* Its texts point into the record that it came from. */
-struct span {
-	struct operation operation;
-	struct value name;
-	struct gains gains;
-	struct value args[USDT_ARGS_MAX]; /* one for each of options.args */
-};
 
 /* @stacks is NULL without --stack. Returns NULL if memory runs out. */
 struct report *report_new(struct session *session, struct stacks *stacks);
@@ -25,8 +15,11 @@ struct report *report_new(struct session *session, struct stacks *stacks);
 int report_add(struct report *report, const struct value *name, const struct value *by, u8 metric,
 	       const struct cell_count *counted);
 
-/* Prints it, and adds it to the --timeline. */
+/* If it is as slow as --slower asks, prints it and adds it to the --timeline. */
 void report_span(struct report *report, const struct span *span);
+
+/* Prints the JSON of a span that is open at @now. @where is as row_event()'s stack. */
+void report_open_span(const struct span *span, u64 now, struct value where);
 
 /* Whether a span whose name matches @glob has been added. */
 bool report_has_span(const struct report *report, const char *glob);

@@ -18,6 +18,7 @@
 struct spans {
 	struct producer producer;
 	struct report *report;
+	struct span_why *why; /* or NULL */
 	struct tally *tally;
 	struct open_spans open;
 	struct kinds kinds;
@@ -62,8 +63,10 @@ static int prepare(void *context, struct bpf_object *object)
 {
 	struct spans *spans = context;
 	struct counters *counters = spans->kinds.counters;
-	bool sends_all = output.timeline && output.slower == SLOWER_UNSET;
+	bool sends_all = options.why || (output.timeline && output.slower == SLOWER_UNSET);
 	struct span_setup setup = { .slower = sends_all ? 0 : output.slower,
+				    .stacks_from = options.wants_stacks ? output.slower : ~0ULL,
+				    .sends_starts = options.why,
 				    .counter_count = counter_count,
 				    .task_clock = counter_find("task-clock") };
 	u32 open_size = sizeof(struct open_span) + setup.counter_count * sizeof(struct reading);
@@ -101,15 +104,17 @@ int spans_check_found(void *context)
 static void on_record(void *context, const struct record *record, size_t size,
 		      const struct site *site)
 {
-	static const struct operation_type type = { "span", sizeof(struct span) };
 	const struct span_record *sent = (const struct span_record *)record;
 	struct spans *spans = context;
 	const struct kind *kind = spans->kinds.tags.entries.items[site->tag];
 	struct value items[1 + USDT_ARGS_MAX];
 	const struct value *next = items;
+	bool is_end = site->role & SPAN_END;
 	struct span span = {
-		.operation = { &type, record->origin, record->origin.time - sent->duration,
-			       record->origin.time, .overlaps = site->role & SPAN_ANY_THREAD },
+		.operation = { &span_type, record->origin, record->origin.time - sent->duration,
+			       is_end ? record->origin.time : 0,
+			       is_end ? OUTCOME_COMPLETE : OUTCOME_OPEN,
+			       .overlaps = site->role & SPAN_ANY_THREAD },
 		.gains = sent->gains,
 	};
 
@@ -118,17 +123,23 @@ static void on_record(void *context, const struct record *record, size_t size,
 	for (u32 at_end = 0; at_end <= 1; at_end++) {
 		for (size_t i = 0; i < options.args.len; i++) {
 			if ((kind->args_at_end >> i & 1) == at_end)
-				span.args[i] = value_named(options.args.items[i].name, *next++);
+				span.args[i] =
+					value_named(options.args.items[i].name,
+						    at_end && !is_end ? value_unknown() : *next++);
 		}
 	}
-	report_span(spans->report, &span);
+	if (spans->why)
+		(is_end ? span_why_end : span_why_begin)(spans->why, &span, site->tag);
+	else
+		report_span(spans->report, &span);
 }
 
 static int tick(void *context, u64 horizon __maybe_unused)
 {
 	struct spans *spans = context;
+	int err = spans->why ? span_why_sweep(spans->why, &spans->open, false) : 0;
 
-	return open_spans_sweep(&spans->open);
+	return err ?: open_spans_sweep(&spans->open);
 }
 
 static int finish(void *context)
@@ -159,7 +170,7 @@ static int before_report(void *context, const struct period *period)
 	if (spans->kinds.has_traps)
 		report_note_traps(spans->report,
 				  producer_program_fd(&spans->producer, SPAN_PROGRAM));
-	return 0;
+	return spans->why ? span_why_sweep(spans->why, &spans->open, true) : 0;
 }
 
 static void free_spans(void *context)
@@ -190,7 +201,8 @@ static struct tally *add_tally(struct session *session, struct spans *spans)
 	return tally_new(session, &settings);
 }
 
-struct spans *spans_new(struct session *session, struct report *report, struct counters *counters)
+struct spans *spans_new(struct session *session, struct report *report, struct span_why *why,
+			struct counters *counters)
 {
 	static const struct producer_type programs = { "spans", open_variant, prepare,
 						       counters_check, pick };
@@ -208,6 +220,7 @@ struct spans *spans_new(struct session *session, struct report *report, struct c
 				   .never_sleeps = counters != NULL,
 				   .text_max = max(trace_settings.strsize, SPAN_NAME_MAX) };
 	spans->report = report;
+	spans->why = why;
 	spans->tally = add_tally(session, spans);
 	spans->kinds = (struct kinds){ &spans->producer, counters };
 	spans->probes.kinds = spans->functions.kinds = &spans->kinds;
