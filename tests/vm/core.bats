@@ -154,7 +154,7 @@ load guest
 	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' httpsnoop --json --why --slower 0 --server
 	assert_json "of(\"request\") | $parts" '[3, [["exact", true, true, true, true]]]'
 	assert_json "$call" '"query"'
-	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' spanlat --json --why --slower 0 --stack order
+	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' spanlat --json --why --slower 0 --stack shop:order
 	assert_json "of(\"span\") | $parts" '[3, [["exact", true, true, true, true]]]'
 	assert_json "$call" '"query"'
 }
