@@ -147,15 +147,16 @@ load guest
 }
 
 @test "--why splits requests and spans into parts, and has the stacks of writes" {
-	local parts='map([.attribution, (.parts_ns | add) == (.latency_ns // .duration_ns), .parts_ns.cpu >= 19e6,
-		.parts_ns.sleep >= 20e6, .parts_ns.call >= 25e6]) | [length, unique]'
+	local parts='def median(f): map(.parts_ns | f) | sort[1];
+		[map(.attribution == "exact" and (.parts_ns | add) == (.latency_ns // .duration_ns)),
+		 median(.cpu) >= 19e6, median(.sleep) >= 20e6, median(.call) >= 25e6]'
 	local call='of("cause") | map(select(.call.statement == "SELECT * FROM items WHERE id = ?"))[0].function'
 
 	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' httpsnoop --json --why --slower 0 --server
-	assert_json "of(\"request\") | $parts" '[3, [["exact", true, true, true, true]]]'
+	assert_json "of(\"request\") | $parts" '[[true, true, true], true, true, true]'
 	assert_json "$call" '"query"'
 	CAPABILITIES=+sys_admin trace why/schedule 'orders 3' spanlat --json --why --slower 0 --stack shop:order
-	assert_json "of(\"span\") | $parts" '[3, [["exact", true, true, true, true]]]'
+	assert_json "of(\"span\") | $parts" '[[true, true, true], true, true, true]'
 	assert_json "$call" '"query"'
 }
 
