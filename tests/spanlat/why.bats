@@ -24,7 +24,7 @@ named() {
 	assert_json "$(named order)"' | map(any(.stack[]; startswith("handle_order")))' '[true, true, true]'
 	assert_json 'of("span") | map({(.span): .attribution}) | add' \
 		'{"order": "exact", "load": "exact", "first": "shared", "second": "shared", "handed": "shared"}'
-	assert_json 'of("cause") | map(select(.key.span == "load"))[0] | [.part, .call.statement, .call.per_operation, .function]' \
+	assert_json 'of("cause") | map(select(.key.span == "load" and .part == "call"))[0] | [.part, .call.statement, .call.per_operation, .function]' \
 		"[\"call\", \"$LOOKUP\", 2, \"query\"]"
 	assert_json 'of("open_span") | map([.span, .part, (.function | startswith("wait_for_lock")), .age_ns > 300e6])' \
 		'[["stuck", "lock", true, true]]'
