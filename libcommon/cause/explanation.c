@@ -28,14 +28,14 @@ void explanation_release(struct explanation *explanation)
 	free(explanation);
 }
 
-static struct portion *portion_for(struct explanation *explanation, struct reason reason)
+struct portion *explanation_portion(struct explanation *explanation, struct reason reason)
 {
 	vec_for_each(portion, &explanation->portions) {
 		if (!memcmp(&portion->reason, &reason, sizeof(reason)))
 			return portion;
 	}
 	if (reason.label && explanation->portions.len >= PORTIONS_MAX)
-		return portion_for(explanation, (struct reason){ .part = reason.part });
+		return explanation_portion(explanation, (struct reason){ .part = reason.part });
 	if (vec_push(&explanation->portions, (struct portion){ reason }))
 		return NULL;
 	intern_hold(reason.label);
@@ -46,7 +46,7 @@ struct portion *explanation_add(struct explanation *explanation, struct reason r
 				enum attribution attribution, u64 start, u64 end)
 {
 	__auto_type stretches = &explanation->stretches;
-	struct portion *portion = end > start ? portion_for(explanation, reason) : NULL;
+	struct portion *portion = end > start ? explanation_portion(explanation, reason) : NULL;
 	struct stretch stretch = { start, end };
 	struct stretch *last = stretches->len ? &stretches->items[stretches->len - 1] : NULL;
 

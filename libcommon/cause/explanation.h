@@ -67,6 +67,9 @@ struct explanation *explanation_new(void);
 struct explanation *explanation_hold(struct explanation *explanation);
 void explanation_release(struct explanation *explanation);
 
+/* Finds or adds one. It is valid until the next is added. NULL when memory runs out. */
+struct portion *explanation_portion(struct explanation *explanation, struct reason reason);
+
 /* Adds the next stretch of time. Returns its portion until the next call, or NULL. */
 struct portion *explanation_add(struct explanation *explanation, struct reason reason,
 				enum attribution attribution, u64 start, u64 end);

@@ -56,6 +56,20 @@ void history_add(struct history *history, struct worker *worker, enum track_kind
 	history->bytes += bytes_of(&entry);
 }
 
+void history_cut(struct history *history, struct worker *worker, enum track_kind kind, u64 time)
+{
+	struct track *track = &worker->tracks[kind];
+	struct entry *last;
+
+	for (; (last = track_last(track)) && last->start >= time; track->entries.len--) {
+		track->bytes -= bytes_of(last);
+		history->bytes -= bytes_of(last);
+		intern_release(last->label);
+	}
+	if (last)
+		last->end = min(last->end, time);
+}
+
 static void drop_oldest(struct history *history, struct track *track, size_t count)
 {
 	__auto_type entries = &track->entries;

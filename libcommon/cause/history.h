@@ -73,7 +73,9 @@ struct worker {
 	u32 marked_id;
 	u32 job_count;
 	u32 calls_open, most_calls_open;
+	u64 free_at; /* when it last read a request or answered one */
 	bool is_loop;
+	bool is_pooled;	      /* it has shared a job with a thread that only reads */
 	bool pools_each_call; /* and not a connection for as long as a job wants it */
 	bool defers;	      /* it reads from every socket that is ready before it handles any */
 };
@@ -106,6 +108,9 @@ static inline bool worker_id_equals(struct worker_id a, struct worker_id b)
 /* Takes over the entry's reference to its label or stack. */
 void history_add(struct history *history, struct worker *worker, enum track_kind kind,
 		 struct entry entry);
+
+/* Forgets what the track has from @time on. Not for calls. */
+void history_cut(struct history *history, struct worker *worker, enum track_kind kind, u64 time);
 
 /* Gets back within the limit. This invalidates pointers to entries, and to workers without jobs. */
 void history_trim(struct history *history);

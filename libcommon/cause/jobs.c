@@ -137,7 +137,8 @@ static void open_job(struct jobs *jobs, struct worker *worker, struct operation 
 			     operation->dequeued ?: operation->start,
 			     operation->trail.id };
 	list_init(&job->link);
-	worker->is_loop |= worker->job_count++;
+	worker->is_loop |= worker->job_count++ && !worker->is_pooled;
+	worker->free_at = job->read_at;
 	mark_read(jobs, worker, job, job->read_at);
 }
 
@@ -239,6 +240,26 @@ static void remove_job(struct jobs *jobs, struct job *job)
 	map_remove(&jobs->open, job);
 }
 
+/*
+ * Nothing marks the moment at which a thread of a pool takes up a job that another has read. It may
+ * also have begun to read one itself and left it to a poller, which is no sign of an event loop.
+ */
+static void take_handed_on(struct jobs *jobs, struct worker *worker, struct job *job,
+			   const struct origin *last_read, u64 end)
+{
+	u64 start = max(worker->free_at, last_read->time);
+
+	worker->is_pooled = true;
+	if (job->worker->id.number != last_read->tid)
+		job->worker->is_pooled = true;
+	job->worker->is_loop &= !job->worker->is_pooled;
+	if (worker->slept_at)
+		return;
+	worker->is_loop = false;
+	history_cut(jobs->history, worker, TRACK_TURNS, start);
+	add_turn(jobs, worker, job, start, end);
+}
+
 static void close_job(struct jobs *jobs, struct operation *operation, const struct stream *stream)
 {
 	const struct passage *input = &stream->latest[DIR_IN], *answer = &stream->latest[DIR_OUT];
@@ -256,9 +277,10 @@ static void close_job(struct jobs *jobs, struct operation *operation, const stru
 		operation->trail.is_handed_on =
 			!worker->id.is_goroutine && input->origin.tid != answer->origin.tid;
 	}
-	/* A thread that left the job to another reader was not serving it along with its next. */
-	if (job && operation->trail.is_handed_on && input->origin.tid != job->worker->id.number)
-		job->worker->is_loop = false;
+	if (job && operation->trail.is_handed_on)
+		take_handed_on(jobs, worker, job, &input->origin, operation->end);
+	if (worker)
+		worker->free_at = operation->end;
 	if (job && worker) {
 		pass_polls(jobs, worker, operation->end);
 		pass_on_last_call(worker, job);

@@ -29,6 +29,10 @@ static const struct waiting_function waiting_functions[] = {
 	{ "org.apache.tomcat.util.net.NioEndpoint$NioSocketWrapper.*", PART_LOCK, PART_PEER },
 	{ "jdk.internal.net.http.HttpClientImpl.send", PART_LOCK, PART_CALL },
 
+	/* Psycopg uses epoll for its one socket. */
+	{ "Connection.wait", PART_OTHER, PART_CALL },
+	{ "wait_conn", PART_OTHER, PART_CALL },
+
 	/* PostgreSQL waits for everything in epoll. */
 	{ "ProcSleep", PART_OTHER, PART_LOCK },
 	{ "pg_sleep", PART_OTHER, PART_SLEEP },

@@ -142,6 +142,13 @@ static bool is_hidden(const struct waits *waits, const struct waiter *waiter)
 	       go_stack_is_scheduler(&waiter->stack);
 }
 
+/* Only a thread's registers are sent if it ran while its stack was being copied. */
+static bool is_torn(const struct waiter *waiter)
+{
+	return !id_of(waiter)->is_goroutine && waiter->stack.end == STACK_BROKEN &&
+	       waiter->stack.frames[0]->kind != FRAME_KERNEL;
+}
+
 static void on_stack(void *context, const struct origin *origin, const struct stack *stack)
 {
 	struct waits *waits = context;
@@ -162,7 +169,7 @@ static void on_stack(void *context, const struct origin *origin, const struct st
 	if (waiter->is_hidden) {
 		totals.events -= waiter->wait.samples;
 		waiter->wait.samples = 0;
-	} else if (waits->sink.begun) {
+	} else if (waits->sink.begun && !is_torn(waiter)) {
 		waiter->wait.stack = &waiter->stack;
 		waiter->wait.part = waiter->part;
 		waits->sink.begun(waits->sink.context, &waiter->wait);
@@ -234,7 +241,7 @@ static int deliver(void *session, void *data, size_t size)
  * The first stacks are slow to unwind, because they are many and no symbols have been read. That is
  * done before the run, where it holds up no sweep. No other program is live yet.
  */
-static int start(void *context)
+static int warm_up(void *context)
 {
 	struct waits *waits = context;
 	struct session *session = waits->producer.session;
@@ -335,7 +342,7 @@ void waits_sample(struct session *session, u64 frequency, size_t depth, struct w
 	static const struct consumer_type type = { .record = on_sighting,
 						   .mapped = on_mapped,
 						   .forget = forget,
-						   .start = start,
+						   .warm_up = warm_up,
 						   .tick = tick,
 						   .finish = finish,
 						   .free = free_waits };

@@ -23,18 +23,23 @@ static const struct worker *waker_of(const struct walk *walk, const struct worke
 	return history_find(walk->history, thread_id(worker->id.pid, wait->absence.waker));
 }
 
-/* In Python and Ruby, only one thread runs at a time. */
-static bool has_global_lock(const struct worker *worker)
+/* The kind of the scripts that @worker was last seen to run, or FRAME_NATIVE for none. */
+static enum frame_kind language_of(const struct worker *worker)
 {
 	const struct entry *last = track_last(&worker->tracks[TRACK_SNAPSHOTS]);
 
 	for (u32 i = 0; last && last->stack && i < last->stack->depth; i++) {
-		enum frame_kind kind = last->stack->frames[i]->kind;
-
-		if (frame_kind_is_script(kind))
-			return kind == FRAME_PYTHON || kind == FRAME_RUBY;
+		if (frame_kind_is_script(last->stack->frames[i]->kind))
+			return last->stack->frames[i]->kind;
 	}
-	return false;
+	return FRAME_NATIVE;
+}
+
+static bool has_global_lock(const struct worker *worker)
+{
+	enum frame_kind language = language_of(worker);
+
+	return language == FRAME_PYTHON || language == FRAME_RUBY;
 }
 
 /* A turn is recorded only at its end. */
@@ -114,4 +119,41 @@ const struct entry *call_of_helper(const struct walk *walk, const struct worker 
 		call = waker && waker->is_loop ? fit_call(waker, wait, NULL) : NULL;
 	}
 	return call && call->call.answered_at > walk->time ? call : NULL;
+}
+
+static bool serves_jobs(const struct worker *worker)
+{
+	return worker->job_count || worker->tracks[TRACK_TURNS].entries.len;
+}
+
+/* A new thread's first absence has no start, and nothing wakes it. */
+static bool is_birth(const struct entry *absence)
+{
+	return !absence->start && absence->absence.woken_at == absence->end;
+}
+
+/* It was idle or not yet started when the operation began. A pool's threads may wake each other. */
+const struct worker *delegate_of(const struct walk *walk, const struct worker *worker,
+				 const struct activity *activity)
+{
+	const struct entry *wait = activity->absence;
+	const struct worker *delegate, *link;
+	u64 began_at = walk_start(walk);
+
+	if (activity->part != PART_LOCK || !wait || !wait->absence.waker || !serves_jobs(worker))
+		return NULL;
+	link = delegate = waker_of(walk, worker, wait);
+	if (!delegate || language_of(delegate) != language_of(worker))
+		return NULL; /* such as the JVM's own threads */
+	for (int i = 0; link && !link->is_loop && !serves_jobs(link) && i < CHAIN_MAX; i++) {
+		const struct entry *idle =
+			track_ending_after(&link->tracks[TRACK_ABSENCES], began_at);
+
+		if (!idle || idle->start > began_at)
+			break;
+		if (!idle->absence.waker)
+			return is_birth(idle) ? delegate : NULL;
+		link = waker_of(walk, link, idle);
+	}
+	return link == worker ? delegate : NULL;
 }

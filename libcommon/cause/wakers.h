@@ -22,3 +22,7 @@ struct holder holder_of_global_lock(const struct walk *walk, const struct worker
  */
 const struct entry *call_of_helper(const struct walk *walk, const struct worker *worker,
 				   const struct activity *activity);
+
+/* The thread of a pool that @worker had given work to, and whose end of it ended @activity. */
+const struct worker *delegate_of(const struct walk *walk, const struct worker *worker,
+				 const struct activity *activity);

@@ -10,17 +10,11 @@
 #define NEARBY_NS 500000ULL   /* before a wait, the work that most likely begins it */
 #define LIKE_WAITS_SEARCHED 8 /* snapshots, in each direction */
 
-/* Only a thread's registers are kept if it runs while its stack is being copied. */
-static bool is_torn(const struct kept_stack *stack)
-{
-	return stack && stack->end == STACK_BROKEN && stack->depth <= 2 && !stack->own;
-}
-
 static const struct entry *waiting_snapshot(const struct worker *worker, u64 start, u64 end)
 {
 	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], start, end)
 	{
-		if (snapshot->snapshot == SNAPSHOT_WAITING && !is_torn(snapshot->stack))
+		if (snapshot->snapshot == SNAPSHOT_WAITING)
 			return snapshot;
 	}
 	return NULL;
@@ -40,7 +34,7 @@ static bool is_of_like_wait(const struct worker *worker, const struct entry *sna
 			    const struct entry *absence)
 {
 	const struct entry *other =
-		snapshot && snapshot->snapshot == SNAPSHOT_WAITING && !is_torn(snapshot->stack) ?
+		snapshot && snapshot->snapshot == SNAPSHOT_WAITING ?
 			track_ending_after(&worker->tracks[TRACK_ABSENCES], snapshot->start) :
 			NULL;
 
@@ -242,15 +236,34 @@ static void walk_helped(struct walk *walk, const struct worker *worker,
 	count_call(walk, portion, worker, call);
 }
 
+static void walk_from_call(struct walk *walk, const struct worker *worker, u32 job,
+			   const struct entry *call, u64 end);
+
+/* The delegate may have begun a call before the operation's own thread began to wait for it. */
+static void walk_delegated(struct walk *walk, const struct worker *delegate, u64 end)
+{
+	enum attribution best = walk->attribution;
+
+	walk->attribution = max(best, ATTRIBUTION_INFERRED);
+	walk_from_call(walk, delegate, JOB_ANY,
+		       track_starting_from(&delegate->tracks[TRACK_CALLS], walk_start(walk)), end);
+	walk->attribution = best;
+}
+
 /* One step, in which @worker has no call of its own under way. */
 static void walk_without_call(struct walk *walk, const struct worker *worker,
 			      const struct activity *activity, u64 end)
 {
 	const struct entry *helped = call_of_helper(walk, worker, activity);
+	const struct worker *delegate = delegate_of(walk, worker, activity);
 	const struct entry *last = walk->counted_call;
 	struct holder holder = holder_of_global_lock(walk, worker, *activity);
 	struct reason reason = { .part = activity->part };
 
+	if (delegate) {
+		walk_delegated(walk, delegate, end);
+		return;
+	}
 	end = min(end, holder.until);
 	if (holder.worker) {
 		walk_behind_holder(walk, &holder, PART_LOCK, end);
@@ -272,10 +285,9 @@ static void walk_without_call(struct walk *walk, const struct worker *worker,
 	walk_activity(walk, worker, activity, reason, end);
 }
 
-void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
+static void walk_from_call(struct walk *walk, const struct worker *worker, u32 job,
+			   const struct entry *call, u64 end)
 {
-	const struct entry *call = track_starting_from(&worker->tracks[TRACK_CALLS], walk->time);
-
 	while (walk->time < end) {
 		struct activity activity = activity_at(walk->pauses, worker, walk->time);
 		u64 until = min(activity.until, end);
@@ -295,7 +307,19 @@ void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
 		} else {
 			walk_without_call(walk, worker, &activity, until);
 		}
+		/* A call counts even if it was answered before the worker had to wait. */
+		if (call && call->call.answered_at <= walk->time)
+			count_call(walk,
+				   explanation_portion(walk->result,
+						       (struct reason){ call->label, PART_CALL }),
+				   worker, call);
 	}
+}
+
+void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
+{
+	walk_from_call(walk, worker, job,
+		       track_starting_from(&worker->tracks[TRACK_CALLS], walk->time), end);
 }
 
 void walk_call(struct walk *walk, const struct worker *worker, const struct entry *call, u64 end)

@@ -26,6 +26,11 @@ struct walk {
 	u32 steps;
 };
 
+static inline u64 walk_start(const struct walk *walk)
+{
+	return walk->time - walk->result->latency;
+}
+
 /* What a worker did at some time. */
 struct activity {
 	enum part part;

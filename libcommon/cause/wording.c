@@ -58,6 +58,7 @@ static void put_queue(struct buf *out, const struct reason *reason)
 		[PART_LOCK] = "while its thread waited for a lock",
 		[PART_DISK] = "behind a wait for the disk",
 		[PART_SLEEP] = "while its thread slept",
+		[PART_PEER] = "while its thread waited for a client",
 	};
 	struct value values[LABEL_VALUES_MAX];
 	size_t count = label_values(reason->label, values);

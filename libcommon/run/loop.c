@@ -333,9 +333,10 @@ static int begin_outputs(void)
 
 int loop_run(struct loop *loop, struct command *command)
 {
-	/* In this order, a consumer that reads the ring as it starts has unmapped it again. */
-	int err = consumers_run(loop->session, start) ?: watch_rings(loop), finish_err, flush_err;
+	int err = consumers_run(loop->session, warm_up), finish_err, flush_err;
 
+	/* In this order, a consumer that reads the ring as it warms up has unmapped it again. */
+	err = err ?: watch_rings(loop) ?: consumers_run(loop->session, start);
 	if (!err && !command->pid)
 		err = begin_outputs();
 	if (err)

@@ -29,7 +29,10 @@ struct consumer_type {
 	/* The process has exited or left the selection, and its records have been delivered. */
 	void (*forget)(void *context, struct process *process);
 
-	/* All is armed, and the run is about to begin. */
+	/* All is armed. This is for slow work, which would make what start() finds stale. */
+	int (*warm_up)(void *context);
+
+	/* The run is about to begin. */
 	int (*start)(void *context);
 
 	/* About every 25 ms. All records from before @horizon have been delivered. */

@@ -27,6 +27,16 @@ limit_cpu() {
 	for pid in $(pgrep -g "$TARGET"); do echo "$pid" >"$CGROUP/cgroup.procs"; done
 }
 
+lock_table() {
+	start locker psql -X
+	tell locker 'BEGIN; LOCK TABLE items;'
+	await_line locker.out 'LOCK TABLE'
+}
+
+has_waiting_query() {
+	[[ $(sql 'SELECT 1 FROM pg_locks WHERE NOT granted') ]]
+}
+
 @test "sync: a healthy service" {
 	start_flask --workers 2
 	assert_healthy 1
@@ -117,6 +127,14 @@ limit_cpu() {
 	assert_cause_has '.call | [.route, .per_operation]' '["/report", 1]'
 }
 
+@test "sync: a slow downstream service, called from a pool of threads" {
+	start_downstream
+	start_flask
+	stage /quotes,1,7
+	assert_cause /quotes /quotes call fetch_quote
+	assert_cause_has '[.call.route, .attribution]' '["/report", "inferred"]'
+}
+
 @test "sync: a slow client" {
 	start_flask
 	stage /upload,1,11,0,50
@@ -159,9 +177,7 @@ limit_cpu() {
 @test "gthread: open in a query" {
 	start_postgres_with_items
 	start_flask --threads 2
-	start locker psql -X
-	tell locker 'BEGIN; LOCK TABLE items;'
-	await_line locker.out 'LOCK TABLE'
+	lock_table
 	start_tool httpsnoop -p "$TARGET" --why --json
 	hang /stock
 	await_open 1
@@ -170,13 +186,33 @@ limit_cpu() {
 	assert_json 'of("open_request")[-1].call.statement' '"SELECT count(*) FROM items"'
 }
 
-@test "gthread: stuck since before the run" {
+@test "gthread: in a query since before the run" {
+	start_postgres_with_items
 	start_flask --threads 4
-	run curl --silent --noproxy '*' --max-time 0.3 "http://127.0.0.1:$PORT/deadlock"
-	hang /deadlock
-	drive /report,1,3
+	lock_table
+	hang /stock
+	await has_waiting_query
 	start_tool httpsnoop -p "$TARGET" --why --json
 	await_open 1
 	stop_tool
-	assert_stuck null lock deadlock 'never released' shared
+	assert_stuck null call count_stock 'table lock' inferred
+}
+
+@test "gthread: N+1 queries, in a run that begins under load" {
+	start_postgres_with_items
+	start_flask --threads 4
+	start earlier "$PYTHON" "$WHY_FIXTURES/load.py" "$PORT" /orders/2,3,1000,1
+	drive /orders/1,1,3
+	stage /orders/1,1,11
+	assert_json 'of("request") | map(.attribution // empty) | unique' '["exact"]'
+	assert_json 'of("cause")[0] | [.part, .function, .call.per_operation]' '["call", "load_items", 23]'
+}
+
+@test "gthread: requests that are under way as the run begins take no longer than others" {
+	start_flask --threads 4
+	start earlier "$PYTHON" "$WHY_FIXTURES/load.py" "$PORT" /charge,3,1000
+	drive /charge,1,3
+	stage /charge,1,3
+	assert_json 'of("request") | group_by(.url != null) | map(map(.latency_ns) | max) |
+		length == 2 and .[0] < 1.2 * .[1]'
 }

@@ -89,3 +89,13 @@ setup() {
 	stage /upload,2,11,0,50
 	assert_exact /upload peer receiveUpload 'slow client'
 }
+
+@test "Tomcat: stuck since before the run" {
+	start_java TomcatShop 4
+	hang /deadlock
+	drive /report,1,3
+	start_tool httpsnoop -p "$TARGET" --why --json
+	await_open 1
+	stop_tool
+	assert_stuck null lock Shop.deadlock 'never filled' shared
+}

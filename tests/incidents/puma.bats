@@ -78,3 +78,12 @@ setup() {
 	stop_tool
 	assert_stuck '"/deadlock"' lock 'Shop#deadlock' 'never filled' inferred
 }
+
+@test "a slow Redis call, on threads that leave slow requests to the reactor" {
+	start_redis
+	start_puma 6
+	start uploads "$PYTHON" "$WHY_FIXTURES/load.py" "$PORT" /health,3,1000,0,30
+	stage /jobs,2,7,220
+	assert_exact /jobs call jobs 'slow Redis'
+	assert_cause_has '.call | [.protocol, .per_operation]' '["redis", 1]'
+}
