@@ -15,7 +15,7 @@ struct origin {
 
 /* A *worker* is a thread or a goroutine. */
 struct worker_id {
-	__u64 number; /* the thread's id, or the goroutine's */
+	__u64 number; /* the thread's id; the goroutine's id, or in a history its address */
 	__u32 pid;
 	__u32 is_goroutine;
 };

@@ -331,6 +331,7 @@ static long sample_goroutine(__u32 step, struct go_sweep *go)
 	part = part_of_goroutine(go->layout);
 	sighting.id.number = goroutine_word(go->layout->id_at);
 	sighting.id.is_goroutine = true;
+	sighting.goroutine_at = address;
 	if (part != PART_CPU && send_sighting(part, goroutine_signature(go->layout)))
 		send_goroutine_stack(go, address);
 	return 0;

@@ -11,6 +11,7 @@
 struct sighting {
 	struct record record;
 	struct worker_id id;
+	__u64 goroutine_at; /* for a goroutine, the address of its runtime.g */
 	__u32 sweep;
 	__u32 periods; /* of the sampling, that this sweep stands for */
 	__u8 part;

@@ -6,6 +6,7 @@
  */
 #include "cause/explain.h"
 
+#include "cause/go_explain.h"
 #include "cause/part.h"
 #include "util/clock.h"
 
@@ -217,7 +218,10 @@ static const struct worker *worker_of(const struct history *history,
 
 	if (trail->last.pid || trail->first.pid)
 		return history_find(history, trail->last.pid ? trail->last : trail->first);
-	return history_find(history, thread_id(operation->origin.pid, operation->origin.tid));
+	return history_worker_at(
+		history,
+		history_find(history, thread_id(operation->origin.pid, operation->origin.tid)),
+		operation->end);
 }
 
 struct explanation *explain(const struct history *history, const struct pauses *pauses,
@@ -234,6 +238,10 @@ struct explanation *explain(const struct history *history, const struct pauses *
 
 	if (!served.walk.result)
 		return NULL;
+	if (served.worker && go_explain(&served.walk, served.worker, operation)) {
+		*is_whole = !served.walk.has_met_unknown;
+		return served.walk.result;
+	}
 	if (reader)
 		walk_behind(&served.walk, reader, UNCLAIMED_IS_QUEUE, read_at);
 	walk_wait(&served.walk, (struct reason){ .part = PART_QUEUE }, read_at);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Tracks are sorted arrays. An entry is charged for its label or stack, although those are shared.
- */
+/* Tracks are sorted arrays. An entry is charged for its label or stack, though it is shared. */
 #include "cause/history.h"
 
 #define WORKERS_KEPT 2048 /* when room is needed, idle workers beyond these go first */
@@ -33,9 +32,43 @@ struct worker *history_touch(struct history *history, struct worker_id id)
 	return worker;
 }
 
+struct worker *history_worker_at(const struct history *history, const struct worker *thread,
+				 u64 time)
+{
+	const struct entry *run =
+		thread ? track_ending_after(&thread->tracks[TRACK_RUNS], time) : NULL;
+
+	if (!run || run->start > time)
+		return (struct worker *)thread;
+	return history_find(history, goroutine_id(thread->id.pid, run->goroutine));
+}
+
 struct worker *history_running(struct history *history, const struct origin *origin)
 {
-	return history_touch(history, thread_id(origin->pid, origin->tid));
+	struct worker *worker;
+
+	if (history_is_opaque(history, origin->pid))
+		return NULL;
+	worker = history_touch(history, thread_id(origin->pid, origin->tid));
+	worker = history_worker_at(history, worker, origin->time);
+	if (worker)
+		map_touch(&history->workers, worker);
+	return worker;
+}
+
+void history_set_opaque(struct history *history, u32 pid, bool is_opaque)
+{
+	void *known = map_find(&history->opaque, &pid, sizeof(pid));
+
+	if (is_opaque && !known)
+		map_add(&history->opaque, &pid, sizeof(pid), 0);
+	else if (!is_opaque && known)
+		map_remove(&history->opaque, known);
+}
+
+bool history_is_opaque(const struct history *history, u32 pid)
+{
+	return history->opaque.len && map_find(&history->opaque, &pid, sizeof(pid));
 }
 
 void history_add(struct history *history, struct worker *worker, enum track_kind kind,
@@ -141,6 +174,7 @@ void history_free(struct history *history)
 	map_for_each(struct worker, worker, &history->workers)
 		remove_worker(history, worker);
 	map_free(&history->workers);
+	map_free(&history->opaque);
 }
 
 struct entry *track_starting_from(const struct track *track, u64 time)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What each *worker*, a thread or a goroutine, has lately done. That is kept in four *tracks*, each
+ * What each *worker*, a thread or a goroutine, has lately done. That is kept in *tracks*, each
  * a list of entries in the order of their starts. When the history is full, the longest tracks lose
  * their older halves, so a busy worker does not displace a quiet one.
  */
@@ -18,6 +18,7 @@ enum track_kind {
 	TRACK_SNAPSHOTS, /* its stack at a moment */
 	TRACK_TURNS,	 /* it was working for one job; see cause/jobs.h */
 	TRACK_CALLS,	 /* it had asked another service; only these can overlap */
+	TRACK_RUNS,	 /* a thread was running one goroutine */
 	TRACK_COUNT
 };
 
@@ -27,8 +28,15 @@ enum snapshot_kind {
 	SNAPSHOT_WRITING, /* to a socket */
 };
 
+/* What one goroutine is to another. */
+enum kin {
+	KIN_NONE,
+	KIN_CHILD,
+	KIN_SIBLING,
+};
+
 struct entry {
-	u64 start, end; /* a call that is open ends at ~0 */
+	u64 start, end; /* one that is still going on ends at ~0 */
 	union {
 		const struct label *label; /* of a turn's job, or of what is called; may be NULL */
 		const struct kept_stack *stack;
@@ -36,8 +44,9 @@ struct entry {
 	union {
 		struct {
 			u64 woken_at; /* from then until its end, it waited for a CPU */
-			u32 waker;    /* a thread of the same process, or 0 */
+			u64 waker;    /* the number of a like worker of the same process, or 0 */
 			s32 timeout_ms;
+			u32 resumed_by; /* the thread that then ran the goroutine */
 		} absence;
 		struct {
 			u64 sent_at;	 /* when its write returned */
@@ -45,12 +54,16 @@ struct entry {
 			u32 id;
 			bool may_be_handover; /* see cause/jobs.c */
 			bool had_to_wait;     /* for its connection, which another job was using */
+			bool is_of_other_writer; /* a copy, for the answer's reader */
 		} call;
 		enum snapshot_kind snapshot;
+		u64 goroutine; /* of a run */
 	};
 	u32 job;      /* of a turn or a call; 0 for none */
 	u8 part;      /* of an absence, or of a waiting snapshot */
 	bool is_poll; /* an absence in which an event loop waited for whatever came next */
+	u8 waker_kin; /* of a goroutine's absence, and so is the next */
+	bool awaits_channel;
 };
 
 struct track {
@@ -63,6 +76,7 @@ struct worker {
 	struct track tracks[TRACK_COUNT];
 	u64 known_since; /* what it did before is not known */
 	u64 ran_at;	 /* the latest time at which it is known to have been running */
+	u64 creator;	 /* of a goroutine: the number of the one that started it, or 0 */
 	bool has_exited;
 
 	/* The state of cause/jobs.c. */
@@ -83,6 +97,7 @@ struct worker {
 /* All zeroes is an empty one. */
 struct history {
 	struct map workers; /* the least recently active first */
+	struct map opaque;  /* the PIDs of processes whose threads say nothing about their work */
 	size_t bytes;
 	u64 known_since; /* for workers that are added from now on */
 };
@@ -92,7 +107,11 @@ struct worker *history_find(const struct history *history, struct worker_id id);
 /* The same, but adds it if need be, and counts it as active. NULL when memory runs out. */
 struct worker *history_touch(struct history *history, struct worker_id id);
 
-/* history_touch() for the worker that the thread of @origin runs. */
+/* The goroutine that @thread ran at @time, or else @thread. NULL if either is not remembered. */
+struct worker *history_worker_at(const struct history *history, const struct worker *thread,
+				 u64 time);
+
+/* history_touch() for the worker that the thread of @origin ran then. NULL in an opaque process. */
 struct worker *history_running(struct history *history, const struct origin *origin);
 
 static inline struct worker_id thread_id(u32 pid, u32 tid)
@@ -104,6 +123,14 @@ static inline bool worker_id_equals(struct worker_id a, struct worker_id b)
 {
 	return !memcmp(&a, &b, sizeof(a));
 }
+
+static inline struct worker_id goroutine_id(u32 pid, u64 address)
+{
+	return (struct worker_id){ address, pid, true };
+}
+
+void history_set_opaque(struct history *history, u32 pid, bool is_opaque);
+bool history_is_opaque(const struct history *history, u32 pid);
 
 /* Takes over the entry's reference to its label or stack. */
 void history_add(struct history *history, struct worker *worker, enum track_kind kind,

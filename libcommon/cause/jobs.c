@@ -6,6 +6,8 @@
  */
 #include "cause/jobs.h"
 
+#include "cause/go_history.h"
+
 struct job {
 	struct list link; /* among its worker's ready or quiet ones, or in neither */
 	struct worker *worker;
@@ -208,6 +210,8 @@ void jobs_open(struct jobs *jobs, struct operation *operation, enum role role,
 		return;
 	}
 	stream->last_job = operation->trail.id;
+	operation->trail.opened_at = passage->origin.time;
+	operation->trail.is_multiplexed = stream->multiplexes;
 	open_job(jobs, worker, operation, label);
 }
 
@@ -320,6 +324,8 @@ static void close_call(struct jobs *jobs, struct operation *operation, struct st
 	call->end = operation->end ?: call->call.sent_at;
 	call->call.answered_at = min(operation->trail.input_arrived_at ?: ~0ULL, call->end);
 	stream->last_job = call->job;
+	if (is_answered && worker->id.is_goroutine)
+		go_history_note_answer(jobs->history, *call, &operation->trail, &answer->origin);
 	if (!job)
 		return;
 	job->calls_open--;

@@ -2,8 +2,13 @@
 /* A label is stored as each of its values in turn: a header, and then the text. */
 #include "cause/label.h"
 
-#include "cause/own.h"
+#include <arpa/inet.h>
+#include <sys/socket.h>
 
+#include "cause/own.h"
+#include "net/channel.h"
+
+#define DNS_PORT 53
 #define LABEL_BYTES_MAX 8192 /* more than the longest route and statement together */
 
 struct header {
@@ -31,6 +36,20 @@ const struct label *label_new(const struct value *values, size_t count)
 		room -= len;
 	}
 	return intern(&interned, bytes, end - bytes);
+}
+
+const struct label *label_of_peer(const struct peer_address *peer)
+{
+	struct channel channel = {};
+	bool is_dns = peer->family != AF_UNIX && ntohs(peer->port) == DNS_PORT;
+
+	channel_set_address(&channel, peer);
+	if (!*channel.peer)
+		return NULL;
+	return label_new(
+		(struct value[]){ value_named("protocol", value_text(is_dns ? "dns" : NULL)),
+				  value_named("peer", value_text(channel.peer)) },
+		2);
 }
 
 size_t label_values(const struct label *label, struct value values[LABEL_VALUES_MAX])

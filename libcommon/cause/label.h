@@ -12,6 +12,7 @@
 #define LABEL_VALUES_MAX 4
 
 struct label;
+struct peer_address;
 
 struct kept_stack {
 	const struct frame *own; /* the innermost of the program's own, or NULL */
@@ -22,6 +23,9 @@ struct kept_stack {
 
 /* The names of @values must last for the whole run. NULL when memory runs out. */
 const struct label *label_new(const struct value *values, size_t count);
+
+/* For a wait on a socket, in case no parser knows what it is for. NULL if it has no address. */
+const struct label *label_of_peer(const struct peer_address *peer);
 
 /* Fills in @values, which point into @label, and returns their count: 0 for NULL. */
 size_t label_values(const struct label *label, struct value values[LABEL_VALUES_MAX]);

@@ -56,7 +56,11 @@ static bool is_standard_go(const struct frame *frame)
 	if (*frame->file != '/')
 		return true;
 	for (; root; root = strstr(root + 1, "/src/")) {
-		if (!strncmp(root + strlen("/src/"), frame->function, len) &&
+		const char *folder = root + strlen("/src/");
+
+		/* The runtime implements some functions of other packages, such as time.Sleep. */
+		if ((!strncmp(folder, frame->function, len) || starts_with(folder, "runtime/") ||
+		     starts_with(folder, "internal/")) &&
 		    memmem(frame->file, root - frame->file, "go", 2))
 			return true;
 	}

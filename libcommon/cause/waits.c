@@ -124,7 +124,8 @@ static void on_sighting(void *context, const struct record *record, size_t size 
 	}
 	if (!waiter->wait.samples)
 		waiter->wait = (struct wait){ record->origin,
-					      sighting->id.is_goroutine ? sighting->id.number : 0 };
+					      sighting->id.is_goroutine ? sighting->id.number : 0,
+					      sighting->goroutine_at };
 	if (waiter->is_hidden || !sighting->periods || !waits->sink.ended)
 		return;
 	waiter->wait.samples++;

@@ -9,6 +9,7 @@
 struct wait {
 	struct origin origin; /* at the first; a goroutine has that of its process's main thread */
 	u64 goroutine;	      /* its id, or 0 for a thread */
+	u64 goroutine_at;     /* the address of its runtime.g */
 	enum part part;
 	u64 samples;
 	u64 duration; /* in nanoseconds, that those stand for */

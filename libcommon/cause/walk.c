@@ -2,6 +2,7 @@
 /* Times come from the scheduler and are exact. Stacks are samples that say how to split them. */
 #include "cause/walk.h"
 
+#include "cause/jobs.h"
 #include "cause/part.h"
 #include "cause/wakers.h"
 
@@ -328,6 +329,17 @@ void walk_call(struct walk *walk, const struct worker *worker, const struct entr
 		   call);
 }
 
+void walk_parked_for_call(struct walk *walk, const struct worker *goroutine,
+			  const struct entry *call, u64 end)
+{
+	struct activity activity = activity_at(walk->pauses, goroutine, walk->time);
+	u64 start = walk->time;
+	struct portion *portion = walk_wait(walk, (struct reason){ call->label, PART_CALL }, end);
+
+	add_clues(walk, portion, goroutine, &activity, start, end);
+	count_call(walk, portion, goroutine, call);
+}
+
 static bool counts_as_queue(enum unclaimed unclaimed, enum part part)
 {
 	if (unclaimed == UNCLAIMED_WORK_IS_QUEUE)
@@ -339,10 +351,13 @@ void walk_behind(struct walk *walk, const struct worker *worker, enum unclaimed 
 {
 	enum attribution best = walk->attribution;
 	u64 least = end > walk->time ? (end - walk->time) / BEHIND_STEPS_MAX : 0;
+	/* A turn is recorded at its end, and a goroutine can be preempted before that. */
+	const struct entry current = { worker->marked_at, ~0ULL, { jobs_current(worker) } };
+	const struct entry *unfinished = worker->id.is_goroutine && current.label ? &current : NULL;
 
 	while (walk->time < end) {
 		const struct entry *turn =
-			track_ending_after(&worker->tracks[TRACK_TURNS], walk->time);
+			track_ending_after(&worker->tracks[TRACK_TURNS], walk->time) ?: unfinished;
 		struct activity activity = activity_at(walk->pauses, worker, walk->time);
 		struct reason reason = { .part = PART_QUEUE };
 		bool is_claimed = turn && turn->start <= walk->time;

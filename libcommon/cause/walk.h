@@ -59,6 +59,10 @@ void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end)
 /* The operation waited for the answer to @call, while @worker did other things. */
 void walk_call(struct walk *walk, const struct worker *worker, const struct entry *call, u64 end);
 
+/* The same, while the goroutine was parked for it, so that its stacks say who made the call. */
+void walk_parked_for_call(struct walk *walk, const struct worker *goroutine,
+			  const struct entry *call, u64 end);
+
 /* How a walk_behind() counts the time that the worker spent on no known job. */
 enum unclaimed {
 	UNCLAIMED_IS_QUEUE,	 /* all of it */

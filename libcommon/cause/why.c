@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Turns the records of bpf/sched/switches.bpf.c, and sampled stacks, into entries of the history.
- */
+/* Turns the records of bpf/sched/switches.bpf.c, and sampled stacks, into history. */
 #include "cause/why.h"
 
-#include <arpa/inet.h>
-#include <sys/socket.h>
-
 #include "cause/explain.h"
+#include "cause/go_history.h"
 #include "cause/waits.h"
 #include "stack/timer.h"
 #include "trace/process.h"
@@ -15,8 +12,6 @@
 
 #include "bpf/sched/switches.h"
 #include "switches.skel.h"
-
-#define DNS_PORT 53
 
 struct why {
 	struct producer producer;
@@ -27,21 +22,6 @@ struct why {
 	u64 started_at;
 	u64 incomplete; /* operations of the run with time that was outside the history */
 };
-
-/* For a wait on a socket, in case no parser knows what it is for. */
-static const struct label *label_of_peer(const struct peer_address *peer)
-{
-	struct channel channel = {};
-	bool is_dns = peer->family != AF_UNIX && ntohs(peer->port) == DNS_PORT;
-
-	channel_set_address(&channel, peer);
-	if (!*channel.peer)
-		return NULL;
-	return label_new(
-		(struct value[]){ value_named("protocol", value_text(is_dns ? "dns" : NULL)),
-				  value_named("peer", value_text(channel.peer)) },
-		2);
-}
 
 static void on_off_cpu(void *context, const struct record *record, size_t size,
 		       const struct site *site __maybe_unused)
@@ -54,6 +34,10 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 
 	if (!worker)
 		return;
+	if (worker->id.is_goroutine) {
+		go_history_add_off_cpu(&why->history, worker, off, size, woken_at);
+		return;
+	}
 	history_add(&why->history, worker, TRACK_ABSENCES,
 		    (struct entry){ off->left_at,
 				    origin->time,
@@ -81,6 +65,8 @@ static void add_snapshot(struct why *why, struct worker *worker, const struct st
 {
 	if (!worker)
 		return;
+	if (worker->id.is_goroutine)
+		go_history_correct(worker, &snapshot);
 	snapshot.stack = stack_keep(stack);
 	snapshot.end = snapshot.start;
 	history_add(&why->history, worker, TRACK_SNAPSHOTS, snapshot);
@@ -93,11 +79,14 @@ static void on_wait(void *context, const struct wait *wait)
 {
 	const struct origin *origin = &wait->origin;
 	struct why *why = context;
+	struct worker *worker =
+		wait->goroutine ? history_touch(&why->history,
+						goroutine_id(origin->pid, wait->goroutine_at)) :
+				  history_running(&why->history, origin);
 
-	if (!wait->goroutine)
-		add_snapshot(why, history_running(&why->history, origin), wait->stack,
-			     (struct entry){ origin->time, .snapshot = SNAPSHOT_WAITING,
-					     .part = wait->part });
+	add_snapshot(
+		why, worker, wait->stack,
+		(struct entry){ origin->time, .snapshot = SNAPSHOT_WAITING, .part = wait->part });
 }
 
 static void on_stack(void *context, const struct origin *origin, const struct stack *stack)
@@ -182,6 +171,7 @@ struct why *why_new(struct session *session, struct stack_sink others)
 	waits_sample(session, SNAPSHOT_FREQUENCY, STACK_DEPTH_DEFAULT,
 		     (struct wait_sink){ .begun = on_wait, .context = why },
 		     (struct stack_sink){ on_stack, why });
+	go_history_follow(session, &why->history);
 	timer_sample(session, SNAPSHOT_FREQUENCY);
 	return why;
 }
@@ -211,7 +201,11 @@ struct explanation *why_explain(struct why *why, const struct pauses *pauses,
 	if (operation->outcome == OUTCOME_OPEN ||
 	    operation_elapsed(operation, operation->end).kind != VALUE_DURATION)
 		return NULL;
+	if (operation->trail.is_multiplexed && operation->trail.first.is_goroutine)
+		log_warn_once(
+			"a Go server's HTTP/2 requests are not tied to their goroutines, so their time counts as other; time the handler with spanlat --why");
 	explanation = explain(&why->history, pauses, operation, &is_whole);
-	why->incomplete += !is_whole && operation->start >= why->started_at;
+	why->incomplete += !is_whole && operation->start >= why->started_at &&
+			   !history_is_opaque(&why->history, operation->origin.pid);
 	return explanation;
 }

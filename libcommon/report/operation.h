@@ -53,10 +53,12 @@ struct trail {
 	struct worker_id first,
 		last;	      /* the workers that passed its first byte, and a server's last */
 	u64 input_arrived_at; /* the last byte of a server's request, or a client's answer */
+	u64 opened_at;	      /* when a server had read the head of its request */
 	u64 answer_began_at;  /* of a server */
 	u32 id;		      /* of its job or call */
 	bool is_call;
 	bool is_handed_on; /* one thread read the last of a server's input, and another answered */
+	bool is_multiplexed; /* a job that shares its connection with others */
 };
 
 struct operation {

@@ -8,8 +8,6 @@
 #include "probe/golang.h"
 #include "stack/interpreters.h"
 
-#define VERSION_MIN 18
-#define VERSION_MAX 26
 #define BSS_BYTES_MAX (64 << 20)
 #define CHUNK_WORDS 4096
 #define CANDIDATES_MAX 20000
@@ -102,7 +100,8 @@ int goroutines_find(const struct process *process, struct go_layout *layout)
 	if (!binary)
 		return -ENOENT;
 	file = go_file_of(binary);
-	if (file->version < VERSION_MIN || file->version > VERSION_MAX || !binary_is_native(binary))
+	if (file->version < GO_VERSION_MIN || file->version > GO_VERSION_MAX ||
+	    !binary_is_native(binary))
 		return -ENOTSUP;
 	*layout = layout_of(file->version);
 	layout->all_goroutines = goroutines_search(&(struct memory){ process->pid },

@@ -7,6 +7,9 @@
 #include "stack/stack.h"
 #include "trace/process.h"
 
+#define GO_VERSION_MIN 18
+#define GO_VERSION_MAX 26
+
 /*
  * Fills in @layout. Returns -ENOENT if the process is not Go, -ENOTSUP if its release is unknown,
  * and -EAGAIN if the list was not found, as in a process that is still starting.
