@@ -52,13 +52,14 @@ require_multi() {
 
 # --- Processes
 
-# await COMMAND...: returns as soon as COMMAND succeeds.
+# await COMMAND...: returns once COMMAND succeeds. Each try costs CPU, so the pauses grow to 0.2 s.
 await() {
-	local deadline=$((SECONDS + PATIENCE))
+	local deadline=$((SECONDS + PATIENCE)) await_ms=10
 
 	until "$@"; do
 		((SECONDS < deadline)) || fail "waited $PATIENCE s for: $*" || return
-		sleep 0.01
+		sleep "${await_ms}e-3"
+		await_ms=$((await_ms < 133 ? await_ms * 3 / 2 : 200))
 	done
 }
 
@@ -294,12 +295,19 @@ postgres_directory() {
 # Starts a new cluster that listens only on a private Unix socket; psql and pgbench then use it.
 # $POSTGRES is the postmaster, which gets any arguments.
 start_postgres() {
-	local data
+	local data template=$BATS_FILE_TMPDIR/cluster.tar
 
 	data=$(unprivileged_directory)
 	PATH=$(postgres_directory):$PATH
 	export PGHOST=$data PGPORT=5432 PGUSER=tester PGDATABASE=postgres
-	"${UNPRIVILEGED[@]}" env -C / initdb --no-sync --no-locale -A trust -U tester "$data" >/dev/null
+	# initdb takes over a second, so it runs once for each file of tests.
+	if [[ -e $template ]]; then
+		tar -C "$data" -xf "$template"
+	else
+		"${UNPRIVILEGED[@]}" env -C / initdb --no-sync --no-locale --wal-segsize=1 -A trust -U tester \
+			"$data" >/dev/null
+		tar -C "$data" -cf "$template" .
+	fi
 	start postgres "${UNPRIVILEGED[@]}" env -C / postgres -D "$data" -k "$data" -h '' -F \
 		-c autovacuum=off "$@"
 	POSTGRES=${PID[postgres]}
