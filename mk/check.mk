@@ -13,9 +13,9 @@ FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(filter %_fuzz.c,$(FUZZ_SOURCES)))
 UNITS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/%)
 
 # `make test TESTS=tests/gclat/gclat.bats` runs one file. JOBS=N sets how many run at once.
-TESTS ?= $(UNITS) $(filter-out tests/incidents/% tests/runtimes/% tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
+TESTS ?= $(UNITS) $(filter-out tests/drivers/% tests/incidents/% tests/runtimes/% tests/stress/% tests/vm/%,$(wildcard tests/*/*.bats))
 
-.PHONY: demo test test-incidents test-runtimes bench stress lint demo-programs test-programs
+.PHONY: demo test test-drivers test-incidents test-runtimes bench stress lint demo-programs test-programs
 
 # $(call prepare,PACKAGE GROUPS,TARGETS): builds in a sub-make, which starts after the installation.
 define prepare
@@ -28,6 +28,11 @@ demo: ## Install what is missing, build, and show the tools at work (needs root)
 	$(Q)BUILD=$(BUILD) scripts/demo
 
 test: ## Install what is missing, build, and run the tests (those that trace need root)
+	$(call prepare,demo test,test-programs)
+	$(Q)BUILD=$(BUILD) scripts/run-tests $(TESTS)
+
+test-drivers: TESTS = $(wildcard tests/drivers/*.bats)
+test-drivers: ## Test dbsnoop on the drivers of Go, Java, Node and Ruby (needs root and npm)
 	$(call prepare,demo test,test-programs)
 	$(Q)BUILD=$(BUILD) scripts/run-tests $(TESTS)
 

@@ -3,10 +3,10 @@
  * When the bytes of a call began to wait: for input, when they reached the socket.
  *
  * A connection has no process until it is accepted, so arrivals cannot be filtered by process. Each
- * one on any server's socket leaves a *stamp*: a time and a range of positions, never any data. The
- * stamps are in a small set-associative cache, because that needs no helper call, no allocation and
- * no hook for a socket's end. A stamp that has been displaced gives an unknown time, not a wrong
- * one.
+ * one on a TCP port that a traced process serves, or on any unix or MPTCP socket, leaves a *stamp*:
+ * a time and a range of positions, never any data. The stamps are in a small set-associative cache,
+ * because that needs no helper call, no allocation and no hook for a socket's end. A stamp that has
+ * been displaced gives an unknown time, not a wrong one.
  *
  * Under TCP and MPTCP a position is a sequence number. On a unix socket it is the distance from the
  * next unread byte, which each read shortens.
@@ -42,6 +42,21 @@ struct {
 	__type(key, __u32);
 	__type(value, struct stamp_set);
 } stamp_sets SEC(".maps");
+
+/* The TCP ports on which a traced process has had a listener or a connection. 0 stands for all. */
+bool served_ports[1 << 16];
+
+static __always_inline bool is_served(__u16 port)
+{
+	return served_ports[0] || served_ports[port];
+}
+
+/* A socket that has been reset has the port 0. The test spares other CPUs' caches. */
+static __always_inline void note_served(__u16 port)
+{
+	if (port && !served_ports[port])
+		served_ports[port] = true;
+}
 
 /* Returns its place in its set, or -1. With @may_add, it displaces the longest idle. */
 __verified_once int find_way(struct stamp_set *set, __u32 tag, int may_add)
@@ -170,7 +185,9 @@ __verified_once int stamp(const struct arrival *arrival)
 /* A socket inherits the limit of its listener's queue, so one without was not accepted. */
 static __always_inline bool may_be_server(const struct sock *sk)
 {
-	return sk->sk_max_ack_backlog || sk->__sk_common.skc_num < EPHEMERAL_PORTS_FROM;
+	__u16 port = sk->__sk_common.skc_num;
+
+	return is_served(port) && (sk->sk_max_ack_backlog || port < EPHEMERAL_PORTS_FROM);
 }
 
 /* MPTCP counts from 0, so by address alone an earlier socket's stamps would seem its own. */

@@ -61,6 +61,24 @@ struct wait_queue_head {
 	struct list_head head;
 };
 
+struct wait_queue_entry {
+	void *private; /* NULL in an epoll set's */
+	struct list_head entry;
+};
+
+struct eventpoll {
+	struct wait_queue_head wq; /* the threads in epoll_wait() */
+};
+
+struct epitem {
+	struct eventpoll *ep;
+};
+
+struct eppoll_entry {
+	struct epitem *base;
+	struct wait_queue_entry wait;
+};
+
 struct socket_wq {
 	struct wait_queue_head wait;
 };

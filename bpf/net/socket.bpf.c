@@ -46,9 +46,9 @@ static __always_inline void begin_data(struct stream_record *record, struct stre
 	name_current(&record->head.origin);
 	if (!takes_stamps)
 		return;
-	if (call->direction == DIR_IN)
+	if (call->direction == DIR_IN && !call->is_unstamped)
 		take_arrival(stream, call, &record->since);
-	else if (!call->was_accepted)
+	else if (call->direction == DIR_OUT && !call->was_accepted)
 		take_send_start(stream, call, &record->since);
 }
 
@@ -362,6 +362,7 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 {
 	__u16 type = FIELD(is_trusted, sk, sk_type);
 	struct tcp_sock *tcp;
+	__u16 port;
 
 	call->sk = sk;
 	call->family = FIELD(is_trusted, sk, __sk_common.skc_family);
@@ -377,13 +378,17 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 	call->seqs[DIR_IN] = FIELD(is_trusted, tcp, copied_seq);
 	call->seqs[DIR_OUT] = FIELD(is_trusted, tcp, write_seq);
 	call->was_accepted = FIELD(is_trusted, sk, sk_max_ack_backlog);
+	port = FIELD(is_trusted, sk, __sk_common.skc_num);
 	if (call->was_accepted) {
 		__u8 tcp_state = FIELD(is_trusted, sk, __sk_common.skc_state);
 
+		/* For a socket that another process has handed over since the last survey. */
+		note_served(port);
 		if (tcp_state != TCP_ESTABLISHED && call->direction == DIR_OUT && call->result > 0)
 			check_peer(&(__u64){ (__u64)sk }, tcp_state);
 		return true;
 	}
+	call->is_unstamped = !stamps_clients && port >= EPHEMERAL_PORTS_FROM;
 	/* Only a client's requests begin with a send. */
 	call->busy_jiffies = FIELD(is_trusted, tcp, chrono_stat[0]) +
 			     FIELD(is_trusted, tcp, chrono_stat[1]) +
@@ -595,6 +600,9 @@ int BPF_PROG(on_tcp_state, const struct sock *sk, int old_state, int new_state)
 {
 	struct stream *stream;
 
+	/* Its port is still 0 if it has not been bound. */
+	if (new_state == TCP_LISTEN && is_chosen(current_pid()))
+		served_ports[sk->__sk_common.skc_num] = true;
 	/* tcp_probe misses data that completes the handshake. Later data replaces this stamp. */
 	if (stamps_handshakes && old_state == TCP_SYN_RECV && new_state == TCP_ESTABLISHED) {
 		__u32 start = BPF_CORE_READ((struct tcp_sock *)sk, rcv_nxt);

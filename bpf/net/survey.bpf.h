@@ -29,6 +29,7 @@ struct {
 __u32 survey_number, surveyed_pid, surveyed_protocols;
 
 char surveyed_name[COMM_SIZE];
+__u32 surveyed_server; /* in a survey for databases, speaks_by_name() */
 
 static __always_inline int add_finding(__u64 key, struct finding *finding)
 {
@@ -57,8 +58,44 @@ static __always_inline bool is_control_size(__u32 len)
 	return len < 64 && (clear | encrypted << 22 | encrypted << 29) >> len & 1;
 }
 
+/* The shortest messages, which close a statement or a connection, get no answer. */
+static __always_inline bool is_too_short_for_query(__u32 len)
+{
+	const __u64 clear = 1ULL << 5 | 1ULL << 9;
+
+	return len < 64 && (((1ULL << 10) - 1) | clear << 22 | clear << 29) >> len & 1;
+}
+
+static __always_inline bool surveys_databases(void)
+{
+	return !(surveyed_protocols & SPEAKS_HTTP);
+}
+
+static __always_inline bool has_name(const char *name, const __u32 size)
+{
+	char differs = 0;
+
+	for (__u32 i = 0; i < size; i++)
+		differs |= surveyed_name[i] ^ name[i];
+	return !differs;
+}
+
+#define is_named(name) has_name(name, sizeof(name))
+
+/* The enum speaks of all listeners of the process, if it is a well-known database server; or 0. */
+__verified_once int speaks_by_name(void)
+{
+	if (is_named("postgres") || is_named("postmaster"))
+		return SPEAKS_POSTGRES;
+	if (is_named("mysqld") || is_named("mariadbd"))
+		return SPEAKS_MYSQL;
+	return is_named("redis-server") ? SPEAKS_REDIS : 0;
+}
+
 static __always_inline bool may_be_request(struct tcp_sock *tcp, __u32 len)
 {
+	if (surveys_databases())
+		return !is_too_short_for_query(len);
 	return !BPF_CORE_READ(tcp, data_segs_out) ||
 	       (len >= REQUEST_BYTES_MIN && !is_control_size(len));
 }
@@ -93,6 +130,29 @@ static __always_inline bool is_fastcgi_tail(__u32 unread)
 	return unread == FASTCGI_HEADER_SIZE && surveyed_protocols & SPEAKS_HTTP;
 }
 
+/*
+ * Whether a read(), a poll() or an epoll set is waiting on the socket. PostgreSQL leaves it in an
+ * epoll set for good, and waits on that set only for its client.
+ */
+__verified_once int is_waited_on(__u64 key)
+{
+	struct socket *socket = BPF_CORE_READ((struct sock *)key, sk_socket);
+	struct list_head *waiters = &socket->wq.wait.head, *first = BPF_CORE_READ(waiters, next);
+	struct wait_queue_entry *waiter =
+		(void *)first - bpf_core_field_offset(struct wait_queue_entry, entry);
+	struct eppoll_entry *entry =
+		(void *)waiter - bpf_core_field_offset(struct eppoll_entry, wait);
+	struct eventpoll *set;
+
+	if (first == waiters)
+		return false;
+	if (surveyed_server != SPEAKS_POSTGRES || BPF_CORE_READ(waiter, private))
+		return true;
+	set = BPF_CORE_READ(entry, base, ep);
+	waiters = &set->wq.head;
+	return BPF_CORE_READ(waiters, next) != waiters;
+}
+
 static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding)
 {
 	struct tcp_sock *tcp = (void *)sk;
@@ -111,15 +171,10 @@ static __always_inline bool examine_tcp(struct sock *sk, struct finding *finding
 		return may_be_request(tcp, unread);
 	}
 	finding->kind = FOUND_UNANSWERED;
+	/* A database's client also sends longer messages that get no answer. */
+	if (surveys_databases() && is_waited_on((__u64)sk))
+		return false;
 	return !is_seen(sk, finding) && !sock_has_shut(sk, SEND_SHUTDOWN) && tcp_is_unanswered(sk);
-}
-
-/* Whether a read(), a poll() or an epoll set is waiting on the socket. */
-static __always_inline bool is_waited_on(struct socket *socket)
-{
-	struct list_head *waiters = &socket->wq.wait.head;
-
-	return BPF_CORE_READ(waiters, next) != waiters;
 }
 
 static __always_inline bool unix_has_unread_request(struct sock *sk)
@@ -155,7 +210,7 @@ static __always_inline bool examine_unix(struct sock *sk, struct finding *findin
 				(last->survey != survey_number || last->kind != FOUND_UNSURE) ?
 			FOUND_UNANSWERED :
 			FOUND_UNSURE;
-	return socket && !is_seen(sk, finding) && !is_waited_on(socket);
+	return socket && !is_seen(sk, finding) && !is_waited_on(key);
 }
 
 /*
@@ -164,10 +219,9 @@ static __always_inline bool examine_unix(struct sock *sk, struct finding *findin
  */
 static __always_inline bool is_surveyed(struct sock *sk)
 {
-	__u8 seen = services[sock_service(sk)] ?: SPEAKS_HTTP;
+	__u8 seen = surveyed_server ?: services[sock_service(sk)] ?: SPEAKS_HTTP;
 
-	return seen & surveyed_protocols &&
-	       (surveyed_protocols & SPEAKS_HTTP || !(seen & SPEAKS_OTHER));
+	return seen & surveyed_protocols && !(surveys_databases() && seen & SPEAKS_OTHER);
 }
 
 __verified_once int survey_connection(__u64 key)
@@ -178,9 +232,6 @@ __verified_once int survey_connection(__u64 key)
 
 	finding.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	if (!is_surveyed(sk) || !(is_unix ? examine_unix(sk, &finding) : examine_tcp(sk, &finding)))
-		return 0;
-	/* A database's client also sends messages that get no answer. */
-	if (finding.kind != FOUND_UNREAD && !(surveyed_protocols & SPEAKS_HTTP))
 		return 0;
 	read_peer(sk, &finding.address);
 	return add_finding(key, &finding);
@@ -232,7 +283,7 @@ __verified_once int survey_listener(__u64 key, int is_unix)
 	if (known && known->survey == survey_number)
 		return 0;
 	/* A survey for HTTP reports every listener, and any other only its own. */
-	if (!(surveyed_protocols & SPEAKS_HTTP) && !is_surveyed(sk))
+	if (surveys_databases() && !is_surveyed(sk))
 		return 0;
 	finding.waiting = is_unix ? BPF_CORE_READ(sk, sk_receive_queue.qlen) :
 				    BPF_CORE_READ(sk, sk_ack_backlog);
@@ -266,14 +317,20 @@ int survey(struct bpf_iter__task_file *ctx)
 	const char *task = (void *)ctx->task;
 	struct sock *sk = file && task ? sock_of_file(file) : NULL;
 	bool is_unix = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
+	bool listens = BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN;
 
 	if (!sk || BPF_CORE_READ(sk, sk_type) != SOCK_STREAM ||
 	    (!is_unix && BPF_CORE_READ(sk, sk_protocol) != PROTOCOL_TCP))
 		return 0;
 	bpf_probe_read_kernel(surveyed_name, COMM_SIZE, task + env.tasks.comm_at);
-	if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_LISTEN)
+	if (!listens && !sock_is_accepted(sk))
+		return 0;
+	surveyed_server = surveys_databases() ? speaks_by_name() : 0;
+	if (!is_unix)
+		note_served(BPF_CORE_READ(sk, __sk_common.skc_num));
+	if (listens)
 		survey_queue(sk, is_unix, survey_listener((__u64)sk, is_unix));
-	else if (sock_is_accepted(sk))
+	else
 		survey_connection((__u64)sk);
 	return 0;
 }

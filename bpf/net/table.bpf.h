@@ -48,6 +48,7 @@ struct call {
 	__u16 family, protocol;
 	__u8 direction;
 	bool was_accepted; /* known for TCP only */
+	bool is_unstamped; /* its socket is known to get no stamps of arrival */
 	bool is_splice;
 };
 

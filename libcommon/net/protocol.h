@@ -36,6 +36,8 @@ static inline void piece_advance(struct piece *piece, u64 len)
 struct protocol {
 	/* Whether to give this parser a connection that begins with @first. NULL: any. */
 	bool (*claims)(const struct piece *first);
+	/* Optional. The same for one with JOIN_AT_ANSWER, where @first may begin that answer. */
+	bool (*claims_answer)(const struct piece *first);
 	/* The parser gives its results to @listener, with @owner. NULL when memory runs out. */
 	void *(*open)(void *listener, void *owner, enum join join);
 	/* Returns false once nothing more is to be had from the connection. */

@@ -4,6 +4,7 @@
 
 #include "probe/symbols.h"
 #include "process/procfs.h"
+#include "process/selection.h"
 #include "trace/features.h"
 #include "trace/process.h"
 #include "util/clock.h"
@@ -68,6 +69,8 @@ static void *open_programs(void *context)
 	bpf->rodata->sniffed = sockets->streams.reader.speaks ?: SPEAKS_HTTP;
 	array_for_each(service, well_known)
 		bpf->bss->services[service->port] = service->speaks;
+	/* A process that is chosen by its name or files may be listening before we know of it. */
+	bpf->bss->served_ports[0] = !selection_has_tree() || selection_has_traits();
 	sockets->streams.advice = bpf->bss->advice;
 	log_debug("sockets are read at %s",
 		  has_tracepoints ? "their tracepoints" : "the exit of every system call");

@@ -18,8 +18,7 @@
 #define ARRIVALS_MAX 4096
 #define SWEEP_PERIOD (500 * NS_PER_MS)
 
-/* A stream that no protocol has claimed by then is dropped. The second is for one seen from its
- * start. */
+/* An unclaimed stream is dropped after this many turns, or bytes if seen from its start. */
 #define UNCLAIMED_TURNS_MAX 32
 #define UNCLAIMED_BYTES_MAX (1 << 20)
 
@@ -76,6 +75,18 @@ static const struct protocol_choice *find_claimant(const struct stream *stream,
 	return NULL;
 }
 
+static const struct protocol_choice *find_claimant_of_answer(const struct stream *stream,
+							     const struct piece *piece)
+{
+	for (size_t i = 0; piece->data && i < stream->reader->count; i++) {
+		const struct protocol_choice *choice = &stream->reader->choices[i];
+
+		if (choice->protocol->claims_answer && choice->protocol->claims_answer(piece))
+			return choice;
+	}
+	return NULL;
+}
+
 static void open_parser(struct stream *stream, const struct protocol_choice *choice)
 {
 	free_parser(stream);
@@ -91,6 +102,9 @@ static void offer(struct stream *stream, const struct piece *piece)
 	bool is_turn = !stream->unclaimed_turns || piece->direction != stream->unclaimed_direction;
 	const struct protocol_choice *choice = is_turn ? find_claimant(stream, piece) : NULL;
 
+	if (!choice && stream->join == JOIN_AT_ANSWER && !stream->unclaimed_turns &&
+	    piece->direction == DIR_OUT)
+		choice = find_claimant_of_answer(stream, piece);
 	if (choice) {
 		stream->join = stream->unclaimed_turns ? JOIN_AT_TURN : stream->join;
 		open_parser(stream, choice);

@@ -24,7 +24,7 @@ struct queries {
 	struct query_listener listener;
 	struct session *session;
 	const struct query_settings *settings;
-	struct sink next;
+	struct held_queries held; /* on their way to the next stage */
 	struct jobs *jobs;
 	struct list open; /* of struct open_query, the oldest first */
 };
@@ -38,7 +38,7 @@ struct open_query {
 
 static bool is_wanted(const struct queries *queries, enum role role)
 {
-	return queries->next.take && roles_include(queries->settings->roles, role);
+	return queries->held.sink.take && roles_include(queries->settings->roles, role);
 }
 
 static void free_open(struct open_query *open)
@@ -75,6 +75,9 @@ static void on_opened(struct query_listener *listener, void *owner, struct query
 	query->channel = &stream->channel;
 	query->operation.stack_time = stream->write_time;
 	stream->is_server = query->role == ROLE_SERVER;
+	if (stream->join == JOIN_AT_ANSWER && !stream->is_recognised && !query->operation.start)
+		query->operation.start = stream->request_at;
+	pairing_note_opened(query);
 	if (queries->jobs)
 		jobs_open(queries->jobs, &query->operation, query->role, stream, label_of(query));
 	open = is_wanted(queries, query->role) ? malloc(sizeof(*open)) : NULL;
@@ -103,7 +106,7 @@ static void on_ended(struct query_listener *listener, void *owner, const struct 
 	if (stream->is_refused && end.operation.outcome == OUTCOME_COMPLETE)
 		end.operation.outcome = OUTCOME_ABORTED;
 	end.channel = &stream->channel;
-	sink_send(&queries->next, &end.operation);
+	held_queries_add(&queries->held, &end);
 	free_open(query->note);
 }
 
@@ -152,10 +155,18 @@ void queries_each_open(void *queries, open_visitor_t *visit, void *context)
 	}
 }
 
-static int tick(void *context, u64 horizon __maybe_unused)
+static int tick(void *context, u64 horizon)
 {
-	struct query_listener *listener = context;
+	struct queries *queries = context;
+	struct query_listener *listener = &queries->listener;
 
+	held_queries_tick(&queries->held, horizon);
+	if (queries->held.has_lost)
+		log_warn_once(
+			"a client that pipelines was joined while answers may have been due, so its queries are lost until it pauses for 0.1 s; to time them all, trace it from before it connects");
+	if (listener->gss_encrypted)
+		log_warn_once(
+			"some PostgreSQL connections are encrypted by GSSAPI, and their queries cannot be seen; set gssencmode=disable in the client, and use TLS");
 	if (listener->breaks)
 		log_warn_once(
 			"lost track of a database connection, through bytes that were missed or malformed, and will resume at its next query; if records are lost too, raise --buffer-size");
@@ -193,9 +204,11 @@ struct queries *queries_new(struct session *session, const struct query_settings
 
 	if (!queries)
 		return NULL;
-	*queries = (struct queries){
-		{ on_opened, on_ended, on_dropped, settings->reveal }, session, settings, next, jobs
-	};
+	*queries = (struct queries){ { on_opened, on_ended, on_dropped, settings->reveal },
+				     session,
+				     settings,
+				     .jobs = jobs };
+	held_queries_init(&queries->held, next);
 	list_init(&queries->open);
 	return queries;
 }

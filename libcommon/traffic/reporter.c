@@ -87,7 +87,8 @@ void reporter_take(void *context, const struct operation *operation)
 		return;
 	row = row_of(reporter, operation);
 	reporter->without_arrival += row.reading.role == ROLE_SERVER && operation->start &&
-				     !operation->dequeued && row.reading.group.len;
+				     !operation->dequeued && row.reading.group.len &&
+				     row.reading.name.kind != VALUE_UNKNOWN;
 	if (reporter_prints(reporter, operation)) {
 		add_stack(reporter, &row);
 		if (reporter->why)

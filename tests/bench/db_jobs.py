@@ -105,7 +105,8 @@ def select_only() -> Iterator[Figure]:
 
 def db_memory() -> Iterator[Figure]:
     """The target has both ends of each connection, so each query counts twice."""
-    for loop, count, label in (("crowd", SOCKETS // 2, f"{SOCKETS:,} sockets"),
+    for loop, count, label in (("crowd", SOCKETS // 2,
+                                f"{SOCKETS:,} sockets, the two ends of {SOCKETS // 2:,} connections"),
                                ("distinct", STATEMENTS, f"{STATEMENTS:,} distinct statements")):
         with running(BUILD / "fixtures/db/queries") as target, \
                 tracing(DBSNOOP, target.pid) as trace:

@@ -82,6 +82,8 @@ expressions() {
 		Writes whose stacks are kept|STACKS_KEPT_MAX
 		Prepared statements and portals of a connection|PREPARED_MAX
 		The same, of all connections, with their texts|PREPARED_BYTES
+		Queries held back after a late join, of all connections|PAIRING_HELD_MAX
+		The time for which they are held, in ms|PAIRING_HOLD_TIME / 1000000
 		Brackets around an SQL list|SQL_DEPTH_MAX - 1
 		Unanswered PostgreSQL requests of all connections|PIPELINE_BYTES
 		Pipelined MySQL commands of a connection|MYSQL_PIPELINE_MAX

@@ -66,6 +66,31 @@ run_commands() {
 	assert_json "of(\"query\") | map(50e6 <= .queue_ns and .queue_ns < .latency_ns and .latency_ns < $REPLY)" '[true]'
 }
 
+@test "so does that of the first query on a port that is opened during the run" {
+	trace --json -s
+	run_commands move
+	assert_json 'of("query") | map(0 < .queue_ns and .queue_ns < .latency_ns)' '[true]'
+}
+
+@test "queries that got the answers to earlier ones are lost, with a warning" {
+	start_target "$FIXTURES/db/queries"
+	ask_target 'pipeline 1'
+	start_tool dbsnoop -p "$TARGET" --json -c
+	ask_target 'pipeline 2'
+	ask_target 'release 3'
+	run_commands 'items 1'
+	assert_json 'of("query") | tally("\(.statement) \(.outcome) \(.status) \(.latency_ns != null)")' \
+		"{\"LOCK TABLE orders lost null false\": 2, \"$LOOKUP complete ok true\": 1}"
+	assert_json summary.unpaired 1
+	assert_stderr_matches 'a client that pipelines was joined'
+}
+
+@test "GSSAPI encryption gets a warning" {
+	trace
+	run_commands gssapi
+	assert_stderr_matches 'encrypted by GSSAPI'
+}
+
 @test "--hist begins with the largest total time, which a flood of others does not displace" {
 	trace --json -c --hist
 	run_commands 'report 300' 'items 13' 'distinct 3001'

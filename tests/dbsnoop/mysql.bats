@@ -19,24 +19,6 @@ setup() {
 	mysql_run 'CREATE TABLE items (id INT, name TEXT)'
 }
 
-# trace OPTION...: the counters are read before the tool starts and after it stops.
-trace() {
-	BEFORE=$(mysql_counters)
-	start_tool dbsnoop --json "$@"
-}
-
-finish() {
-	stop_tool
-	COUNTED=$(mysql_counters_since "$BEFORE")
-	refute_output --partial secret
-	assert_nothing_lost
-}
-
-# assert_counted COUNTER FILTER: as many queries pass FILTER as the server has counted.
-assert_counted() {
-	assert_json "of(\"query\") | map(select($2)) | length" "$(jq "$1" <<<"$COUNTED")"
-}
-
 # assert_queries ROLE TLS '{"STATEMENT: STATUS ROWS": COUNT, ...}'
 assert_queries() {
 	assert_json "of(\"query\") | map(select(.role == \"$1\")) |
@@ -52,11 +34,11 @@ assert_both_roles() {
 
 # slap OPTION...: 4 connections share 404 lookups, while the server is traced.
 slap() {
-	trace -p "$MYSQL"
+	trace_mysql -p "$MYSQL"
 	mariadb-slap --no-defaults --create-schema=shop --concurrency=4 --number-of-queries=404 \
 		--query="SELECT * FROM seq_1_to_3 WHERE seq < 9 OR seq = 'secret'" "$@"
-	finish
-	assert_counted .Com_select true
+	finish_mysql
+	assert_mysql_counted .Com_select true
 }
 
 @test "a server's queries over a unix socket" {
@@ -84,17 +66,17 @@ pymysql() {
 	local workload
 
 	start_target "$PYTHON" "$DRIVERS/client.py" "$MYSQL_PORT" "$1"
-	trace -p "$TARGET,$MYSQL"
+	trace_mysql -p "$TARGET,$MYSQL"
 	for workload in lookups infile reconnect lookups; do
 		ask_target $workload
 	done
-	finish
+	finish_mysql
 	assert_both_roles "$2" "{\"$LOOKUP: ok 3\": 106,
 		\"SELECT ?; DO ?; SELECT * FROM seq_1_to_1009: ok 1010\": 2,
 		\"SELECT * FROM nothing: 1146 null\": 2,
 		\"LOAD DATA LOCAL INFILE ? INTO TABLE items: ok 10007\": 1}"
 	# Two of the queries have two SELECTs each.
-	assert_counted '.Com_select - 2 + .Com_load' '.role == "client"'
+	assert_mysql_counted '.Com_select - 2 + .Com_load' '.role == "client"'
 }
 
 @test "PyMySQL, joined late and early: several results, an error and LOCAL INFILE" {
@@ -107,17 +89,17 @@ pymysql() {
 
 @test "a row and a statement of more than 16 MB" {
 	start_target "$PYTHON" "$DRIVERS/client.py" "$MYSQL_PORT" plain
-	trace -p "$TARGET,$MYSQL" --buffer-size 128M
+	trace_mysql -p "$TARGET,$MYSQL" --buffer-size 128M
 	ask_target large
-	finish
+	finish_mysql
 	assert_both_roles false '{"SELECT REPEAT(?, ?): ok 1": 1, "SELECT LENGTH(?): ok 1": 1}'
 }
 
 @test "prepared statements: bulk, direct, cached metadata, cursors and long data" {
 	start_target "$FIXTURES/mysql/statements" "$MYSQL_SOCKET"
-	trace -p "$TARGET,$MYSQL"
+	trace_mysql -p "$TARGET,$MYSQL"
 	ask_target go
-	finish
+	finish_mysql
 	assert_both_roles false "{\"(prepared statement $(said target ready)): ok 1\": 1,"'
 		"INSERT INTO items (id) VALUES (?): ok 7": 1,
 		"SELECT id FROM items WHERE id <= ?: ok 3": 11,
@@ -128,21 +110,31 @@ pymysql() {
 		"UPDATE items SET name = ?: ok 7": 1,
 		"SELECT * FROM nothing: 1146 null": 1,
 		"COM_PING: ok null": 1}'
-	assert_counted '.Com_stmt_execute + .Com_stmt_fetch + .Com_admin_commands' \
+	assert_mysql_counted '.Com_stmt_execute + .Com_stmt_fetch + .Com_admin_commands' \
 		'.role == "client" and .status == "ok"'
 }
 
-@test "JDBC, joined late: a pipelined batch, with CLIENT_DEPRECATE_EOF" {
-	start_target java -XX:TieredStopAtLevel=1 \
-		-cp /usr/share/java/mariadb-java-client.jar "$DRIVERS/Batches.java" "$MYSQL_PORT"
-	trace -p "$TARGET,$MYSQL"
-	ask_target go
-	finish
-	assert_json 'of("query") | group_by(.role) | map(group_by(.statement) |
-		map([.[0].statement, length, (map(.rows) | add)])) | [length, unique]' '[2, [[
-		["INSERT INTO items VALUES (?, ?)", 101, 101],
-		["SELECT * FROM items WHERE id < ?", 13, 78]]]]'
-	assert_counted .Com_stmt_execute '.role == "client"'
+has_lock_waiters() {
+	[[ $(mysql_run "SELECT count(*) FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'") == "$1" ]]
+}
+
+@test "queries that were stuck before the run are open and then end, and idle connections are not" {
+	local connect=(mariadb --no-defaults --skip-ssl --unbuffered --silent shop)
+
+	start holder "${connect[@]}" --socket="$MYSQL_SOCKET"
+	ask holder "LOCK TABLE items WRITE; SELECT 'done';"
+	start unix "${connect[@]}" --socket="$MYSQL_SOCKET" --execute='SELECT count(*) FROM items'
+	start tcp "${connect[@]}" --host=127.0.0.1 --port="$MYSQL_PORT" --execute='DELETE FROM items'
+	await has_lock_waiters 2
+	start_tool dbsnoop -p "$MYSQL" --json
+	await_line tool.out open_query 2
+	tell holder 'UNLOCK TABLES;'
+	await_line tool.out '"query"' 3
+	stop_tool
+	assert_json 'of("open_query") | map(.peer[:4]) | sort' '["127.", "unix"]'
+	assert_json 'of("query") | map(select(.statement == null) | [.peer[:4], .status, .rows, .latency_ns >= 1e9]) | sort' \
+		'[["127.", "ok", 0, true], ["unix", "ok", 1, false]]'
+	assert_nothing_lost
 }
 
 assert_one_warning_of_compression() {
@@ -158,14 +150,14 @@ assert_one_warning_of_compression() {
 	start target "${connect[@]}"
 	tell target "SELECT 'ready';"
 	await_line target.out '^ready'
-	trace -p "$MYSQL"
+	trace_mysql -p "$MYSQL"
 	ask target "SELECT 'done' AS '';"
-	finish
+	finish_mysql
 	assert_one_warning_of_compression
 
-	trace -p "$MYSQL"
+	trace_mysql -p "$MYSQL"
 	"${connect[@]}" --execute='DO 1'
 	"${connect[@]}" --execute='DO 2'
-	finish
+	finish_mysql
 	assert_one_warning_of_compression
 }

@@ -72,12 +72,35 @@ assert_rows() {
 		"server false false": 808, "server false true": 808, "server true true": 808}'
 }
 
-@test "psycopg, lib/pq and JDBC, on connections from before the run and on new ones" {
-	CGO_ENABLED=0 GOCACHE=$BUILD/go-cache GO111MODULE=off GOPATH=/usr/share/gocode go build -o go "$CLIENTS/pool.go"
-	start_ready go ./go
+@test "psycopg, on connections from before the run and on new ones" {
 	start_ready python "$PYTHON" "$CLIENTS/pool.py"
-	start_ready java java -XX:TieredStopAtLevel=1 -cp /usr/share/java/postgresql.jar "$CLIENTS/JdbcPool.java"
-	check_postgres_driver go python java
+	check_postgres_driver python
+}
+
+has_lock_waiters() {
+	[[ $(sql 'SELECT count(*) FROM pg_locks WHERE NOT granted') == "$1" ]]
+}
+
+@test "queries that were stuck before the run are open and then end, and idle connections are not" {
+	local name
+
+	start_ready holder psql -XAtq -c 'BEGIN' -c 'LOCK items' -c "SELECT 'ready'" -f -
+	start_ready idle psql -XAtq -h 127.0.0.1 -c "SELECT 'ready'" -f -
+	start unix psql -Xc 'TABLE items' -f -
+	start tcp env PGSSLMODE=disable psql -Xh 127.0.0.1 -c 'TABLE items' -f -
+	start tls psql -Xh 127.0.0.1 -c 'TABLE items' -f -
+	await has_lock_waiters 3
+	start_tool dbsnoop -p "$POSTGRES" --json
+	await_line tool.out open_query 3
+	tell holder 'COMMIT;'
+	for name in unix tcp tls; do await_line $name.out '7 rows'; done
+	await_line tool.out '"query"' 4
+	stop_tool
+	assert_json 'of("open_query") | map([.peer[:4], .statement]) | sort' \
+		'[["127.", null], ["127.", null], ["unix", null]]'
+	assert_json 'of("query") | map(select(.statement != "COMMIT") | [.peer[:4], .tls, .status, .rows, .latency_ns >= 1e9]) | sort' \
+		'[["127.", false, "ok", 7, true], ["127.", true, "ok", 7, true], ["unix", false, "ok", 7, false]]'
+	assert_nothing_lost
 }
 
 @test "several statements, COPY, notices, errors, cancellation and large messages" {

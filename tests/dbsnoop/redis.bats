@@ -106,14 +106,6 @@ is_blocked() {
 	assert_json 'of("query") | map(select(.statement == "GET ?")) | tally(.rows)' '{"0": 159, "1": 3}'
 }
 
-@test "Ruby's client" {
-	run_client ruby -r redis -e 'redis = Redis.new(port: ARGV[0])
-		redis.pipelined { |pipeline| 31.times { |i| pipeline.set("secret#{i}", i) } }
-		redis.multi { |transaction| transaction.incr("secret1") }
-		redis.eval("return {1, {2, 3}}")' "$REDIS_PORT"
-	assert_counted client
-}
-
 @test "a blocking command lasts until another client wakes it" {
 	start_python "redis://127.0.0.1:$REDIS_PORT"
 	trace "$REDIS"

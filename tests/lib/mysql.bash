@@ -48,3 +48,21 @@ mysql_counters_since() {
 	mysql_counters | jq --compact-output --argjson before "$1" \
 		'with_entries(.value -= $before[.key])'
 }
+
+# trace_mysql OPTION...: runs dbsnoop. The counters are read before the tool starts and after it stops.
+trace_mysql() {
+	BEFORE=$(mysql_counters)
+	start_tool dbsnoop --json "$@"
+}
+
+finish_mysql() {
+	stop_tool
+	COUNTED=$(mysql_counters_since "$BEFORE")
+	refute_output --partial secret
+	assert_nothing_lost
+}
+
+# assert_mysql_counted COUNTER FILTER: as many queries pass FILTER as the server has counted.
+assert_mysql_counted() {
+	assert_json "of(\"query\") | map(select($2)) | length" "$(jq "$1" <<<"$COUNTED")"
+}

@@ -453,6 +453,18 @@ TEST(a_late_join_waits_for_a_command)
 	expect("COM_PING: ok\n" CLEAN);
 }
 
+TEST(a_late_join_may_begin_with_any_command)
+{
+	command("\2shop"), answer(OK("\0", DONE));
+	expect("COM_INIT_DB: ok\n" CLEAN);
+	command("\x11root\0\6secret"), answer(OK("\0", DONE));
+	expect("COM_CHANGE_USER: ok\n" CLEAN);
+	command("\4items\0"), answer(ERROR_1146);
+	expect("COM_FIELD_LIST: 1146\n" CLEAN);
+	command("\x0c\7\0\0\0"), answer(OK("\0", DONE));
+	expect("COM_PROCESS_KILL: ok\n" CLEAN);
+}
+
 TEST(a_gap_costs_only_the_queries_that_it_hits)
 {
 	ping();
@@ -526,6 +538,7 @@ TEST(only_mysql_is_claimed)
 	assert_true(claims("\5\0\0\0\3DO 1"));
 	assert_true(claims("\5\0\0\0\x19\1\0\0\0\1\0\0\0\x0e"));
 	assert_true(claims("\x33\0\0\0" GREETING));
+	assert_true(claims("\5\0\0\0\2shop"));
 	assert_true(claims("\5\0\0\0"));
 	assert_true(claims("\x90\0\0\2"));
 	assert_true(claims("\x09\0\0\0\0\0\0"));
@@ -557,6 +570,7 @@ int main(void)
 		cmocka_unit_test(long_query_attributes_hide_the_statement),
 		cmocka_unit_test(a_command_that_is_too_large_is_refused_early),
 		cmocka_unit_test(a_late_join_waits_for_a_command),
+		cmocka_unit_test(a_late_join_may_begin_with_any_command),
 		cmocka_unit_test(a_gap_costs_only_the_queries_that_it_hits),
 		cmocka_unit_test(nonsense_gives_a_loss_and_no_row),
 		cmocka_unit_test(a_close_aborts),

@@ -250,6 +250,14 @@ TEST(connections_that_end)
 	check(">^\4\xd2\x16.12345678\n>Qa~\n<I|ZI\n", "");
 }
 
+TEST(gssapi_encryption_is_counted)
+{
+	check_whole(">^\4\xd2\x16\x30\n<=G\n>Qa~\n<I|ZI\n", "", 0);
+	assert_int_equal(talk.listener.gss_encrypted, 1);
+	check_whole(">^\4\xd2\x16\x30\n<=N\n>Qa~\n<I|ZI\n", "3-4 ok a\n", 0);
+	assert_int_equal(talk.listener.gss_encrypted, 0);
+}
+
 TEST(joining_late)
 {
 	check_whole("<=ret|" SELECTED(1) "ZI\n>=the end of a value|" EXECUTE("") "S\n<2|I|ZI\n"
@@ -343,6 +351,7 @@ int main(void)
 		cmocka_unit_test(a_parse_that_fails_before_its_execute_is_read_is_one_query),
 		cmocka_unit_test(copy),
 		cmocka_unit_test(connections_that_end),
+		cmocka_unit_test(gssapi_encryption_is_counted),
 		cmocka_unit_test(joining_late),
 		cmocka_unit_test(gaps_and_nonsense),
 		cmocka_unit_test(after_a_gap_a_pipeline_is_resumed_only_once_it_has_drained),

@@ -277,10 +277,6 @@ TEST(joining_late)
 {
 	assert_late("GET ?: ok 0; ", ">alue|", "<+OK|", GET, "<_|");
 	assert_late("GET ?: ok 0; GET ?: ok 1; GET ?: ok 0; ", GET, GET, "<_|$1|a|", GET, "<_|");
-	/* An earlier command was still waiting, so no pair is sure until the pause. */
-	assert_late("GET ?: ok 0; GET ?: lost; GET ?: ok 0; 0 breaks, 1 unpaired", GET, "<_|_|",
-		    GET, "<_|", ".", GET, "<_|");
-	assert_late("GET ?: ok 0; GET ?: lost; GET ?: lost; ", GET, GET, "<_|", GET, "<_|_|");
 	assert_talk("GET ?: ok 0; GET ?: ok 0; GET ?: ok 0; ", GET, GET, "<_|", GET, "<_|_|");
 }
 

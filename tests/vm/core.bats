@@ -99,10 +99,10 @@ load guest
 }
 
 @test "httpsnoop times a request from its arrival, and finds those in an accept queue" {
-	CAPABILITIES=+bpf,+perfmon trace http/exchanges 'dawdle 20,dawdle 300,queue 3,dawdle 2500' \
+	CAPABILITIES=+bpf,+perfmon trace http/exchanges 'dawdle 20,dawdle 300,queue 3,await 3 open_request' \
 		httpsnoop --json --server --source socket
 	assert_json 'of("request") | map(.queue_ns) | [.[0] >= 19e6, .[1] >= 299e6, .[1] < 2e9]' '[true, true, true]'
-	assert_json 'of("open_request") | map(.peer) | unique | length' 4
+	assert_json 'of("open_request") | map(.peer) | unique | length' 3
 }
 
 @test "httpsnoop reads probes" {

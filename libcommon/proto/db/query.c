@@ -4,12 +4,13 @@
 
 #include <stdlib.h>
 
-struct query *query_new(const char *protocol, enum role role)
+struct query *query_new(const char *protocol, enum role role, struct pairing *pairing)
 {
 	struct query *query = calloc(1, sizeof(*query));
 
 	if (query)
 		*query = (struct query){ { &query_type, .outcome = OUTCOME_OPEN, .overlaps = true },
+					 .pairing = pairing,
 					 .protocol = protocol,
 					 .role = role };
 	return query;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "net/channel.h"
-#include "report/operation.h"
+#include "proto/db/pairing.h"
 #include "util/slice.h"
 
 #define STATEMENT_MAX 2048 /* as shown; a longer one is cut, and marked */
@@ -18,6 +18,7 @@ struct query {
 	struct operation operation;    /* its origin is the thread that passed its first byte */
 	const struct channel *channel; /* parsers leave it NULL, for their listener to set */
 	struct query *next;	       /* for its parser's queue */
+	struct pairing *pairing;       /* of its connection */
 	void *note;		       /* for its listener */
 	const char *protocol;
 	struct buf statement; /* normalised, unless the listener reveals; empty if unknown */
@@ -43,13 +44,14 @@ struct query_listener {
 	void (*dropped)(struct query_listener *listener, void *owner, const struct query *query);
 	bool reveals; /* statements keep their literals, keys and values */
 
-	u64 unpaired;	/* answers that belonged to no query that we saw */
-	u64 breaks;	/* times that a gap or bad framing made a parser lose its place */
-	u64 compressed; /* connections that cannot be read because of compression */
+	u64 unpaired;	   /* answers that belonged to no query that we saw */
+	u64 breaks;	   /* times that a gap or bad framing made a parser lose its place */
+	u64 compressed;	   /* connections that cannot be read because of compression */
+	u64 gss_encrypted; /* likewise, because of GSSAPI */
 };
 
 /* An open query without a statement. Returns NULL when memory runs out. */
-struct query *query_new(const char *protocol, enum role role);
+struct query *query_new(const char *protocol, enum role role, struct pairing *pairing);
 
 static inline void query_free(struct query *query)
 {

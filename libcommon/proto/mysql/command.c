@@ -143,7 +143,19 @@ static bool looks_like_sql(struct slice sql)
 	return isalpha((u8)sql.data[0]) || isspace((u8)sql.data[0]) || strchr("(/-#{", sql.data[0]);
 }
 
-/* Commands whose bytes prove little, such as COM_INIT_DB, are not taken for a place to start. */
+/* Whether @text, up to a NUL or its end, could be the name of a database, a table or a user. */
+static bool looks_like_name(struct slice text)
+{
+	const size_t longest = 255;
+	size_t len = text.len ? strnlen(text.data, text.len) : 0;
+
+	for (size_t i = 0; i < len; i++)
+		if (iscntrl((u8)text.data[i]))
+			return false;
+	return len && len <= longest;
+}
+
+/* Whether its bytes prove enough to be taken for a place to start. */
 static bool is_convincing_command(const struct packet *packet)
 {
 	const struct command *command = command_of(packet);
@@ -155,6 +167,15 @@ static bool is_convincing_command(const struct packet *packet)
 	case COM_QUERY:
 	case COM_STMT_PREPARE:
 		return looks_like_sql(command_sql(packet));
+	case COM_INIT_DB:
+		return looks_like_name(fields.rest) && !packet_is_cut(packet) &&
+		       !memchr(fields.rest.data, '\0', fields.rest.len);
+	case COM_FIELD_LIST:
+	case COM_CHANGE_USER:
+		return looks_like_name(fields.rest) && !packet_is_cut(packet) &&
+		       memchr(fields.rest.data, '\0', fields.rest.len);
+	case COM_PROCESS_KILL:
+		return packet->len == command->min_len;
 	case COM_STMT_EXECUTE:
 		fields_skip(&fields, 5);
 		return fields_int(&fields, 4) == 1; /* the count of iterations */

@@ -42,6 +42,7 @@ struct mysql {
 	struct packet_reader readers[2];
 	struct request *oldest, *newest;
 	struct prepared_table prepared;
+	struct pairing pairing;
 	struct sql_lexer *lexer; /* while a command's SQL goes on beyond its head */
 
 	/* Of the piece in which the client's current packet began. */
@@ -57,6 +58,7 @@ struct mysql {
 	u8 eof_sequence; /* see is_trailing_eof() */
 	bool may_get_eof;
 	bool is_fed;
+	bool is_joined_at_answer;
 	bool is_proven; /* it has been SURE, so @client is right */
 };
 
@@ -115,6 +117,7 @@ static u64 drop_all(struct mysql *conn)
 	}
 	reset_reader(conn, DIR_IN);
 	reset_reader(conn, DIR_OUT);
+	pairing_reset(&conn->pairing);
 	return dropped;
 }
 
@@ -214,7 +217,7 @@ static struct request *add_query(struct mysql *conn, const struct packet *packet
 {
 	enum role role = conn->client == DIR_IN ? ROLE_SERVER : ROLE_CLIENT;
 	struct request *request = add_request(conn, packet, first);
-	struct query *query = request ? query_new(PROTOCOL_NAME, role) : NULL;
+	struct query *query = request ? query_new(PROTOCOL_NAME, role, &conn->pairing) : NULL;
 
 	if (!query)
 		return NULL;
@@ -340,8 +343,12 @@ static bool take_parting_error(struct mysql *conn, const struct packet *error, u
 	const struct packet *packet = &conn->readers[conn->client].packet;
 	struct request *request;
 
-	if (!packet->len || packet->sequence)
+	if (!packet->len || packet->sequence) {
+		/* The first packet of an answer has the number 1, and a farewell does not. */
+		if (error->sequence == 1 && !conn->pairing.is_sure)
+			pairing_note_stray(&conn->pairing);
 		return true;
+	}
 	request = add_query(conn, packet, ANSWER_STATUS);
 	if (!request || !answer_take(&request->answer, error) || !request->answer.error)
 		return false;
@@ -363,6 +370,7 @@ static bool take_from_server(struct mysql *conn, const struct packet *packet, u6
 		return take_parting_error(conn, packet, time);
 	if (!conn->oldest) {
 		conn->listener->unpaired++;
+		pairing_note_stray(&conn->pairing);
 		return false;
 	}
 	/* An error that closes the connection can have any number. */
@@ -476,6 +484,49 @@ static bool follow(struct mysql *conn, struct piece piece)
 	return is_in_place;
 }
 
+/* The packet at the front of @bytes, which must hold its header, as far as they go. */
+static struct packet packet_at(struct slice bytes)
+{
+	u32 len = mysql_length_at((const u8 *)bytes.data);
+	size_t seen = min(bytes.len - MYSQL_HEADER_SIZE, (size_t)len);
+
+	return (struct packet){ { bytes.data + MYSQL_HEADER_SIZE, seen }, len, bytes.data[3] };
+}
+
+/* Whether @piece is an OK or an error, or begins with a count of columns and their definitions. */
+static bool begins_answer(const struct piece *piece)
+{
+	const u32 status_min = 7, count_max = 4;
+	struct packet packet;
+	u64 size;
+
+	if (!piece->data || piece->len <= MYSQL_HEADER_SIZE)
+		return false;
+	packet = packet_at((struct slice){ piece->data, piece->len });
+	size = MYSQL_HEADER_SIZE + packet.len;
+	if (packet.sequence != 1 || !packet.len)
+		return false;
+	if (!packet_type(&packet) || packet_is_error(&packet))
+		return packet.len >= status_min && piece->len == size;
+	return packet.len <= count_max && piece->len > size + MYSQL_HEADER_SIZE &&
+	       piece->data[size + MYSQL_HEADER_SIZE - 1] == 2;
+}
+
+static void add_missed_query(struct mysql *conn, const struct piece *answer)
+{
+	struct request *request;
+
+	conn->client = !answer->direction;
+	request = add_query(conn, &(struct packet){ .next_sequence = 1 }, ANSWER_RESULT);
+	if (!request) {
+		lose_place(conn);
+		return;
+	}
+	request->query->operation.origin = answer->origin;
+	conn->sync = IN_DOUBT;
+	open_query(conn, request);
+}
+
 static bool mysql_feed(void *parser, const struct piece *piece)
 {
 	struct mysql *conn = parser;
@@ -485,6 +536,8 @@ static bool mysql_feed(void *parser, const struct piece *piece)
 
 	if (!piece->len || conn->sync == FINISHED)
 		return conn->sync != FINISHED;
+	if (!conn->is_fed && conn->is_joined_at_answer && begins_answer(piece))
+		add_missed_query(conn, piece);
 	conn->is_fed = true;
 	conn->latest = piece->direction;
 	if (conn->sync != SEEKING && ((conn->sync == GUESSING && is_turn) || !follow(conn, *piece)))
@@ -507,6 +560,7 @@ static void mysql_end(void *parser, enum direction direction, bool clean __maybe
 	/* A client may shut its half and still be answered. */
 	if (direction == conn->client)
 		return;
+	pairing_close(&conn->pairing);
 	while (conn->oldest && (conn->is_proven || conn->oldest->command == COM_QUERY))
 		end_oldest(conn, OUTCOME_ABORTED, time);
 }
@@ -523,15 +577,6 @@ static bool mysql_busy(const void *parser)
 	const struct mysql *conn = parser;
 
 	return conn->oldest && conn->oldest->query;
-}
-
-/* The packet at the front of @bytes, which must hold its header, as far as they go. */
-static struct packet packet_at(struct slice bytes)
-{
-	u32 len = mysql_length_at((const u8 *)bytes.data);
-	size_t seen = min(bytes.len - MYSQL_HEADER_SIZE, (size_t)len);
-
-	return (struct packet){ { bytes.data + MYSQL_HEADER_SIZE, seen }, len, bytes.data[3] };
 }
 
 /* Whether @bytes are commands and nothing else. */
@@ -572,12 +617,13 @@ static bool mysql_claims(const struct piece *first)
 	}
 }
 
-static void *mysql_open(void *listener, void *owner, enum join join __maybe_unused)
+static void *mysql_open(void *listener, void *owner, enum join join)
 {
 	struct mysql *conn = calloc(1, sizeof(*conn));
 
 	if (conn)
-		*conn = (struct mysql){ listener, owner };
+		*conn = (struct mysql){ listener, owner, .pairing = pairing_after(join),
+					.is_joined_at_answer = join == JOIN_AT_ANSWER };
 	return conn;
 }
 
@@ -592,6 +638,7 @@ static void mysql_free(void *parser)
 
 const struct protocol mysql_protocol = {
 	.claims = mysql_claims,
+	.claims_answer = begins_answer,
 	.open = mysql_open,
 	.feed = mysql_feed,
 	.end = mysql_end,

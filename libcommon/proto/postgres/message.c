@@ -219,6 +219,21 @@ bool pg_begins_request(const struct piece *piece, bool is_known_client)
 	return is_sure;
 }
 
+bool pg_begins_answer(const struct piece *piece)
+{
+	const u8 *bytes = (const u8 *)piece->data;
+	int headers = 0;
+
+	for (u64 at = 0; bytes && at + PG_HEADER_SIZE <= piece->len; headers++) {
+		if (!is_valid_header(bytes + at, false))
+			return false;
+		at += 1ULL + pg_u32_at(bytes + at + 1);
+		/* An error that ends the connection comes alone. */
+		headers += at == piece->len;
+	}
+	return headers > 1 && is_one_of(bytes[0], "12CDENT");
+}
+
 bool pg_ends_answer(const struct piece *piece)
 {
 	return piece->data && piece->len > PG_HEADER_SIZE &&

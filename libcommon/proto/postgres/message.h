@@ -79,5 +79,8 @@ u64 pg_skippable(const struct pg_reader *reader, bool needs_text);
  */
 bool pg_begins_request(const struct piece *piece, bool is_known_client);
 
+/* Whether @piece surely begins the answer to a query. */
+bool pg_begins_answer(const struct piece *piece);
+
 /* Whether @piece ends with what looks like a ReadyForQuery. */
 bool pg_ends_answer(const struct piece *piece);

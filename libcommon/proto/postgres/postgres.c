@@ -15,14 +15,10 @@
 #include "proto/db/prepared.h"
 #include "proto/db/sql.h"
 #include "proto/postgres/message.h"
-#include "util/clock.h"
 
 /* Deep pipelines share this much memory. Any connection may have a few requests beyond it. */
 #define PIPELINE_BYTES (8 << 20)
 #define FEW_REQUESTS 8
-
-/* How long a pipelining client must be silent before we trust that it awaits no answer. */
-#define QUIET_TIME (100 * NS_PER_MS)
 
 /* A connection with this many useless pieces and no answer speaks something else. */
 #define MISSES_MAX 1024
@@ -51,6 +47,7 @@ struct request {
 	u8 awaits;
 	bool is_opened;
 	bool has_failed;
+	bool was_missed;   /* it was read before the run, so its messages are unknown */
 	bool follows_copy; /* a Sync that comes after the end of COPY's data */
 	char statement[PG_NAME_MAX + 1];
 	char portal[PG_NAME_MAX + 1];
@@ -66,7 +63,9 @@ enum phase {
 struct postgres {
 	struct query_listener *listener;
 	void *owner;
-	struct pg_reader client, server;
+	/* By direction, and only while a message is under way: idle connections stay small. */
+	struct pg_reader *readers[2];
+	struct pairing pairing;
 	struct sql_lexer *lexer; /* while a statement is being read */
 	struct prepared_table prepared;
 	struct request *first, *last;
@@ -84,9 +83,20 @@ struct postgres {
 	bool is_copying_in;
 	bool has_pipelined; /* it has sent a request without waiting for ReadyForQuery */
 	bool has_deallocated;
+	bool is_joined_at_answer; /* until it is fed */
 };
 
 static size_t pipeline_bytes;
+
+static const struct pg_reader *from_client(const struct postgres *conn)
+{
+	return conn->readers[conn->requests];
+}
+
+static const struct pg_reader *from_server(const struct postgres *conn)
+{
+	return conn->readers[!conn->requests];
+}
 
 /* Prepared statements and portals */
 
@@ -132,24 +142,24 @@ static void describe(struct postgres *conn, char kind, const char *name, struct 
 
 /* The queue of requests */
 
-/* Adds a request for the client's current message. Returns NULL if there is no room. */
+/* Adds a request for the client's current message, if any. Returns NULL if there is no room. */
 static struct request *push(struct postgres *conn, bool has_query)
 {
 	enum role role = conn->requests == DIR_IN ? ROLE_SERVER : ROLE_CLIENT;
-	const struct pg_reader *message = &conn->client;
+	const struct pg_reader *message = from_client(conn);
 	struct request *request;
 	struct query *query;
 
 	if (conn->depth >= FEW_REQUESTS && pipeline_bytes > PIPELINE_BYTES)
 		return NULL;
 	request = malloc(sizeof(*request));
-	query = request && has_query ? query_new("postgres", role) : NULL;
+	query = request && has_query ? query_new("postgres", role, &conn->pairing) : NULL;
 	if (!request || (has_query && !query)) {
 		free(request);
 		return NULL;
 	}
 	*request = (struct request){ .query = query };
-	if (query) {
+	if (query && message) {
 		query->operation.origin = message->origin;
 		operation_set_start(&query->operation, role, message->since, message->origin.time);
 	}
@@ -222,6 +232,11 @@ static void drop_all(struct postgres *conn)
 		remove_after(conn, NULL);
 	}
 	free_lexer(conn);
+	array_for_each(reader, conn->readers) {
+		free(*reader);
+		*reader = NULL;
+	}
+	pairing_reset(&conn->pairing);
 }
 
 static bool is_sync(const struct request *request)
@@ -259,7 +274,8 @@ static struct request *on_statement(struct postgres *conn, u8 type)
 	free_lexer(conn);
 	request->awaits = type == PG_PARSE ? AWAITS_PARSE : AWAITS_READY;
 	if (type == PG_PARSE) {
-		memcpy(request->statement, conn->client.strings[0], sizeof(request->statement));
+		memcpy(request->statement, from_client(conn)->strings[0],
+		       sizeof(request->statement));
 		remember(conn, STATEMENT, request->statement, request->query);
 	}
 	return request;
@@ -267,7 +283,8 @@ static struct request *on_statement(struct postgres *conn, u8 type)
 
 static struct request *on_bind(struct postgres *conn)
 {
-	const char *portal = conn->client.strings[0], *statement = conn->client.strings[1];
+	const char *portal = from_client(conn)->strings[0],
+		   *statement = from_client(conn)->strings[1];
 	struct request *request = conn->last;
 
 	if (!conn->may_extend || request->type != PG_PARSE ||
@@ -285,7 +302,7 @@ static struct request *on_bind(struct postgres *conn)
 
 static struct request *on_execute(struct postgres *conn)
 {
-	const char *portal = conn->client.strings[0];
+	const char *portal = from_client(conn)->strings[0];
 	struct request *request = conn->last;
 
 	if (!conn->may_extend || request->type != PG_BIND || !streq(request->portal, portal)) {
@@ -332,7 +349,7 @@ static bool complete_request(struct postgres *conn, struct request *request, u8 
 
 static bool on_client_message(struct postgres *conn, u8 type)
 {
-	u32 code = pg_u32_at(conn->client.header + 4);
+	u32 code = pg_u32_at(from_client(conn)->header + 4);
 
 	switch (type) {
 	case PG_QUERY:
@@ -351,8 +368,9 @@ static bool on_client_message(struct postgres *conn, u8 type)
 		conn->phase = code == PG_CANCEL_REQUEST ? OPAQUE : NEGOTIATING;
 		break;
 	case PG_CLOSE:
-		if (conn->client.strings[0][0])
-			forget(conn, conn->client.strings[0][0], conn->client.strings[0] + 1);
+		if (from_client(conn)->strings[0][0])
+			forget(conn, from_client(conn)->strings[0][0],
+			       from_client(conn)->strings[0] + 1);
 		break;
 	case PG_COPY_DONE:
 	case PG_COPY_FAIL:
@@ -380,6 +398,8 @@ static bool take_answer(struct postgres *conn, enum awaits answer)
 
 static bool on_acknowledgement(struct postgres *conn, enum awaits answer)
 {
+	if (conn->first && conn->first->was_missed)
+		return true;
 	if (!take_answer(conn, answer))
 		return false;
 	if (!conn->first->awaits)
@@ -424,7 +444,7 @@ static bool on_result(struct postgres *conn, const char *tag, u64 time)
 /* The query is reported at the next ReadyForQuery, or when the connection closes. */
 static void on_error(struct postgres *conn, u64 time)
 {
-	const char *field = conn->server.strings[0];
+	const char *field = from_server(conn)->strings[0];
 	struct request *request = conn->first;
 
 	conn->is_copying_in = false;
@@ -448,6 +468,7 @@ static bool on_ready(struct postgres *conn, u64 time)
 	conn->is_discarding = false;
 	if (!conn->first) {
 		conn->listener->unpaired++;
+		pairing_note_stray(&conn->pairing);
 		return true;
 	}
 	if (!(conn->first->awaits & AWAITS_READY))
@@ -471,18 +492,27 @@ static void on_copy_in(struct postgres *conn)
 			      conn->previous_type != PG_COPY_FAIL;
 }
 
+static bool is_part_of_result(u8 type)
+{
+	return type == PG_PARSE_COMPLETE || type == PG_BIND_COMPLETE || type == PG_DATA_ROW ||
+	       type == PG_COMMAND_COMPLETE || type == PG_EMPTY_QUERY || type == PG_PORTAL_SUSPENDED;
+}
+
 static bool on_server_message(struct postgres *conn, u8 type, u64 time)
 {
-	const struct pg_reader *message = &conn->server;
+	const struct pg_reader *message = from_server(conn);
 
+	/* Part of the answer to a request that we did not see. ReadyForQuery will count it. */
+	if (!conn->first && is_part_of_result(type)) {
+		pairing_note_stray(&conn->pairing);
+		return true;
+	}
 	switch (type) {
 	case PG_PARSE_COMPLETE:
 		return on_acknowledgement(conn, AWAITS_PARSE);
 	case PG_BIND_COMPLETE:
 		return on_acknowledgement(conn, AWAITS_BIND);
 	case PG_DATA_ROW:
-		if (!conn->first)
-			return false;
 		conn->first->data_rows++;
 		break;
 	case PG_COMMAND_COMPLETE:
@@ -510,10 +540,9 @@ static bool on_server_message(struct postgres *conn, u8 type, u64 time)
 /* Finding and losing our place */
 
 /* Returns false if the piece has made us lose our place. */
-static bool follow(struct postgres *conn, struct piece piece)
+static bool read_messages(struct postgres *conn, struct piece piece)
 {
-	struct pg_reader *reader =
-		piece.direction == conn->requests ? &conn->client : &conn->server;
+	struct pg_reader *reader = conn->readers[piece.direction];
 	struct slice text;
 	bool is_good = true;
 
@@ -530,7 +559,29 @@ static bool follow(struct postgres *conn, struct piece piece)
 			conn->previous_type = type;
 		} else {
 			is_good = on_server_message(conn, type, piece.origin.time);
+			if (!is_good)
+				pairing_note_stray(&conn->pairing);
 		}
+	}
+	return is_good;
+}
+
+/* Returns as read_messages() does. */
+static bool follow(struct postgres *conn, const struct piece *piece)
+{
+	struct pg_reader **reader = &conn->readers[piece->direction];
+	bool is_good;
+
+	if (!*reader) {
+		*reader = malloc(sizeof(**reader));
+		if (!*reader)
+			return false;
+		**reader = (struct pg_reader){ .is_client = piece->direction == conn->requests };
+	}
+	is_good = read_messages(conn, *piece);
+	if (!(*reader)->header_len) {
+		free(*reader);
+		*reader = NULL;
 	}
 	return is_good;
 }
@@ -539,19 +590,33 @@ static void start_following(struct postgres *conn, enum direction requests)
 {
 	conn->phase = FOLLOWING;
 	conn->requests = requests;
-	conn->client = (struct pg_reader){ .is_client = true };
-	conn->server = (struct pg_reader){};
 	conn->previous_type = 0;
 	conn->is_discarding = false;
 	conn->is_copying_in = false;
 }
 
+static void add_missed_query(struct postgres *conn, const struct piece *answer)
+{
+	struct request *request;
+
+	start_following(conn, !answer->direction);
+	request = push(conn, true);
+	if (!request)
+		return;
+	request->query->operation.origin = answer->origin;
+	request->awaits = AWAITS_READY;
+	request->was_missed = true;
+	complete_request(conn, request, PG_QUERY);
+}
+
 /* What the client sent unseen may have given a name to another statement. */
 static void lose_place(struct postgres *conn, enum direction direction)
 {
+	bool was_asking = direction == conn->requests || from_client(conn);
+
 	conn->listener->breaks++;
 	drop_all(conn);
-	if (direction == conn->requests || conn->client.header_len)
+	if (was_asking)
 		prepared_free(&conn->prepared);
 	conn->backslash = SQL_BACKSLASH_UNKNOWN;
 	conn->phase = SEARCHING;
@@ -565,7 +630,7 @@ static void search(struct postgres *conn, const struct piece *piece)
 {
 	bool is_client = !conn->is_proven || piece->direction == conn->requests;
 	bool may_be_waiting =
-		conn->has_pipelined && piece->origin.time < conn->active_at + QUIET_TIME;
+		conn->has_pipelined && piece->origin.time < conn->active_at + PAIRING_QUIET;
 
 	if (is_client && !may_be_waiting && pg_begins_request(piece, conn->is_proven)) {
 		start_following(conn, piece->direction);
@@ -586,15 +651,18 @@ static bool postgres_feed(void *parser, const struct piece *piece)
 		return false;
 	/* If the server agrees to TLS, the clear text comes as a stream of its own. */
 	if (conn->phase == NEGOTIATING) {
-		bool is_refused =
-			piece->direction != conn->requests && piece->data && piece->data[0] == 'N';
+		bool is_answer = piece->direction != conn->requests && piece->data;
 
-		conn->phase = is_refused ? FOLLOWING : OPAQUE;
+		conn->listener->gss_encrypted += is_answer && piece->data[0] == 'G';
+		conn->phase = is_answer && piece->data[0] == 'N' ? FOLLOWING : OPAQUE;
 		return true;
 	}
+	if (conn->is_joined_at_answer && pg_begins_answer(piece))
+		add_missed_query(conn, piece);
+	conn->is_joined_at_answer = false;
 	if (conn->phase == SEARCHING)
 		search(conn, piece);
-	if (conn->phase == FOLLOWING && !follow(conn, *piece))
+	if (conn->phase == FOLLOWING && !follow(conn, piece))
 		lose_place(conn, piece->direction);
 	conn->active_at = max(conn->active_at, piece->origin.time);
 	return conn->misses < MISSES_MAX;
@@ -606,7 +674,10 @@ static void postgres_end(void *parser, enum direction direction, bool clean __ma
 	struct postgres *conn = parser;
 
 	/* A client may shut its half and still be answered. */
-	while (direction != conn->requests && conn->first)
+	if (direction == conn->requests)
+		return;
+	pairing_close(&conn->pairing);
+	while (conn->first)
 		finish_first(conn, OUTCOME_ABORTED, conn->first->failed_at ?: time);
 }
 
@@ -614,10 +685,9 @@ static u64 postgres_skippable(const void *parser, enum direction direction)
 {
 	const struct postgres *conn = parser;
 
-	if (conn->phase != FOLLOWING)
+	if (conn->phase != FOLLOWING || !conn->readers[direction])
 		return 0;
-	return pg_skippable(direction == conn->requests ? &conn->client : &conn->server,
-			    !conn->lexer || !sql_is_done(conn->lexer));
+	return pg_skippable(conn->readers[direction], !conn->lexer || !sql_is_done(conn->lexer));
 }
 
 static bool postgres_busy(const void *parser)
@@ -632,12 +702,13 @@ static bool postgres_claims(const struct piece *first)
 	return pg_begins_request(first, false);
 }
 
-static void *postgres_open(void *listener, void *owner, enum join join __maybe_unused)
+static void *postgres_open(void *listener, void *owner, enum join join)
 {
 	struct postgres *conn = calloc(1, sizeof(*conn));
 
 	if (conn)
-		*conn = (struct postgres){ listener, owner };
+		*conn = (struct postgres){ listener, owner, .pairing = pairing_after(join),
+					   .is_joined_at_answer = join == JOIN_AT_ANSWER };
 	return conn;
 }
 
@@ -652,6 +723,7 @@ static void postgres_free(void *parser)
 
 const struct protocol postgres_protocol = {
 	.claims = postgres_claims,
+	.claims_answer = pg_begins_answer,
 	.open = postgres_open,
 	.feed = postgres_feed,
 	.end = postgres_end,

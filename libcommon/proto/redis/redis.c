@@ -4,10 +4,8 @@
  * published messages and MONITOR's feed answer nothing, and CLIENT REPLY turns replies off.
  *
  * After joining late or after a gap, the parser looks for a command only at a *turn*, the first
- * bytes after some went the other way. It cannot know how many earlier commands still wait for
- * their replies. It assumes none while the client works in rounds: some commands, then all of their
- * replies. Once rounds are seen to *overlap*, commands are reported without their replies until the
- * connection has had a quiet spell.
+ * bytes after some went the other way. Earlier commands may then still wait for their
+ * replies; proto/db/pairing.h deals with that.
  */
 #include "proto/redis/redis.h"
 
@@ -15,11 +13,9 @@
 
 #include "proto/redis/command.h"
 #include "proto/redis/reply.h"
-#include "util/clock.h"
 
 #define REDIS_PIPELINE_MAX 16384
 #define REDIS_WAITING_MAX 65536 /* on all connections */
-#define QUIET_SPELL (100 * NS_PER_MS)
 
 /* A connection whose commands get no RESP in return this often speaks something else. */
 #define REDIS_TRIES_MAX 16
@@ -48,19 +44,18 @@ struct redis {
 	struct reply reply;
 	struct call *oldest, *newest;
 	struct surplus surplus;
-	u64 active_at; /* the time of the latest piece; 0 if unknown */
-	u64 unlisted;  /* such commands that come before @oldest */
+	struct pairing pairing;
+	u64 unlisted; /* such commands that come before @oldest */
 	u32 depth;
 	u8 tries;
 	enum direction commands : 8; /* the way that they go */
 	enum direction latest : 8;
 	bool at_start; /* nothing has passed yet */
 	bool fed;
-	bool follows;	  /* else it waits for a turn */
-	bool is_finished; /* not Redis, or a replication link */
-	bool proven;	  /* a reply has confirmed the protocol and @commands */
-	bool knows_depth; /* no command is waiting but those in the queue */
-	bool overlaps;
+	bool follows;	    /* else it waits for a turn */
+	bool is_finished;   /* not Redis, or a replication link */
+	bool proven;	    /* a reply has confirmed the protocol and @commands */
+	bool knows_depth;   /* no command is waiting but those in the queue */
 	bool is_subscribed; /* in RESP2 */
 	bool replies_off;
 	bool skips_reply; /* of the next command */
@@ -124,6 +119,7 @@ static void write_off_surplus(struct redis *conn)
 		return;
 	conn->listener->unpaired += conn->surplus.count;
 	conn->surplus = (struct surplus){};
+	pairing_note_stray(&conn->pairing);
 	conn->knows_depth = false;
 	conn->replies_off = false;
 }
@@ -133,6 +129,7 @@ static void stop_following(struct redis *conn)
 	drop_calls(conn);
 	forget_command(conn);
 	write_off_surplus(conn);
+	pairing_reset(&conn->pairing);
 	conn->reply = (struct reply){};
 	conn->follows = false;
 	conn->knows_depth = false;
@@ -147,12 +144,6 @@ static void lose_place(struct redis *conn)
 	stop_following(conn);
 }
 
-/* Whether the next reply may be that of a command which we never saw. */
-static bool is_ambiguous(const struct redis *conn)
-{
-	return conn->overlaps && !conn->knows_depth;
-}
-
 /* Follows CLIENT REPLY and RESET, and says whether the server will answer the command. */
 static bool expects_reply(struct redis *conn)
 {
@@ -162,8 +153,10 @@ static bool expects_reply(struct redis *conn)
 	conn->skips_reply = mode == REPLY_MODE_SKIP;
 	if (mode == REPLY_MODE_ON) {
 		/* Replies may have been turned off before we joined. */
-		if (!conn->replies_off && !conn->knows_depth)
+		if (!conn->replies_off && !conn->knows_depth && is_waiting(conn)) {
 			drop_calls(conn);
+			pairing_reset(&conn->pairing);
+		}
 		conn->replies_off = false;
 		return true;
 	}
@@ -180,7 +173,7 @@ static void report_overtaken(struct redis *conn, struct query *query)
 	conn->surplus.count--;
 	conn->surplus.has_error &= conn->surplus.count > 0;
 	conn->listener->opened(conn->listener, conn->owner, query);
-	if (is_ambiguous(conn) || surplus.has_error) {
+	if (surplus.has_error) {
 		report(conn, query, OUTCOME_LOST, 0);
 		return;
 	}
@@ -234,8 +227,8 @@ static void on_command(struct redis *conn)
 
 static bool begin_command(struct redis *conn, const struct piece *piece)
 {
-	struct query *query =
-		query_new("redis", conn->commands == DIR_IN ? ROLE_SERVER : ROLE_CLIENT);
+	struct query *query = query_new(
+		"redis", conn->commands == DIR_IN ? ROLE_SERVER : ROLE_CLIENT, &conn->pairing);
 
 	if (!query)
 		return false;
@@ -251,7 +244,6 @@ static void read_commands(struct redis *conn, struct piece piece, bool is_turn)
 	if (conn->commands == DIR_IN || piece.since > conn->surplus.time ||
 	    (is_turn && !piece.since))
 		write_off_surplus(conn);
-	conn->overlaps |= is_turn && (is_waiting(conn) || conn->reply.type);
 	while (piece.len && conn->follows) {
 		enum command_event event = conn->command.query || begin_command(conn, &piece) ?
 						   command_read(&conn->command, &piece) :
@@ -273,14 +265,9 @@ static void answer_oldest(struct redis *conn, u64 time)
 
 	if (conn->oldest->traits & REDIS_RESETS)
 		conn->is_subscribed = false;
-	if (is_ambiguous(conn)) {
-		report(conn, query, OUTCOME_LOST, 0);
-	} else {
-		reply_describe(&conn->reply, query);
-		query->has_rows &=
-			!(conn->oldest->traits & (REDIS_SUBSCRIPTION | REDIS_WHILE_SUBSCRIBED));
-		report(conn, query, OUTCOME_COMPLETE, time);
-	}
+	reply_describe(&conn->reply, query);
+	query->has_rows &= !(conn->oldest->traits & (REDIS_SUBSCRIPTION | REDIS_WHILE_SUBSCRIBED));
+	report(conn, query, OUTCOME_COMPLETE, time);
 	remove_oldest(conn);
 }
 
@@ -334,7 +321,9 @@ static void on_reply(struct redis *conn, u64 time)
 		conn->surplus.count++;
 		conn->surplus.time = time;
 		conn->surplus.has_error |= reply_is_error(reply);
-		conn->overlaps = true;
+		/* While the pairing is sure, it is more likely to have overtaken its command. */
+		if (!conn->pairing.is_sure)
+			pairing_note_stray(&conn->pairing);
 	}
 }
 
@@ -370,18 +359,6 @@ static void try_for_command(struct redis *conn, const struct piece *piece)
 	conn->knows_depth |= conn->at_start;
 }
 
-static void note_quiet_spell(struct redis *conn, const struct piece *piece)
-{
-	u64 time = piece->since ?: piece->origin.time;
-
-	if (conn->follows && piece->direction == conn->commands && !is_waiting(conn) &&
-	    conn->active_at && time >= conn->active_at + QUIET_SPELL) {
-		write_off_surplus(conn);
-		conn->knows_depth = true;
-	}
-	conn->active_at = piece->origin.time;
-}
-
 static bool redis_feed(void *parser, const struct piece *piece)
 {
 	struct redis *conn = parser;
@@ -395,7 +372,6 @@ static bool redis_feed(void *parser, const struct piece *piece)
 		lose_place(conn);
 	if (!conn->follows && is_turn)
 		try_for_command(conn, piece);
-	note_quiet_spell(conn, piece);
 	if (conn->follows && piece->direction == conn->commands)
 		read_commands(conn, *piece, is_turn);
 	else
@@ -413,6 +389,7 @@ static void redis_end(void *parser, enum direction direction, bool clean __maybe
 	/* A client may shut its half and still be answered. */
 	if (direction == conn->commands)
 		return;
+	pairing_close(&conn->pairing);
 	for (; conn->oldest && conn->oldest->is_announced; remove_oldest(conn))
 		report(conn, conn->oldest->query, OUTCOME_ABORTED, time);
 	stop_following(conn);
@@ -443,6 +420,7 @@ static void *redis_open(void *listener, void *owner, enum join join)
 		return NULL;
 	conn->listener = listener;
 	conn->owner = owner;
+	conn->pairing = pairing_after(join);
 	conn->at_start = join == JOIN_AT_START;
 	return conn;
 }

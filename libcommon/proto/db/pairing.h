@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Decides whether a connection's answers have been paired with the right queries.
+ *
+ * Only their order relates the two. After a late join or a gap, queries that we never saw may still
+ * be waiting, and then each of ours gets an earlier one's answer. That shows only afterwards, as a
+ * *stray* answer, for which no query is waiting. So finished queries are held back, and a stray
+ * answer turns them into lost ones. The pairing becomes sure, and they are released, when:
+ *
+ * - no query is waiting, and the connection closes or stays quiet for PAIRING_QUIET; or
+ * - PAIRING_ROUNDS *rounds* have passed (some queries, then all of their answers), and the client
+ *   has not been seen to *overlap* them by asking more while answers are still coming.
+ *
+ * Queries that cannot be held any longer are lost if the client overlaps, and otherwise believed.
+ */
+#pragma once
+
+#include "bpf/net/stream.h"
+#include "report/operation.h"
+#include "util/clock.h"
+#include "util/list.h"
+
+#define PAIRING_QUIET (100 * NS_PER_MS)
+#define PAIRING_ROUNDS 16
+#define PAIRING_HOLD_TIME (500 * NS_PER_MS)
+#define PAIRING_HELD_MAX 4096 /* queries of all connections */
+
+struct query;
+
+/* The queries that are held back, of all connections. */
+struct held_queries {
+	struct list batches; /* one for each connection that has any, the oldest first */
+	struct sink sink;
+	size_t count;
+	bool has_lost; /* some have been released as lost */
+};
+
+/* A parser has one for its connection, and points each query to it. */
+struct pairing {
+	struct held_batch *batch;
+	u64 answered_at; /* the time of the latest answer */
+	u32 waiting;	 /* queries; counted only while unsure */
+	u8 rounds;
+	bool is_sure;
+	bool is_mid_round; /* some of the waiting queries' round have been answered */
+	bool overlaps;
+};
+
+/* For parsers. */
+
+static inline struct pairing pairing_after(enum join join)
+{
+	return (struct pairing){ .is_sure = join == JOIN_AT_START };
+}
+
+/* An answer has come that fits no waiting query. */
+void pairing_note_stray(struct pairing *pairing);
+
+/* The parser has dropped its queries, because it lost its place or is being freed. */
+void pairing_reset(struct pairing *pairing);
+
+/* No more answers will come. Call it before aborting the queries that still wait. */
+void pairing_close(struct pairing *pairing);
+
+/* For their listener. */
+
+void held_queries_init(struct held_queries *held, struct sink sink);
+void pairing_note_opened(const struct query *query);
+
+/* Sends a query that has ended to the sink, at once or as a copy later. */
+void held_queries_add(struct held_queries *held, const struct query *query);
+
+/* Releases what need not or cannot wait any longer, given that all before @horizon is known. */
+void held_queries_tick(struct held_queries *held, u64 horizon);
