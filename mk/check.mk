@@ -163,7 +163,7 @@ LINT_go := GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 GO111MODULE=off GO
 	sh -ec 'for f; do go vet $$f; done' -
 $(BUILD)/lint/go.ok: $(call find,$(SOURCE_DIRS),*.go)
 
-LINT_java := javac -Xlint:all -Werror -d $(BUILD)/lint/java
+LINT_java := javac -Xlint:all,-path -Werror -cp /usr/share/java/tomcat10-embed-core.jar -d $(BUILD)/lint/java
 $(BUILD)/lint/java.ok: $(call find,$(SOURCE_DIRS),*.java)
 
 LINT_ruby := rubocop --cache false --format quiet

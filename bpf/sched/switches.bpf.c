@@ -91,6 +91,7 @@ static __always_inline bool is_loop_call(int number)
 static __always_inline void note_block(struct off_cpu *thread, struct task_struct *task)
 {
 	struct syscall call = syscall_of(task);
+	bool is_in_iowait;
 
 	thread->is_poll = is_loop_call(call.number);
 	if (thread->is_poll) {
@@ -100,8 +101,9 @@ static __always_inline void note_block(struct off_cpu *thread, struct task_struc
 		thread->timeout_ms = has_timeout ? syscall_fourth(task) : -1;
 		return;
 	}
-	thread->part = part_of_block(task, bpf_get_current_task(),
-				     BPF_CORE_READ_BITFIELD(task, in_iowait));
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro. */
+	is_in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+	thread->part = part_of_block(task, bpf_get_current_task(), is_in_iowait);
 	if (thread->part == PART_CALL)
 		find_peer(thread, call.number, call.first);
 }
