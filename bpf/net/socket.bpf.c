@@ -11,6 +11,7 @@
 #include "bpf/net/sniff.bpf.h"
 #include "bpf/net/stack.bpf.h"
 #include "bpf/net/survey.bpf.h"
+#include "bpf/net/task.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -44,6 +45,8 @@ static __always_inline void begin_data(struct stream_record *record, struct stre
 {
 	begin_record(record, stream, STREAM_DATA, call->direction, call->now);
 	name_current(&record->head.origin);
+	if (samples_stacks && call->direction == DIR_OUT && stream->stage == FOLLOWED)
+		record->goroutine = running_task();
 	if (!takes_stamps)
 		return;
 	if (call->direction == DIR_IN && !call->is_unstamped)
@@ -175,6 +178,24 @@ __verified_once int announce(struct workspace *work, const struct stream *stream
 	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
 }
 
+static __always_inline bool is_tcp_client(const struct call *call)
+{
+	return call->protocol == PROTOCOL_TCP && !call->was_accepted;
+}
+
+/* For --why, a write and the read that follows it are a call, whatever their protocol. */
+__verified_once int send_turn(struct workspace *work, const struct stream *stream,
+			      const struct call *call)
+{
+	if (!work || !stream || !call || !is_tcp_client(call) || stream->latest == call->direction)
+		return 0;
+	begin_record(&work->record, stream, STREAM_TURN, call->direction, call->now);
+	name_current(&work->record.head.origin);
+	work->record.copied = sizeof(struct peer_address);
+	read_peer(call->sk, (void *)work->data);
+	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
+}
+
 static __always_inline void close_stream(struct stream *stream, const struct sock *sk)
 {
 	__u64 key = (__u64)sk;
@@ -223,6 +244,8 @@ static __always_inline void on_bytes(struct stream *stream, const struct call *c
 	stream->offsets[direction] += unseen(stream, call, direction, call->result);
 	if (is_announced(stream) || call->family == AF_UNIX)
 		send_data(work, stream, call);
+	else if (samples_stacks)
+		send_turn(work, stream, call);
 	count_call(stream, call);
 }
 
@@ -258,7 +281,8 @@ __verified_once int on_call(struct call *call)
 		return 0;
 	if (stream->stage == FOLLOWED && is_advised_to_drop(call->inode))
 		stream->stage = DROPPED;
-	if (stream->stage == DROPPED && !is_worth_sniffing(stream, call))
+	if (stream->stage == DROPPED && !is_worth_sniffing(stream, call) &&
+	    !(samples_stacks && is_tcp_client(call)))
 		return 0;
 	if (call->flags & MSG_TRUNC && call->buffer_kind != BUFFER_UNKNOWN)
 		call->buffer_kind = BUFFER_NONE;
@@ -403,19 +427,22 @@ __verified_once int kind_of_write(const struct call *call)
 {
 	struct first_bytes first = {};
 	const struct stream *stream;
-	enum write_kind kind;
+	enum write_kind kind, unread;
 	struct cursor cursor;
 	__u32 len;
 
 	if (!call || call->direction != DIR_OUT || call->result <= 0)
 		return WRITE_UNREAD;
 	kind = sock_is_accepted(call->sk) ? WRITE_ANSWERS : WRITE_ASKS;
+	unread = is_tcp_client(call) ? WRITE_ASKS_UNREAD : WRITE_UNREAD;
 	stream = find_stream(call->sk);
+	if (stream && stream->inode == call->inode && stream->stage == ENCRYPTED)
+		return WRITE_UNREAD;
 	if (stream && stream->inode == call->inode && stream->stage != WATCHED)
 		return stream->stage == FOLLOWED && !is_advised_to_drop(call->inode) ? kind :
-										       WRITE_UNREAD;
+										       unread;
 	len = read_first_bytes(&cursor, call, &first);
-	return len && sniff_protocols(&first, len) ? kind : WRITE_UNREAD;
+	return len && sniff_protocols(&first, len) ? kind : unread;
 }
 
 static __always_inline int on_socket_io(struct sock *sk, __u8 direction, int result, int flags,

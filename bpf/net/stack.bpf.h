@@ -11,7 +11,8 @@
 #define WRITE_SAMPLE_BURST 16		/* so that a quiet server has all of a request's sampled */
 
 enum write_kind {
-	WRITE_UNREAD, /* of a protocol that user space does not read */
+	WRITE_UNREAD,	   /* of a protocol that user space does not read */
+	WRITE_ASKS_UNREAD, /* the same, by a client over TCP */
 	WRITE_ASKS,
 	WRITE_ANSWERS,
 };

@@ -11,6 +11,7 @@
 #define PIECE_BYTES 8192  /* the most in one record */
 #define SOCKET_ADDRESS_MAX 108
 #define ADVICE_SLOTS 1024
+#define TASK_FLAG 1 /* no goroutine's address has this bit */
 
 /* As the traced process sees it. Arrays of two are indexed by it. */
 enum direction {
@@ -38,6 +39,8 @@ enum stream_event {
 	STREAM_ARRIVAL, /* the @skipped bytes of input from its offset on arrived at @since */
 	STREAM_UNSURE,	/* the peer has shut its side, and may refuse the output that follows */
 	STREAM_REFUSED, /* the connection has ended with output that the peer never took */
+	STREAM_TURN, /* the bytes of a client's unread stream change direction; data as STREAM_PEER
+		      */
 };
 
 /* Any data follows it. */
@@ -49,7 +52,11 @@ struct stream_record {
 	 * when that call began. 0 if unknown.
 	 */
 	__u64 since;
-	__u64 goroutine; /* the register that holds it in Go; not set for clear text on a socket */
+	/*
+	 * The register that holds it in Go; not set for clear text on a socket. Under --why, output
+	 * may have an asyncio task here instead; see task.bpf.h.
+	 */
+	__u64 goroutine;
 	__u32 id;
 	__u32 skipped;
 	/*

@@ -6,6 +6,7 @@
  */
 #include "bpf/net/advice.bpf.h"
 #include "bpf/net/stack.bpf.h"
+#include "bpf/net/task.bpf.h"
 #include "bpf/net/tls.h"
 #include "bpf/net/tls_framing.bpf.h"
 
@@ -128,6 +129,8 @@ static __always_inline void describe_call(struct tls_record *record, const struc
 	record->entered = call->entered;
 	if (call->style == TLS_GO)
 		record->stream.goroutine = register_read(REGISTER_GOROUTINE);
+	else if (samples_stacks && call->direction == DIR_OUT)
+		record->stream.goroutine = running_task();
 }
 
 __verified_once int send_event(const struct session *session, enum stream_event event,

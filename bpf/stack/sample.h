@@ -51,6 +51,7 @@ struct sample {
  */
 #define SAMPLE_PACKED 1
 #define SAMPLE_TIMED 2 /* it was taken by a timer, and not at an event */
+#define SAMPLE_DENSE 4 /* that timer ran in a burst, so the sample stands for no time */
 #define SAMPLE_HEAD_SIZE __builtin_offsetof(struct sample, links)
 
 #define sample_stack_size(sample)                                                          \

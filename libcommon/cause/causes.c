@@ -7,12 +7,15 @@
 
 #define BAND_SHIFT (CELL_BITS - 4) /* 16 bands to each power of two */
 #define TAIL 0.1
+#define NEARBY_CLUES_MIN 2
+#define NEARBY_MAJORITY 0.75
 #define CPU_SAMPLES_MIN 3 /* fewer say nothing of which function took the time */
 
 /* The clues of one reason that have the same function of the program's own, or none. */
 struct function_sum {
 	const struct frame *function;
 	bool is_nearby;
+	u64 clues;
 	bands_t weights;
 	const struct kept_stack *stack; /* at the line that has most of the weight, if one has */
 	u64 lead;			/* of that line over the others */
@@ -157,10 +160,12 @@ static struct function_sum *vote_for(struct reason_sum *reason, const struct kep
 
 /* Weight that has no room under its function still counts against the others. */
 static bands_t *weights_for(struct reason_sum *reason, const struct kept_stack *stack,
-			    bool is_nearby, u64 votes)
+			    bool is_nearby, u64 votes, u64 clues)
 {
 	struct function_sum *sum = vote_for(reason, stack, is_nearby, votes);
 
+	if (sum)
+		sum->clues += clues;
 	return sum ? &sum->weights : is_nearby ? NULL : &reason->unplaced;
 }
 
@@ -184,7 +189,7 @@ void causes_add(struct causes *causes, const struct explanation *explanation)
 		vec_for_each(clue, &explanation->clues) {
 			bands_t *weights = &explanation->portions.items[clue->portion] == portion ?
 						   weights_for(sum, clue->stack, clue->is_nearby,
-							       clue->weight) :
+							       clue->weight, clue->repeats + 1) :
 						   NULL;
 
 			if (weights)
@@ -226,8 +231,8 @@ static void merge_reason(struct reason_sum *into, const struct reason_sum *from)
 	bands_merge(&into->time, &from->time);
 	bands_merge(&into->unplaced, &from->unplaced);
 	vec_for_each(function, &from->functions) {
-		bands_t *weights =
-			weights_for(into, function->stack, function->is_nearby, function->lead);
+		bands_t *weights = weights_for(into, function->stack, function->is_nearby,
+					       function->lead, function->clues);
 
 		if (weights)
 			bands_merge(weights, &function->weights);
@@ -320,6 +325,22 @@ static const struct function_sum *likeliest(const struct reason_sum *sum, bool i
 	return best;
 }
 
+/* Nearby clues name one line for all of the time, so they must clearly agree on it. */
+static const struct function_sum *agreed_nearby(const struct reason_sum *sum)
+{
+	const struct function_sum *best = likeliest(sum, true);
+	double weight = 0;
+
+	if (!best || best->clues < NEARBY_CLUES_MIN)
+		return NULL;
+	vec_for_each(each, &sum->functions)
+		weight += each->is_nearby ? bands_sum(&each->weights, all) : 0;
+	return (bands_sum(&best->weights, all) + (double)best->lead) / 2 >=
+			       NEARBY_MAJORITY * weight ?
+		       best :
+		       NULL;
+}
+
 /* A library may write a call later than the program made it, so only the program's frames count. */
 static bool counts(const struct reason_sum *sum, const struct function_sum *function)
 {
@@ -330,7 +351,7 @@ static bool counts(const struct reason_sum *sum, const struct function_sum *func
 static void split_reason(struct split *split)
 {
 	const struct reason_sum *sum = split->sum;
-	const struct function_sum *nearby = likeliest(sum, false) ? NULL : likeliest(sum, true);
+	const struct function_sum *nearby = likeliest(sum, false) ? NULL : agreed_nearby(sum);
 	double least = reason_of(sum)->part == PART_CPU ? CPU_SAMPLES_MIN * SNAPSHOT_PERIOD : 1;
 
 	split->weight = bands_sum(&sum->unplaced, all);

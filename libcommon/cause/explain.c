@@ -7,6 +7,7 @@
 #include "cause/explain.h"
 
 #include "cause/go_explain.h"
+#include "cause/nearby.h"
 #include "cause/part.h"
 #include "util/clock.h"
 
@@ -73,6 +74,43 @@ static void walk_pooled(struct walk *walk, const struct worker *worker, u32 job,
 	walk_work(walk, worker, job, end);
 }
 
+/* The thread of the loop's own process that ended @poll, if one did. */
+static const struct worker *waker_of(const struct served *served, const struct entry *poll)
+{
+	if (!poll->is_poll || !poll->absence.waker)
+		return NULL;
+	return history_find(served->history,
+			    thread_id(served->worker->id.pid, poll->absence.waker));
+}
+
+/* Whether the loop woke a thread at the end of the job's turn, which then woke the loop before
+ * @end. */
+static bool hands_off(const struct served *served, u64 end)
+{
+	const struct worker *loop = served->worker;
+	const struct entry *turn = turn_before(loop, served->trail->id, served->walk.time);
+	int polls = 0;
+
+	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], served->walk.time, turn ? end : 0)
+	{
+		const struct worker *waker = waker_of(served, poll);
+
+		if (polls++ == POLLS_SEARCHED_MAX)
+			break;
+		if (!waker)
+			continue;
+		for (const struct entry *idle =
+			     track_ending_after(&waker->tracks[TRACK_ABSENCES], turn->start);
+		     idle && idle->absence.woken_at <= turn->end;
+		     idle = track_next(&waker->tracks[TRACK_ABSENCES], idle)) {
+			if (idle->absence.waker == loop->id.number &&
+			    idle->absence.woken_at >= turn->start)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* The loop had handed work to other threads, and each woke it when it was done. */
 static void follow_wakers(struct served *served, u64 end)
 {
@@ -81,24 +119,20 @@ static void follow_wakers(struct served *served, u64 end)
 
 	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], walk->time, end)
 	{
-		const struct worker *waker =
-			poll->is_poll && poll->absence.waker ?
-				history_find(served->history,
-					     thread_id(loop->id.pid, poll->absence.waker)) :
-				NULL;
+		const struct worker *waker = waker_of(served, poll);
 
 		if (waker)
 			walk_pooled(walk, waker, JOB_ANY, min(poll->absence.woken_at, end));
 	}
 }
 
-static void wait_unseen(struct served *served, enum part part, u64 end, u64 resumed_at)
+static void wait_unseen(struct served *served, enum part part, enum wait_kind kind, u64 end)
 {
 	struct walk *walk = &served->walk;
 	u64 start = walk->time;
 
 	walk_add_nearby(walk, walk_wait(walk, (struct reason){ .part = part }, end), served->worker,
-			served->trail->id, start, resumed_at);
+			served->trail->id, kind, start);
 }
 
 /* While the loop slept, the job was not ready. So it waited until the last poll's end at least. */
@@ -106,27 +140,32 @@ static void explain_polls(struct served *served, const struct entry *poll, u64 e
 {
 	struct walk *walk = &served->walk;
 	u64 woken_at = min(poll->absence.woken_at, end), began = served->trail->answer_began_at;
+	bool was_timer_due = timer_of(poll) <= end + TIMER_SLACK;
 
 	if (activity_at(walk->pauses, served->worker, poll->start).part != PART_OTHER)
 		walk_work(walk, served->worker, served->trail->id, woken_at);
-	else if (timer_of(poll) <= end + TIMER_SLACK && !poll->absence.waker)
-		wait_unseen(served, PART_SLEEP, min(max(timer_of(poll), woken_at), end), end);
-	else if (poll->absence.waker)
+	else if (hands_off(served, end) || (poll->absence.waker && !was_timer_due))
 		follow_wakers(served, woken_at);
-	wait_unseen(served, began && began <= walk->time ? PART_PEER : PART_OTHER, woken_at, end);
+	else if (was_timer_due)
+		wait_unseen(served, PART_SLEEP, WAIT_FOR_TIMER,
+			    min(max(timer_of(poll), woken_at), end));
+	walk_wait(walk,
+		  (struct reason){ .part = began && began <= walk->time ? PART_PEER : PART_OTHER },
+		  woken_at);
 }
 
 /* A gap, or the rest of one, in which the job has no call under way. */
 static void explain_quiet(struct served *served, u64 end)
 {
 	const struct entry *call = current_call(served), *poll;
+	enum tie tie = call ? call->call.tie : TIE_IN_TURN;
 	struct walk *walk = &served->walk;
 
 	if (served->trail->input_arrived_at > walk->time) {
 		walk_wait(walk, (struct reason){ .part = PART_PEER },
 			  min(served->trail->input_arrived_at, end));
-	} else if (call && call->call.had_to_wait) {
-		wait_unseen(served, PART_LOCK, end, end);
+	} else if (tie == TIE_AFTER_POOL) {
+		wait_unseen(served, PART_LOCK, WAIT_FOR_LOCK, end);
 	} else {
 		poll = last_poll(served->worker, walk->time, end);
 		if (poll)

@@ -75,6 +75,7 @@ void explanation_add_clue(struct explanation *explanation, const struct portion 
 		if (known->stack == clue.stack && known->portion == clue.portion &&
 		    known->is_nearby == clue.is_nearby) {
 			known->weight += clue.weight;
+			known->repeats++;
 			return;
 		}
 	}

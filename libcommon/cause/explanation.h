@@ -43,7 +43,8 @@ struct clue {
 	const struct kept_stack *stack;
 	u64 weight; /* the time that it stands for */
 	u32 portion;
-	bool is_nearby; /* it is from just before or after a wait that has no stack of its own */
+	bool is_nearby; /* it is from just before a wait that has no stack of its own */
+	u32 repeats;
 };
 
 struct stretch {
@@ -56,7 +57,8 @@ struct explanation {
 	u64 latency;
 	VEC(struct portion) portions;
 	VEC(struct clue) clues;
-	VEC(struct stretch) stretches; /* in order */
+	VEC(struct stretch) stretches;	 /* in order */
+	struct worker_id sampled_thread; /* if its lines need dense samples; see cause/nearby.h */
 	u32 references;
 };
 

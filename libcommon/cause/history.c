@@ -103,6 +103,17 @@ void history_cut(struct history *history, struct worker *worker, enum track_kind
 		last->end = min(last->end, time);
 }
 
+void history_relabel(struct history *history, struct track *track, struct entry *entry,
+		     const struct label *label)
+{
+	size_t growth = intern_size(intern_hold(label)) - intern_size(entry->label);
+
+	intern_release(entry->label);
+	entry->label = label;
+	track->bytes += growth;
+	history->bytes += growth;
+}
+
 static void drop_oldest(struct history *history, struct track *track, size_t count)
 {
 	__auto_type entries = &track->entries;

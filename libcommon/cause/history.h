@@ -26,6 +26,16 @@ enum snapshot_kind {
 	SNAPSHOT_RUNNING,
 	SNAPSHOT_WAITING,
 	SNAPSHOT_WRITING, /* to a socket */
+	SNAPSHOT_DENSE,	  /* running, but it stands for no time; see cause/nearby.h */
+};
+
+/* How a call was tied to its job. */
+enum tie {
+	TIE_IN_TURN,	   /* the job was being worked on */
+	TIE_MAY_BE_WAITER, /* the same, but another was waiting for the connection */
+	TIE_RESUMED,	   /* the job was the first of those that waited for something unseen */
+	TIE_AFTER_POOL,	   /* that was a connection from a pool */
+	TIE_AFTER_CONNECT, /* that was a new connection */
 };
 
 /* What one goroutine is to another. */
@@ -52,8 +62,8 @@ struct entry {
 			u64 sent_at;	 /* when its write returned */
 			u64 answered_at; /* when the last of the answer arrived */
 			u32 id;
-			bool may_be_handover; /* see cause/jobs.c */
-			bool had_to_wait;     /* for its connection, which another job was using */
+			u8 tie;			 /* enum tie */
+			bool is_by_library;	 /* see callee_library_writes() */
 			bool is_of_other_writer; /* a copy, for the answer's reader */
 		} call;
 		enum snapshot_kind snapshot;
@@ -84,14 +94,17 @@ struct worker {
 	struct job *marked;	  /* the job of the latest mark, while that is open */
 	u64 marked_at;
 	u64 slept_at, woke_at; /* since that mark: the first poll's start, and the last one's end */
+	u64 timer_at;	       /* when a timer was due, as of the last poll */
+	u64 settled_at;	       /* when it last had nothing left to do with what it had read */
+	u64 polled_at;	       /* the start of the last poll */
 	u32 marked_id;
 	u32 job_count;
-	u32 calls_open, most_calls_open;
+	u32 calls_open;
 	u64 free_at; /* when it last read a request or answered one */
 	bool is_loop;
-	bool is_pooled;	      /* it has shared a job with a thread that only reads */
-	bool pools_each_call; /* and not a connection for as long as a job wants it */
-	bool defers;	      /* it reads from every socket that is ready before it handles any */
+	bool is_pooled; /* it has shared a job with a thread that only reads */
+	bool runs_script;
+	bool defers; /* it reads from every socket that is ready before it handles any */
 };
 
 /* All zeroes is an empty one. */
@@ -138,6 +151,10 @@ void history_add(struct history *history, struct worker *worker, enum track_kind
 
 /* Forgets what the track has from @time on. Not for calls. */
 void history_cut(struct history *history, struct worker *worker, enum track_kind kind, u64 time);
+
+/* Gives an entry of @track another label, to which it takes a reference. */
+void history_relabel(struct history *history, struct track *track, struct entry *entry,
+		     const struct label *label);
 
 /* Gets back within the limit. This invalidates pointers to entries, and to workers without jobs. */
 void history_trim(struct history *history);

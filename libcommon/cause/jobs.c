@@ -1,47 +1,17 @@
 // SPDX-License-Identifier: MIT
-/*
- * An open job is *ready* from a read until its next action. Once the loop has moved on without one,
- * it is *quiet*: it waits for something unseen, such as a timer or a pool's connection. Quiet jobs
- * are taken to resume in the order in which they became so.
- */
+/* Follows each job's marks, and records its turns and calls in the history. */
 #include "cause/jobs.h"
 
 #include "cause/go_history.h"
+#include "cause/ties.h"
+#include "util/clock.h"
 
-struct job {
-	struct list link; /* among its worker's ready or quiet ones, or in neither */
-	struct worker *worker;
-	const struct label *label;
-	u64 read_at;
-	u32 id;
-	u32 calls_open;
-	bool is_ready;
-};
-
-static struct job *find_job(const struct jobs *jobs, u32 id)
-{
-	return map_find(&jobs->open, &id, sizeof(id));
-}
-
-static struct job *first_of(const struct list *list)
-{
-	return list_is_empty(list) ? NULL : list_item(list->next, struct job, link);
-}
-
-static void set_ready(struct job *job, bool is_ready)
-{
-	job->is_ready = is_ready;
-	list_remove(&job->link);
-	if (is_ready)
-		list_append(&job->worker->ready, &job->link);
-	else if (!job->calls_open)
-		list_append(&job->worker->quiet, &job->link);
-}
+#define UNREAD_CALLS_MAX 4096
 
 static void quieten_all(struct worker *worker)
 {
-	for (struct job *job; (job = first_of(&worker->ready));)
-		set_ready(job, false);
+	for (struct job *job; (job = job_first(&worker->ready));)
+		job_set_ready(job, false);
 }
 
 static void add_turn(struct jobs *jobs, struct worker *worker, const struct job *job, u64 start,
@@ -62,13 +32,14 @@ static void add_turn(struct jobs *jobs, struct worker *worker, const struct job 
 			(struct entry){ start, end, { intern_hold(job->label) }, .job = job->id });
 }
 
-bool jobs_note_poll(struct worker *worker, u64 start, u64 end)
+bool jobs_note_poll(struct worker *worker, u64 start, u64 end, s32 timeout_ms)
 {
 	worker->is_loop |= worker->job_count > 1 || (!worker->job_count && !worker->calls_open);
 	if (!worker->is_loop)
 		return false;
 	worker->slept_at = worker->slept_at ?: max(start, 1ULL);
 	worker->woke_at = end;
+	worker->timer_at = timeout_ms < 0 ? ~0ULL : start + timeout_ms * NS_PER_MS;
 	return true;
 }
 
@@ -87,6 +58,7 @@ static void pass_polls(struct jobs *jobs, struct worker *worker, u64 time)
 		return;
 	add_turn(jobs, worker, sure_successor(worker), worker->marked_at, worker->slept_at);
 	quieten_all(worker);
+	worker->polled_at = worker->settled_at = worker->slept_at;
 	worker->marked_at = min(worker->woke_at, time);
 	worker->marked = NULL;
 	worker->marked_id = 0;
@@ -97,6 +69,8 @@ static void set_mark(struct worker *worker, struct job *job, u64 time)
 {
 	worker->marked = job && job->worker == worker ? job : NULL;
 	worker->marked_id = job ? job->id : 0;
+	if (job)
+		job->progress.marked_at = time;
 	worker->marked_at = max(worker->marked_at, time);
 	worker->ran_at = max(worker->ran_at, time);
 }
@@ -105,10 +79,12 @@ static void mark_read(struct jobs *jobs, struct worker *worker, struct job *job,
 {
 	pass_polls(jobs, worker, time);
 	add_turn(jobs, worker, sure_successor(worker), worker->marked_at, time);
-	if (!worker->defers)
+	if (!worker->defers) {
 		quieten_all(worker);
+		worker->settled_at = time;
+	}
 	if (job && job->worker == worker)
-		set_ready(job, true);
+		job_set_ready(job, true);
 	set_mark(worker, job, time);
 }
 
@@ -119,9 +95,9 @@ static void mark_action(struct jobs *jobs, struct worker *worker, struct job *jo
 	pass_polls(jobs, worker, time);
 	before = worker->marked;
 	/* If this job resumed unseen while another was being handled, the time may be either's. */
-	if (!before || !before->is_ready || job->is_ready)
+	if (!before || !before->progress.is_ready || job->progress.is_ready)
 		add_turn(jobs, worker, job, worker->marked_at, time);
-	set_ready(job, false);
+	job_set_ready(job, false);
 	set_mark(worker, job, time);
 }
 
@@ -137,39 +113,15 @@ static void open_job(struct jobs *jobs, struct worker *worker, struct operation 
 	*job = (struct job){ .worker = worker,
 			     label,
 			     operation->dequeued ?: operation->start,
-			     operation->trail.id };
+			     .id = operation->trail.id };
 	list_init(&job->link);
 	worker->is_loop |= worker->job_count++ && !worker->is_pooled;
 	worker->free_at = job->read_at;
 	mark_read(jobs, worker, job, job->read_at);
 }
 
-/*
- * Whether a call takes over a connection that another job has just let go of, while every
- * connection was in use. A pool gives that one to whoever has waited longest.
- */
-static bool may_be_handover(const struct worker *worker, const struct stream *stream)
-{
-	return worker->marked_id && worker->marked_id == stream->last_job &&
-	       worker->calls_open + 1 >= worker->most_calls_open;
-}
-
-static struct job *find_caller(struct worker *worker, struct entry *call)
-{
-	struct job *waiter = first_of(&worker->quiet);
-
-	if (call->call.may_be_handover && waiter && waiter != worker->marked &&
-	    (!worker->marked || worker->pools_each_call)) {
-		call->call.had_to_wait = true;
-		return waiter;
-	}
-	if (worker->defers && !list_is_empty(&worker->ready))
-		return first_of(&worker->ready);
-	return worker->marked ?: first_of(&worker->ready) ?: waiter;
-}
-
 static void open_call(struct jobs *jobs, struct worker *worker, const struct operation *operation,
-		      const struct stream *stream, const struct label *label)
+		      struct stream *stream, const struct label *label)
 {
 	u64 sent_at = stream->write_time;
 	struct entry call = { operation->start ?: sent_at,
@@ -179,13 +131,15 @@ static void open_call(struct jobs *jobs, struct worker *worker, const struct ope
 	struct job *job;
 
 	pass_polls(jobs, worker, sent_at);
-	call.call.may_be_handover = may_be_handover(worker, stream);
-	job = find_caller(worker, &call);
+	job = worker->is_loop		? ties_open_call(jobs, worker, stream, &call) :
+	      worker->marked		?:
+	      job_first(&worker->ready) ?:
+					  job_first(&worker->quiet);
 	worker->calls_open++;
-	worker->most_calls_open = max(worker->most_calls_open, worker->calls_open);
 	if (job) {
 		call.job = job->id;
-		job->calls_open++;
+		job->progress.calls_open++;
+		job->progress.called_at = call.start;
 		mark_action(jobs, worker, job, sent_at);
 	}
 	history_add(jobs->history, worker, TRACK_CALLS, call);
@@ -215,30 +169,12 @@ void jobs_open(struct jobs *jobs, struct operation *operation, enum role role,
 	open_job(jobs, worker, operation, label);
 }
 
-/*
- * A job that answers without waiting for the call that it seemed to make did not make it. This pool
- * hands on a connection as soon as each call ends, before the job that used it goes on.
- */
-static void pass_on_last_call(struct worker *worker, const struct job *job)
-{
-	struct entry *call = track_last(&worker->tracks[TRACK_CALLS]);
-	struct job *waiter = first_of(&worker->quiet);
-
-	if (!waiter || waiter == job || worker->marked != job || !call || call->job != job->id ||
-	    call->end != ~0ULL || !call->call.may_be_handover)
-		return;
-	call->job = waiter->id;
-	call->call.had_to_wait = true;
-	waiter->calls_open++;
-	set_ready(waiter, false);
-	worker->pools_each_call = true;
-}
-
 static void remove_job(struct jobs *jobs, struct job *job)
 {
 	if (job->worker->marked == job)
 		job->worker->marked = NULL;
 	job->worker->job_count--;
+	ties_forget(jobs, job);
 	list_remove(&job->link);
 	intern_release(job->label);
 	map_remove(&jobs->open, job);
@@ -267,7 +203,7 @@ static void take_handed_on(struct jobs *jobs, struct worker *worker, struct job 
 static void close_job(struct jobs *jobs, struct operation *operation, const struct stream *stream)
 {
 	const struct passage *input = &stream->latest[DIR_IN], *answer = &stream->latest[DIR_OUT];
-	struct job *job = find_job(jobs, operation->trail.id);
+	struct job *job = job_find(jobs, operation->trail.id);
 	struct worker *worker = NULL;
 
 	if (operation->end && answer->origin.time == operation->end)
@@ -283,13 +219,14 @@ static void close_job(struct jobs *jobs, struct operation *operation, const stru
 	}
 	if (job && operation->trail.is_handed_on)
 		take_handed_on(jobs, worker, job, &input->origin, operation->end);
-	if (worker)
+	if (worker) {
 		worker->free_at = operation->end;
-	if (job && worker) {
 		pass_polls(jobs, worker, operation->end);
-		pass_on_last_call(worker, job);
-		mark_action(jobs, worker, job, operation->end);
 	}
+	if (worker && worker->is_loop && (!job || job->worker == worker))
+		ties_correct(jobs, worker, job, answer->task);
+	if (job && worker)
+		mark_action(jobs, worker, job, operation->end);
 	if (job)
 		remove_job(jobs, job);
 }
@@ -311,13 +248,15 @@ static void close_call(struct jobs *jobs, struct operation *operation, struct st
 	const struct passage *answer = &stream->latest[DIR_IN];
 	struct worker *worker = history_find(jobs->history, operation->trail.first);
 	struct entry *call = worker ? find_call(worker, operation) : NULL;
-	struct job *job = call ? find_job(jobs, call->job) : NULL;
+	struct job *job = call ? job_find(jobs, call->job) : NULL;
 	bool is_answered = operation->end && operation->end == answer->origin.time;
 
 	if (is_answered && answer->since)
 		operation->trail.input_arrived_at = max(answer->since, operation->start);
 	if (worker && worker->calls_open)
 		worker->calls_open--;
+	if (worker)
+		ties_close_call(jobs, worker, stream, operation->end ?: stream->active_at);
 	if (!call)
 		return;
 	/* Of one whose end was missed, nothing is known after it was sent. */
@@ -328,11 +267,11 @@ static void close_call(struct jobs *jobs, struct operation *operation, struct st
 		go_history_note_answer(jobs->history, *call, &operation->trail, &answer->origin);
 	if (!job)
 		return;
-	job->calls_open--;
+	job->progress.calls_open--;
 	if (is_answered && history_running(jobs->history, &answer->origin) == worker)
 		mark_read(jobs, worker, job, operation->end);
 	else
-		set_ready(job, job->is_ready);
+		job_set_ready(job, job->progress.is_ready);
 }
 
 void jobs_close(struct jobs *jobs, struct operation *operation, struct stream *stream)
@@ -341,6 +280,50 @@ void jobs_close(struct jobs *jobs, struct operation *operation, struct stream *s
 		close_job(jobs, operation, stream);
 	else if (operation->trail.id)
 		close_call(jobs, operation, stream);
+}
+
+/* Some protocols have no answers, so such a call counts only once it has had one. */
+static void add_unread_call(struct jobs *jobs, struct worker *worker, const struct entry *sent,
+			    const struct stream_record *answer)
+{
+	struct job *job = sent ? job_find(jobs, sent->job) : NULL;
+	u64 time = answer->head.origin.time;
+
+	mark_read(jobs, worker, job, time);
+	if (!job || job->worker != worker)
+		return;
+	history_add(jobs->history, worker, TRACK_CALLS,
+		    (struct entry){ sent->start,
+				    time,
+				    { label_of_peer((const struct peer_address *)(answer + 1)) },
+				    .call = { sent->start, time, .is_by_library = true },
+				    .job = job->id });
+}
+
+void jobs_take_turn(void *context, const struct stream_record *record)
+{
+	struct jobs *jobs = context;
+	struct worker *worker = history_running(jobs->history, &record->head.origin);
+	struct entry *sent = map_find(&jobs->unread_calls, &record->id, sizeof(record->id));
+	u64 time = record->head.origin.time;
+	struct job *job;
+
+	if (!worker || !worker->is_loop)
+		return;
+	if (record->direction == DIR_IN)
+		add_unread_call(jobs, worker, sent, record);
+	if (sent)
+		map_remove(&jobs->unread_calls, sent);
+	pass_polls(jobs, worker, time);
+	job = record->direction == DIR_OUT ? job_first(&worker->ready) : NULL;
+	if (!job)
+		return;
+	mark_action(jobs, worker, job, time);
+	if (jobs->unread_calls.len >= UNREAD_CALLS_MAX)
+		map_remove(&jobs->unread_calls, map_oldest(&jobs->unread_calls));
+	sent = map_add(&jobs->unread_calls, &record->id, sizeof(record->id), sizeof(*sent));
+	if (sent)
+		*sent = (struct entry){ time, .job = job->id };
 }
 
 const struct label *jobs_current(const struct worker *worker)
@@ -353,4 +336,7 @@ void jobs_free(struct jobs *jobs)
 	map_for_each(struct job, job, &jobs->open)
 		remove_job(jobs, job);
 	map_free(&jobs->open);
+	map_free(&jobs->tasks);
+	map_free(&jobs->unread_calls);
+	callees_free(&jobs->callees);
 }

@@ -9,13 +9,16 @@
  */
 #pragma once
 
-#include "cause/history.h"
+#include "cause/callees.h"
 #include "net/stream.h"
 #include "report/operation.h"
 
 struct jobs {
 	struct history *history;
-	struct map open; /* by id */
+	struct map open;  /* by id */
+	struct map tasks; /* by worker and task: the job that it serves */
+	struct callees callees;
+	struct map unread_calls; /* by the id of their stream, until they are answered */
 	u32 last_id;
 };
 
@@ -28,11 +31,14 @@ void jobs_open(struct jobs *jobs, struct operation *operation, enum role role,
 	       struct stream *stream, const struct label *label);
 void jobs_close(struct jobs *jobs, struct operation *operation, struct stream *stream);
 
+/* Takes a STREAM_TURN, by which a loop's calls in an unknown protocol are seen. */
+void jobs_take_turn(void *jobs, const struct stream_record *record);
+
 /*
  * Notes that @worker was in a poll from @start to @end. Returns whether it is an event loop's: some
  * libraries poll just to wait for one socket.
  */
-bool jobs_note_poll(struct worker *worker, u64 start, u64 end);
+bool jobs_note_poll(struct worker *worker, u64 start, u64 end, s32 timeout_ms);
 
 /* The label of the job that @worker seems to be working on now, or NULL. */
 const struct label *jobs_current(const struct worker *worker);

@@ -93,6 +93,13 @@ static const struct frame *outermost_on_line(const struct stack *stack, size_t i
 	return outer;
 }
 
+/* Its callers only started the loop, and have nothing to do with the task that it runs. */
+static bool runs_event_loop(const struct frame *frame)
+{
+	return frame->kind == FRAME_PYTHON && (glob_matches("*run_forever", frame->function) ||
+					       glob_matches("*/asyncio/runners.py", frame->file));
+}
+
 const struct frame *own_frame(const struct stack *stack)
 {
 	const struct frame *native = NULL;
@@ -102,6 +109,8 @@ const struct frame *own_frame(const struct stack *stack)
 		const struct frame *frame = stack->frames[i];
 
 		has_scripts |= frame_kind_is_script(frame->kind);
+		if (runs_event_loop(frame))
+			break;
 		if (frame->kind != FRAME_NATIVE && is_own(frame))
 			return outermost_on_line(stack, i);
 		if (!native && frame->merged->is_in_program && is_own(frame))

@@ -3,12 +3,12 @@
 #include "cause/walk.h"
 
 #include "cause/jobs.h"
+#include "cause/nearby.h"
 #include "cause/part.h"
 #include "cause/wakers.h"
 
-#define BEHIND_STEPS_MAX 32 /* so that a long queue behind many short jobs costs no more */
-#define NEARBY_TURNS_MAX 256
-#define NEARBY_NS 500000ULL   /* before a wait, the work that most likely begins it */
+#define BEHIND_STEPS_MAX 32   /* so that a long queue behind many short jobs costs no more */
+#define DELEGATIONS_MAX 8     /* nested, since threads can seem to wait for each other */
 #define LIKE_WAITS_SEARCHED 8 /* snapshots, in each direction */
 
 static const struct entry *waiting_snapshot(const struct worker *worker, u64 start, u64 end)
@@ -195,10 +195,10 @@ static void count_call(struct walk *walk, struct portion *portion, const struct 
 		return;
 	walk->counted_call = call;
 	portion->calls++;
-	if (write)
+	if (write && (!write->stack || !write->stack->own || is_written_by_program(write->stack)))
 		explanation_add_clue(walk->result, portion, (struct clue){ write->stack, length });
-	if (!write || !write->stack || !write->stack->own)
-		walk_add_nearby(walk, portion, worker, call->job, call->start, call->start);
+	if (call->call.is_by_library)
+		walk_add_nearby(walk, portion, worker, call->job, WAIT_FOR_CALL, call->start);
 }
 
 /*
@@ -246,8 +246,10 @@ static void walk_delegated(struct walk *walk, const struct worker *delegate, u64
 	enum attribution best = walk->attribution;
 
 	walk->attribution = max(best, ATTRIBUTION_INFERRED);
+	walk->delegations++;
 	walk_from_call(walk, delegate, JOB_ANY,
 		       track_starting_from(&delegate->tracks[TRACK_CALLS], walk_start(walk)), end);
+	walk->delegations--;
 	walk->attribution = best;
 }
 
@@ -256,7 +258,8 @@ static void walk_without_call(struct walk *walk, const struct worker *worker,
 			      const struct activity *activity, u64 end)
 {
 	const struct entry *helped = call_of_helper(walk, worker, activity);
-	const struct worker *delegate = delegate_of(walk, worker, activity);
+	const struct worker *delegate =
+		walk->delegations < DELEGATIONS_MAX ? delegate_of(walk, worker, activity) : NULL;
 	const struct entry *last = walk->counted_call;
 	struct holder holder = holder_of_global_lock(walk, worker, *activity);
 	struct reason reason = { .part = activity->part };
@@ -393,52 +396,4 @@ void walk_behind(struct walk *walk, const struct worker *worker, enum unclaimed 
 				  end));
 	}
 	walk->attribution = best;
-}
-
-/* Whether the program's own code was calling a library, as it does to begin a wait. */
-static bool is_in_library(const struct kept_stack *stack)
-{
-	for (u32 i = 0; stack && stack->own && stack->frames[i] != stack->own; i++) {
-		if (stack->frames[i]->kind == stack->own->kind)
-			return true;
-	}
-	return false;
-}
-
-static const struct entry *turn_near(const struct worker *worker, u32 job, u64 time, bool is_after)
-{
-	const struct track *turns = &worker->tracks[TRACK_TURNS];
-	const struct entry *turn = track_starting_from(turns, time);
-
-	if (!is_after)
-		turn = track_previous(turns, turn);
-	for (int i = 0; turn && i < NEARBY_TURNS_MAX && turn->job != job; i++)
-		turn = is_after ? track_next(turns, turn) : track_previous(turns, turn);
-	return turn && turn->job == job ? turn : NULL;
-}
-
-void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
-		     u32 job, u64 start, u64 end)
-{
-	const struct entry *before = turn_near(worker, job, start, false);
-	const struct entry *after = end > start ? turn_near(worker, job, end, true) : NULL;
-	const struct track *snapshots = &worker->tracks[TRACK_SNAPSHOTS];
-	u64 from = before ? max(before->start, min(before->end, start) - NEARBY_NS) : start;
-
-	track_for_each(snapshot, snapshots, from, before ? min(before->end, start) : start)
-	{
-		if (snapshot->snapshot == SNAPSHOT_RUNNING && is_in_library(snapshot->stack))
-			explanation_add_clue(
-				walk->result, portion,
-				(struct clue){ snapshot->stack, 1, .is_nearby = true });
-	}
-	track_for_each(snapshot, snapshots, after ? after->start : end,
-		       after ? after->end + 1 : end)
-	{
-		if (snapshot->snapshot != SNAPSHOT_WRITING)
-			continue;
-		explanation_add_clue(walk->result, portion,
-				     (struct clue){ snapshot->stack, 1, .is_nearby = true });
-		break;
-	}
 }

@@ -23,7 +23,7 @@ struct walk {
 
 	/* Private. */
 	const struct entry *counted_call;
-	u32 steps;
+	u32 steps, delegations;
 };
 
 static inline u64 walk_start(const struct walk *walk)
@@ -72,7 +72,3 @@ enum unclaimed {
 
 /* The operation was ready, and waited for @worker. */
 void walk_behind(struct walk *walk, const struct worker *worker, enum unclaimed unclaimed, u64 end);
-
-/* Adds the stacks of @job that were taken around a wait from @start to @end, which has none. */
-void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
-		     u32 job, u64 start, u64 end);

@@ -4,6 +4,8 @@
 
 #include "cause/explain.h"
 #include "cause/go_history.h"
+#include "cause/own.h"
+#include "cause/verdict.h"
 #include "cause/waits.h"
 #include "stack/timer.h"
 #include "trace/process.h"
@@ -19,6 +21,8 @@ struct why {
 	struct history history;
 	struct jobs jobs;
 	struct stack_sink others;
+	struct timer *timer;
+	pid_t dense_tid; /* a thread whose waits need dense samples, since the last tick */
 	u64 started_at;
 	u64 incomplete; /* operations of the run with time that was outside the history */
 };
@@ -44,20 +48,21 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 				    { size == sizeof(*off) ? label_of_peer(&off->peer) : NULL },
 				    .absence = { woken_at, off->waker, off->timeout_ms },
 				    .part = off->part,
-				    .is_poll = off->is_poll && jobs_note_poll(worker, off->left_at,
-									      origin->time) });
+				    .is_poll = off->is_poll &&
+					       jobs_note_poll(worker, off->left_at, origin->time,
+							      off->timeout_ms) });
 	worker->ran_at = max(worker->ran_at, origin->time);
 	worker->has_exited = false;
 }
 
 /* asyncio reads from each socket that is ready, and runs the tasks that this wakes afterwards. */
-static bool runs_python(const struct stack *stack)
+static void note_runtime(struct worker *worker, const struct stack *stack)
 {
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (stack->frames[i]->kind == FRAME_PYTHON)
-			return true;
+	for (size_t i = 0; i < stack->depth && !worker->runs_script; i++) {
+		worker->runs_script = frame_kind_is_script(stack->frames[i]->kind);
+		worker->defers = stack->frames[i]->kind == FRAME_PYTHON;
+		worker->is_loop |= stack->frames[i]->kind == FRAME_JAVASCRIPT;
 	}
-	return false;
 }
 
 static void add_snapshot(struct why *why, struct worker *worker, const struct stack *stack,
@@ -70,7 +75,7 @@ static void add_snapshot(struct why *why, struct worker *worker, const struct st
 	snapshot.stack = stack_keep(stack);
 	snapshot.end = snapshot.start;
 	history_add(&why->history, worker, TRACK_SNAPSHOTS, snapshot);
-	worker->defers = worker->defers || runs_python(stack);
+	note_runtime(worker, stack);
 	if (snapshot.snapshot != SNAPSHOT_WAITING)
 		worker->ran_at = max(worker->ran_at, snapshot.start);
 }
@@ -92,11 +97,13 @@ static void on_wait(void *context, const struct wait *wait)
 static void on_stack(void *context, const struct origin *origin, const struct stack *stack)
 {
 	struct why *why = context;
+	enum snapshot_kind kind = stack->is_timed ? SNAPSHOT_RUNNING : SNAPSHOT_WRITING;
 
+	if (stack->is_dense && !own_frame(stack))
+		return;
 	add_snapshot(why, history_running(&why->history, origin), stack,
-		     (struct entry){ origin->time, .snapshot = stack->is_timed ?
-								       SNAPSHOT_RUNNING :
-								       SNAPSHOT_WRITING });
+		     (struct entry){ origin->time,
+				     .snapshot = stack->is_dense ? SNAPSHOT_DENSE : kind });
 	if (!stack->is_timed && why->others.take)
 		why->others.take(why->others.context, origin, stack);
 }
@@ -119,7 +126,12 @@ static int start(void *context)
 
 static int tick(void *context, u64 horizon __maybe_unused)
 {
-	history_trim(&((struct why *)context)->history);
+	struct why *why = context;
+
+	history_trim(&why->history);
+	if (why->dense_tid)
+		timer_burst(why->timer, why->dense_tid);
+	why->dense_tid = 0;
 	return 0;
 }
 
@@ -172,7 +184,7 @@ struct why *why_new(struct session *session, struct stack_sink others)
 		     (struct wait_sink){ .begun = on_wait, .context = why },
 		     (struct stack_sink){ on_stack, why });
 	go_history_follow(session, &why->history);
-	timer_sample(session, SNAPSHOT_FREQUENCY);
+	why->timer = timer_sample(session, SNAPSHOT_FREQUENCY);
 	return why;
 }
 
@@ -207,5 +219,8 @@ struct explanation *why_explain(struct why *why, const struct pauses *pauses,
 	explanation = explain(&why->history, pauses, operation, &is_whole);
 	why->incomplete += !is_whole && operation->start >= why->started_at &&
 			   !history_is_opaque(&why->history, operation->origin.pid);
+	if (explanation && explanation->sampled_thread.number &&
+	    explanation->latency >= FAST_MEDIAN_MS * NS_PER_MS)
+		why->dense_tid = (pid_t)explanation->sampled_thread.number;
 	return explanation;
 }

@@ -23,7 +23,7 @@ struct piece {
 	 * then.
 	 */
 	u64 since;
-	u64 goroutine; /* the register that holds it, which means nothing outside Go */
+	u64 goroutine; /* as in struct stream_record */
 };
 
 static inline void piece_advance(struct piece *piece, u64 len)

@@ -116,9 +116,15 @@ static void on_record(void *context, const struct record *head, size_t size __ma
 {
 	const struct stream_record *record = (const void *)head;
 	struct sockets *sockets = context;
+	const struct stream_reader *reader = &sockets->streams.reader;
 	struct stream *stream;
 	u64 *since;
 
+	if (head->kind == STREAM_TURN) {
+		if (reader->take_turn)
+			reader->take_turn(reader->turn_context, record);
+		return;
+	}
 	streams_take(&sockets->streams, record);
 	stream = head->kind < STREAM_DATA ? streams_find(&sockets->streams, record->id) : NULL;
 	if (!stream)

@@ -142,6 +142,7 @@ static void note_passage(struct stream *stream, const struct piece *piece)
 		passage->turn_began_at = piece->origin.time;
 	passage->origin = piece->origin;
 	passage->since = piece->since;
+	passage->task = piece->goroutine & TASK_FLAG ? piece->goroutine : 0;
 }
 
 static void feed(struct stream *stream, struct piece piece)

@@ -24,7 +24,11 @@ struct stream_reader {
 	u32 speaks;	   /* the flags of enum speaks that the kernel sniffs for */
 	bool wants_stacks; /* of each write of a client; see bpf/net/stack.bpf.h */
 	bool explains;	   /* for --why: stacks of some of all writes, and when answers arrive */
-	bool is_internal;  /* as in struct producer */
+
+	/* Optional: takes each STREAM_TURN. */
+	void (*take_turn)(void *context, const struct stream_record *record);
+	void *turn_context;
+	bool is_internal; /* as in struct producer */
 };
 
 static inline bool stream_reader_takes_stacks(const struct stream_reader *reader)
@@ -44,14 +48,17 @@ struct arrival {
 struct passage {
 	struct origin origin; /* as in struct piece, and so is the next */
 	u64 since;
+	u64 task;	   /* of asyncio, that wrote them; or 0 */
 	u64 turn_began_at; /* the time of the first bytes since those in the other direction */
 };
 
 struct stream {
 	struct channel channel;
 
-	/* The listener may set these five. */
-	u32 last_job; /* see cause/jobs.c */
+	/* The listener may set these. */
+	u32 last_job; /* this and the next two are for cause/jobs.c */
+	u32 calls_open;
+	bool is_released;
 	bool multiplexes;
 	bool is_recognised; /* its parser has made sense of it */
 	bool is_server;

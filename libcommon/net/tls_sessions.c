@@ -172,7 +172,7 @@ static void note_call(struct tls_sessions *all, struct tls_session *session,
 		.session = &session->tie,
 		.time = stream->head.origin.time,
 		.len = record->call_len,
-		.goroutine = stream->goroutine,
+		.goroutine = stream->goroutine & TASK_FLAG ? 0 : stream->goroutine,
 		.pid = stream->head.origin.pid,
 		.tid = stream->head.origin.tid,
 		/* A write that fails has usually read, for the handshake. */

@@ -23,6 +23,7 @@ struct stack {
 	size_t depth, limit;
 	const struct frame **frames; /* innermost first */
 	bool is_timed;		     /* it was sampled by a timer, and not taken at an event */
+	bool is_dense;		     /* that was in a burst; see stack/burst.h */
 };
 
 /* The stack is valid during the call only; its frames are for the whole run. */

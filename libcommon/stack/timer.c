@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "stack/burst.h"
 #include "trace/features.h"
 #include "trace/producer.h"
 #include "util/clock.h"
@@ -17,6 +18,7 @@ struct timer {
 	struct timer_bpf *bpf;
 	VEC(struct bpf_link *) links;
 	u64 frequency;
+	struct burst burst;
 };
 
 static int start_on(struct timer *timer, int cpu)
@@ -71,9 +73,10 @@ static void free_timer(void *context)
 	vec_for_each(link, &timer->links)
 		bpf_link__destroy(*link);
 	vec_free(&timer->links);
+	burst_free(&timer->burst);
 }
 
-void timer_sample(struct session *session, u64 frequency)
+struct timer *timer_sample(struct session *session, u64 frequency)
 {
 	static const struct producer_type sampler = { "the CPUs' timers", .open = open_skeleton,
 						      .prepare = size_workspaces,
@@ -82,8 +85,15 @@ void timer_sample(struct session *session, u64 frequency)
 	struct timer *timer = consumer_new(session, &type, sizeof(*timer));
 
 	if (!timer)
-		return;
+		return NULL;
 	*timer = (struct timer){ { &sampler, timer, .needs_no_site = true },
 				 .frequency = frequency };
 	producer_add(session, &timer->producer);
+	return timer;
+}
+
+void timer_burst(struct timer *timer, pid_t tid)
+{
+	if (timer && producer_is_loaded(&timer->producer))
+		burst_request(&timer->burst, timer->bpf->progs.on_tick, tid, clock_now());
 }

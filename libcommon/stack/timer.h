@@ -5,4 +5,7 @@
 #include "trace/session.h"
 
 /* The session must have an unwinder, whose sink gets the stacks with @is_timed set. */
-void timer_sample(struct session *session, u64 frequency);
+struct timer *timer_sample(struct session *session, u64 frequency);
+
+/* burst_request() of stack/burst.h, whose stacks also have @is_dense set. @timer may be NULL. */
+void timer_burst(struct timer *timer, pid_t tid);

@@ -327,8 +327,12 @@ static void unwind(void *context, const struct record *record, size_t size __may
 				  kernel_name(&unwinder->kernel_symbols, sample->kernel[i] - !!i));
 	if (depth == SAMPLE_KERNEL_DEPTH)
 		frames[depth - 1] = frame_get(&unwinder->frames, FRAME_MARK, "[cut]");
-	*stack = (struct stack){ STACK_WHOLE, depth, depth + unwinder->depth, frames,
-				 record->kind & SAMPLE_TIMED };
+	*stack = (struct stack){ STACK_WHOLE,
+				 depth,
+				 depth + unwinder->depth,
+				 frames,
+				 record->kind & SAMPLE_TIMED,
+				 record->kind & SAMPLE_DENSE };
 	unwinder->process = process_find(unwinder->session, (pid_t)record->origin.pid);
 	stack->end = unwinder->process ? walk_user(unwinder, sample) : STACK_BROKEN;
 	if (stack->end != STACK_WHOLE)

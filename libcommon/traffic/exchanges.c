@@ -73,7 +73,9 @@ struct stream_reader exchanges_reader(struct session *session, struct listener *
 				      struct jobs *jobs)
 {
 	static const struct query_settings every_query;
-	struct stream_reader reader = { .explains = jobs };
+	struct stream_reader reader = { .explains = jobs,
+					.take_turn = jobs ? jobs_take_turn : NULL,
+					.turn_context = jobs };
 	struct queries *queries =
 		jobs ? queries_new(session, &every_query, (struct sink){}, jobs) : NULL;
 

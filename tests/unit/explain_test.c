@@ -42,7 +42,8 @@ static void leave_cpu(struct world *world)
 	absence.absence.woken_at = start + pick(world, world->now - start + 1);
 	absence.absence.waker = pick(world, THREADS + 1);
 	absence.absence.timeout_ms = (s32)pick(world, 3) - 1;
-	absence.is_poll = absence.part == PART_OTHER && jobs_note_poll(worker, start, world->now);
+	absence.is_poll = absence.part == PART_OTHER &&
+			  jobs_note_poll(worker, start, world->now, absence.absence.timeout_ms);
 	history_add(&world->history, worker, TRACK_ABSENCES, absence);
 	worker->ran_at = world->now;
 }
@@ -54,6 +55,7 @@ static u64 pass_bytes(struct world *world, struct stream *stream, enum direction
 	stream->latest[direction] = (struct passage){
 		{ time, PID, pick(world, 3) ? 1 : 1 + pick(world, THREADS) },
 		pick(world, 4) ? time - pick(world, 2000) : 0,
+		pick(world, 2) ? 0 : 1 + pick(world, STREAMS),
 		time - pick(world, 100),
 	};
 	stream->write_time = direction == DIR_OUT ? time : stream->write_time;

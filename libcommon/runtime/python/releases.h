@@ -67,6 +67,7 @@ static const struct python_offsets python_releases[] = {
 		.thread_cframe = 56,
 		.cframe_frame = 8,
 		.cframe_previous = 16,
+		.frame_owner = 69,
 		.code_file = 112,
 		.code_name = 120,
 		.code_first_line = 72,

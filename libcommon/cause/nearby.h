@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds the line of a wait on an event loop. Nothing of the job is on the stack while it waits, and
+ * a library may write its call only on a later tick. So the line comes from *nearby* samples: those
+ * from just before the wait, in which the program is calling a library that begins such waits.
+ */
+#pragma once
+
+#include "cause/walk.h"
+
+/* Whether the program's own frame on the stack of a write is the one that made the call. */
+bool is_written_by_program(const struct kept_stack *stack);
+
+enum wait_kind {
+	WAIT_FOR_CALL,
+	WAIT_FOR_LOCK,
+	WAIT_FOR_TIMER,
+	WAIT_FOR_THREAD, /* of a pool */
+};
+
+/* The stack with which @job began a wait at about @start, or NULL if none was sampled. */
+const struct kept_stack *nearby_stack(const struct worker *worker, u32 job, enum wait_kind kind,
+				      u64 start);
+
+/* Adds that stack as a clue for @portion, to stand for the time from @start to where @walk is. */
+void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
+		     u32 job, enum wait_kind kind, u64 start);
+
+/* The last turn of @job that starts before @time, or NULL. */
+const struct entry *turn_before(const struct worker *worker, u32 job, u64 time);
