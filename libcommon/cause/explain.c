@@ -91,8 +91,7 @@ static bool hands_off(const struct served *served, u64 end)
 	const struct entry *turn = turn_before(loop, served->trail->id, served->walk.time);
 	int polls = 0;
 
-	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], served->walk.time, turn ? end : 0)
-	{
+	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], served->walk.time, turn ? end : 0) {
 		const struct worker *waker = waker_of(served, poll);
 
 		if (polls++ == POLLS_SEARCHED_MAX)
@@ -117,8 +116,7 @@ static void follow_wakers(struct served *served, u64 end)
 	const struct worker *loop = served->worker;
 	struct walk *walk = &served->walk;
 
-	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], walk->time, end)
-	{
+	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], walk->time, end) {
 		const struct worker *waker = waker_of(served, poll);
 
 		if (waker)
@@ -230,8 +228,7 @@ static void explain_call(struct served *served)
 	struct walk *walk = &served->walk;
 	u64 answered_at = min(served->trail->input_arrived_at ?: ~0ULL, served->end);
 
-	track_for_each(call, &served->worker->tracks[TRACK_CALLS], walk->time, walk->time + 1)
-	{
+	track_for_each(call, &served->worker->tracks[TRACK_CALLS], walk->time, walk->time + 1) {
 		if (call->call.id == served->trail->id)
 			walk_call(walk, served->worker, call, answered_at);
 	}

@@ -32,8 +32,7 @@ static const struct entry *awaited_call(const struct worker *waker, const struct
 	u64 woken_at = wait->absence.woken_at;
 	int searched = 0;
 
-	track_for_each(call, &waker->tracks[TRACK_CALLS], since, woken_at)
-	{
+	track_for_each(call, &waker->tracks[TRACK_CALLS], since, woken_at) {
 		if (searched++ == CALLS_SEARCHED_MAX)
 			break;
 		if (call->call.is_of_other_writer && call->end > wait->start &&
@@ -138,8 +137,7 @@ static void explain_call(struct walk *walk, const struct worker *writer,
 	const struct worker *reader = history_find(walk->history, trail->last);
 	u64 answered_at = min(trail->input_arrived_at ?: ~0ULL, operation->end);
 
-	track_for_each(call, &writer->tracks[TRACK_CALLS], walk->time, walk->time + 1)
-	{
+	track_for_each(call, &writer->tracks[TRACK_CALLS], walk->time, walk->time + 1) {
 		if (call->call.id == trail->id)
 			walk_call(walk, writer, call, answered_at);
 	}

@@ -1,12 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The state of an open job, which jobs.c and ties.c share. A job is *ready* from a read until its
+ * The state of the open jobs, which jobs.c and ties.c share. A job is *ready* from a read until its
  * next action. Once the loop has moved on without one, it is *quiet*: it waits for something
  * unseen, such as a timer or a pool's connection.
  */
 #pragma once
 
-#include "cause/jobs.h"
+#include "cause/callees.h"
+
+struct jobs {
+	struct history *history;
+	struct map open;  /* by id */
+	struct map tasks; /* by worker and task: the job that it serves */
+	struct callees callees;
+	struct map unread_calls; /* by the id of their stream, until they are answered */
+	u32 last_id;
+};
 
 struct job {
 	struct list link; /* among its worker's ready or quiet ones, or in neither */

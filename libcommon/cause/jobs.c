@@ -233,8 +233,7 @@ static void close_job(struct jobs *jobs, struct operation *operation, const stru
 
 static struct entry *find_call(const struct worker *worker, const struct operation *operation)
 {
-	track_for_each(call, &worker->tracks[TRACK_CALLS], operation->start, ~0ULL)
-	{
+	track_for_each(call, &worker->tracks[TRACK_CALLS], operation->start, ~0ULL) {
 		if (call->call.id == operation->trail.id)
 			return call;
 		if (operation->start && call->start > operation->start)

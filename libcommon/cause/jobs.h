@@ -9,18 +9,9 @@
  */
 #pragma once
 
-#include "cause/callees.h"
+#include "cause/job.h"
 #include "net/stream.h"
 #include "report/operation.h"
-
-struct jobs {
-	struct history *history;
-	struct map open;  /* by id */
-	struct map tasks; /* by worker and task: the job that it serves */
-	struct callees callees;
-	struct map unread_calls; /* by the id of their stream, until they are answered */
-	u32 last_id;
-};
 
 /*
  * Both are for the moment at which a parser reads the operation's start or end from @stream, and

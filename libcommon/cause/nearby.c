@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A sample in any other library, such as a logger, is not used: no line is better than a wrong one.
- */
+/* A sample in any other library, such as a logger, is not used: it could name a wrong line. */
 #include "cause/nearby.h"
 
 #include "util/glob.h"
@@ -95,8 +94,7 @@ const struct kept_stack *nearby_stack(const struct worker *worker, u32 job, enum
 		return NULL;
 	end = min(turn->end, start);
 	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS],
-		       max(turn->start, end - NEARBY_NS), end)
-	{
+		       max(turn->start, end - NEARBY_NS), end) {
 		const struct kept_stack *stack = snapshot->stack;
 
 		if (snapshot->snapshot == SNAPSHOT_WRITING)

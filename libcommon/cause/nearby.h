@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cause/walk.h"
+#include "cause/walk_state.h"
 
 /* Whether the program's own frame on the stack of a write is the one that made the call. */
 bool is_written_by_program(const struct kept_stack *stack);

@@ -7,7 +7,7 @@
  */
 #include "cause/ties.h"
 
-#include "cause/walk.h"
+#include "cause/activity.h"
 #include "util/clock.h"
 
 #define WAITERS_SEARCHED_MAX 64
@@ -136,7 +136,8 @@ static struct job *caller_by_order(const struct question *question)
 	if (job)
 		return job;
 	job = first_caller(question, &loop->quiet, 0);
-	/* Unless a timer may have run, the job that made the last call is making several at once.
+	/*
+	 * Unless a timer may have run, the job that made the last call is making several at once.
 	 */
 	if (loop->marked && (!job || call->start + NS_PER_MS < loop->timer_at))
 		return loop->marked;
@@ -206,8 +207,7 @@ static struct entry *latest_call(const struct job *job)
 {
 	u64 start = job->progress.called_at;
 
-	track_for_each(call, &job->worker->tracks[TRACK_CALLS], start, start + 1)
-	{
+	track_for_each(call, &job->worker->tracks[TRACK_CALLS], start, start + 1) {
 		if (call->job == job->id)
 			return call;
 	}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cause/job.h"
+#include "net/stream.h"
 
 /* Returns the job that has just written @call on @stream, or NULL, and notes in @call how. */
 struct job *ties_open_call(struct jobs *jobs, struct worker *loop, struct stream *stream,

@@ -7,7 +7,8 @@
 
 #define VERDICT_KEYS_MAX 10 /* in text */
 
-/* A key is fast, and nothing is blamed for it, if its median and 99th percentile are under these.
+/*
+ * A key is fast, and nothing is blamed for it, if its median and 99th percentile are under these.
  */
 #define FAST_MEDIAN_MS 5
 #define FAST_TAIL_MS 20

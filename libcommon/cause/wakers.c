@@ -113,8 +113,7 @@ const struct entry *call_of_helper(const struct walk *walk, const struct worker 
 				call = fit_call(helper, wait, call);
 		}
 	} else if (activity->part == PART_LOCK) {
-		/* A thread that gives back a pool's connection has made calls too, but is no loop.
-		 */
+		/* One that gives back a pool's connection has made calls too, but is no loop. */
 		waker = waker_of(walk, worker, wait);
 		call = waker && waker->is_loop ? fit_call(waker, wait, NULL) : NULL;
 	}

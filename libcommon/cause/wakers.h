@@ -2,7 +2,7 @@
 /* Finds what a thread that waits for a lock is really waiting for, by following who woke it. */
 #pragma once
 
-#include "cause/walk.h"
+#include "cause/walk_state.h"
 
 /* The thread that held the interpreter's global lock, and what it did with it. */
 struct holder {

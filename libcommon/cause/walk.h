@@ -5,48 +5,11 @@
  */
 #pragma once
 
-#include "cause/explanation.h"
-#include "cause/history.h"
-#include "cause/pauses.h"
+#include "cause/walk_state.h"
 
 /* Of the sampling of stacks. The frequency is a prime, so that it keeps step with no timer. */
 #define SNAPSHOT_FREQUENCY 97
 #define SNAPSHOT_PERIOD (1000000000ULL / SNAPSHOT_FREQUENCY)
-
-struct walk {
-	const struct pauses *pauses;
-	struct explanation *result;
-	u64 time;
-	enum attribution attribution; /* of the steps that follow, at best */
-	bool has_met_unknown;	      /* some of the time was outside the history */
-	const struct history *history;
-
-	/* Private. */
-	const struct entry *counted_call;
-	u32 steps, delegations;
-};
-
-static inline u64 walk_start(const struct walk *walk)
-{
-	return walk->time - walk->result->latency;
-}
-
-/* What a worker did at some time. */
-struct activity {
-	enum part part;
-	u64 until;
-	const struct entry *absence;  /* if it was off the CPU */
-	const struct entry *snapshot; /* from during that absence, if there is one */
-	bool is_unknown;
-};
-
-struct activity activity_at(const struct pauses *pauses, const struct worker *worker, u64 time);
-
-/* part_refine() by the stack of @snapshot, which may be NULL. */
-enum part snapshot_refine(const struct entry *snapshot, enum part part);
-
-/* The stack with which @call was written, or NULL if none was taken. */
-const struct entry *snapshot_of_write(const struct worker *worker, const struct entry *call);
 
 /* The operation waited for @reason, whatever any worker did. Returns as explanation_add(). */
 struct portion *walk_wait(struct walk *walk, struct reason reason, u64 end);

@@ -6,7 +6,7 @@
 #include "cause/whereabouts.h"
 
 #include "cause/jobs.h"
-#include "cause/walk.h"
+#include "cause/activity.h"
 
 static const struct whereabouts unknown = { { .part = PART_OTHER }, NULL, ATTRIBUTION_SHARED };
 
@@ -110,8 +110,7 @@ static const struct entry *open_call_of(const struct worker *worker,
 {
 	const struct trail *trail = &operation->trail;
 
-	track_for_each(call, &worker->tracks[TRACK_CALLS], operation->start, ~0ULL)
-	{
+	track_for_each(call, &worker->tracks[TRACK_CALLS], operation->start, ~0ULL) {
 		if (call->end == ~0ULL && (trail->is_call ? call->call.id : call->job) == trail->id)
 			return call;
 	}

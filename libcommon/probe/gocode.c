@@ -199,7 +199,8 @@ static struct source_place place_at(const struct function *function, u64 offset,
 				      line };
 }
 
-/* Reads the name of the call that is inlined at @offset, and an offset that has its caller's line.
+/*
+ * Reads the name of the call that is inlined at @offset, and an offset that has its caller's line.
  */
 static bool read_call(const struct function *function, u64 offset, u32 call[2])
 {

@@ -69,7 +69,8 @@ static u64 jump_target(const struct binary *vdso, const struct symbol *symbol)
 	return *jump == X86_JUMP ? symbol->address + symbol->size + distance : 0;
 }
 
-/* .eh_frame_hdr lists each function's start and its record, which has its size as its fourth word.
+/*
+ * .eh_frame_hdr lists each function's start and its record, which has its size as its fourth word.
  */
 bool vdso_follow_jump(struct binary *vdso, struct symbol *symbol)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Text has a frame's function, file and line together. JSON has a list of names and one of places.
+/*
+ * Text has a frame's function, file and line together. JSON has a list of names and one of places.
  */
 #include "stack/describe.h"
 

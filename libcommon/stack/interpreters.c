@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Asks the frame readers about each process whenever its memory map changes, and until they know.
+/*
+ * Asks the frame readers about each process whenever its memory map changes, and until they know.
  */
 #include "stack/interpreters.h"
 

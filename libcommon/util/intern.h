@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Immutable byte strings that are stored once, compared by address, and freed with their last use.
+/*
+ * Immutable byte strings that are stored once, compared by address, and freed with their last use.
  */
 #pragma once
 

@@ -35,7 +35,8 @@ extern const struct operation_type query_type;
 
 /* Shared by the parsers of a run. @owner is what a parser's open() was given. */
 struct query_listener {
-	/* The statement is known, and the answer is awaited. The listener may set its own fields.
+	/*
+	 * The statement is known, and the answer is awaited. The listener may set its own fields.
 	 */
 	void (*opened)(struct query_listener *listener, void *owner, struct query *query);
 	/* The query is over, well or badly. */

@@ -105,7 +105,8 @@ static bool insert(struct hpack *table, struct field field)
 	return true;
 }
 
-/* Has libnghttp2 decode a field that starts with @head and, if that is not all, goes on at job->at.
+/*
+ * Has libnghttp2 decode a field that starts with @head and, if that is not all, goes on at job->at.
  */
 static bool inflate_field(struct decoding *job, const u8 *head, size_t len, struct field *field)
 {
