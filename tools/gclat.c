@@ -201,6 +201,7 @@ static struct tool gclat_tool = {
 	.buffer_size = 1 << 20,
 	.subject = "garbage collection",
 	.check_found = gc_check_found,
+	.if_costly = "leave out --stack, or keep the run short with -d",
 	.why_silent = "the collector did not run, so it is not what makes the program slow",
 };
 

@@ -26,7 +26,8 @@ int on_task_exit(struct bpf_raw_tracepoint_args *ctx)
 SEC("uprobe")
 int touch_arguments(void *ctx)
 {
-	const struct site_spec *spec = site_enter(ctx);
+	/* Another program counts this trap. */
+	const struct site_spec *spec = site_find(bpf_get_attach_cookie(ctx));
 	struct scratch *scratch = spec ? scratch_get() : NULL;
 
 	if (scratch) {

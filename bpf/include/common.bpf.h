@@ -59,6 +59,16 @@ static __always_inline bool is_live(void)
 	return shared && shared->live;
 }
 
+/* Counts something that costs the traced process CPU time. */
+static __always_inline void count_expense(enum expense kind)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct state *shared = get_state();
+
+	if (shared)
+		__sync_fetch_and_add(&shared->expenses[cpu % EXPENSE_CPUS].counts[kind], 1);
+}
+
 /* Positive lookups are cached; any removal from a set invalidates them. */
 static __always_inline bool is_in_chosen_set(__u32 pid)
 {

@@ -48,6 +48,25 @@ enum counter {
 	COUNTER_COUNT,
 };
 
+/* What tracing adds to the target's CPU time; see report/cost.h. */
+enum expense {
+	EXPENSE_TRAP,	      /* at an instruction that the kernel emulates */
+	EXPENSE_STEPPED_TRAP, /* at one that it single-steps, which takes a second trap */
+	EXPENSE_SOCKET_OPERATION,
+	EXPENSE_CONTEXT_SWITCH,
+	EXPENSE_STACK_COPY,   /* at an event */
+	EXPENSE_TIMER_SAMPLE, /* the same, and an interrupt */
+	EXPENSE_DIRECT_SPAN,  /* counted in user space */
+	EXPENSE_COUNT,
+};
+
+/* Each CPU counts in a cache line of its own, as far as there are enough. */
+#define EXPENSE_CPUS 128
+
+struct expenses {
+	__u64 counts[EXPENSE_COUNT];
+} __attribute__((aligned(64)));
+
 /* State that programs and user space share, in a map that the tool has in its memory. */
 struct state {
 	__u32 live; /* programs ignore events unless it is set */
@@ -56,6 +75,7 @@ struct state {
 	__u64 removals;			  /* from any set of processes */
 	__u64 chosen[CHOSEN_CACHE_SLOTS]; /* see is_in_chosen_set() */
 	__u64 counters[COUNTER_COUNT] __attribute__((aligned(64)));
+	struct expenses expenses[EXPENSE_CPUS];
 };
 
 /* How to walk the frames of one process's interpreter; see bpf/runtime/walk.h. */
@@ -135,6 +155,7 @@ struct site_spec {
 	__u16 fetch_count;
 	__u8 is_present; /* false in an unused slot of the array */
 	__u8 in_named_file;
+	__u8 is_stepped;       /* see enum expense */
 	__u8 sends_stack;      /* under --stack, in hits.bpf.c */
 	__u8 is_shared_return; /* see trace/calls.h */
 	__u8 is_optional;      /* hits.bpf.c skips it, uncounted, when the ring is nearly full */

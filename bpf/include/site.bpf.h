@@ -19,7 +19,7 @@ static __always_inline __u32 site_id(void *ctx)
 }
 
 /* NULL if the hit is not ours. */
-static __always_inline const struct site_spec *site_of(__u64 cookie)
+static __always_inline const struct site_spec *site_find(__u64 cookie)
 {
 	__u32 id = cookie, owner = cookie >> 32, pid = current_pid();
 	const struct site_spec *spec;
@@ -31,6 +31,16 @@ static __always_inline const struct site_spec *site_of(__u64 cookie)
 	if (!spec)
 		spec = bpf_map_lookup_elem(&sites, &id);
 	return spec && spec->is_present && (spec->in_named_file || is_mapper(pid)) ? spec : NULL;
+}
+
+/* The same, and counts the trap. */
+static __always_inline const struct site_spec *site_of(__u64 cookie)
+{
+	const struct site_spec *spec = site_find(cookie);
+
+	if (spec)
+		count_expense(spec->is_stepped ? EXPENSE_STEPPED_TRAP : EXPENSE_TRAP);
+	return spec;
 }
 
 static __always_inline const struct site_spec *site_enter(void *ctx)

@@ -395,6 +395,7 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 		look_for_quic(call);
 	if (type != SOCK_STREAM || call->flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE))
 		return false;
+	count_expense(EXPENSE_SOCKET_OPERATION);
 	call->now = bpf_ktime_get_ns();
 	tcp = is_trusted ? bpf_skc_to_tcp_sock(sk) : (void *)sk;
 	if (!tcp || call->protocol != PROTOCOL_TCP)

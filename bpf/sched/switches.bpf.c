@@ -127,6 +127,7 @@ static __always_inline void on_return(struct task_struct *task, __u64 now)
 
 	if (!thread)
 		return;
+	count_expense(EXPENSE_CONTEXT_SWITCH);
 	thread->record.origin.time = now;
 	thread->is_unsent = !record_send(
 		thread, thread->peer.family ? sizeof(*thread) : offsetof(struct off_cpu, peer));

@@ -312,8 +312,10 @@ __verified_once int stack_send(__u64 time)
 {
 	struct sample *sample = env.wants_stacks ? sample_take(time) : NULL;
 
-	if (sample)
-		bpf_ringbuf_submit(sample, wakeup_flags());
+	if (!sample)
+		return 0;
+	bpf_ringbuf_submit(sample, wakeup_flags());
+	count_expense(EXPENSE_STACK_COPY);
 	return 0;
 }
 

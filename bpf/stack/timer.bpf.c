@@ -20,7 +20,10 @@ int on_tick(void *ctx)
 	struct sample *sample;
 	long size;
 
-	if (!is_traced(current_pid()) || (is_dense && is_ring_half_full()))
+	if (!is_traced(current_pid()))
+		return is_dense;
+	count_expense(EXPENSE_TIMER_SAMPLE);
+	if (is_dense && is_ring_half_full())
 		return is_dense;
 	forget_cached_words();
 	sample = sample_take(bpf_ktime_get_ns());

@@ -2,6 +2,7 @@
 /* Prints the run's totals. */
 #include "report/totals.h"
 
+#include "report/cost.h"
 #include "report/format.h"
 #include "report/output.h"
 #include "report/value.h"
@@ -37,11 +38,13 @@ void totals_print(u64 duration)
 	};
 
 	if (!output.json) {
+		cost_print(totals.expenses);
 		print_line(values, ARRAY_SIZE(values));
 		return;
 	}
 	buf_puts(output_buf(), "{\"type\":\"summary\"");
 	array_for_each(value, values)
 		value_put_member(output_buf(), value->name, value);
+	cost_put_members(output_buf(), totals.expenses);
 	buf_puts(output_buf(), "}\n");
 }

@@ -2,6 +2,7 @@
 /* The counts that every run prints at its end. */
 #pragma once
 
+#include "bpf/include/shared.h"
 #include "util/base.h"
 
 struct totals {
@@ -13,10 +14,11 @@ struct totals {
 	u64 late;      /* processes that ran before their probes were armed */
 	u64 unprinted; /* among the events, but abandoned at exit; reported as lost */
 	u64 open;      /* requests that are under way; shown only if there are any */
+	u64 expenses[EXPENSE_COUNT];
 	bool had_open; /* so the run was not silent, even if it has no events */
 };
 
 extern struct totals totals;
 
-/* The last line of JSON; in text, a line on stderr. */
+/* The last line of JSON; in text, lines on stderr. */
 void totals_print(u64 duration);

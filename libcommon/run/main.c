@@ -9,6 +9,7 @@
 #include "report/output.h"
 #include "run/explain.h"
 #include "run/loop.h"
+#include "run/overhead.h"
 #include "trace/closer.h"
 #include "trace/features.h"
 #include "util/clock.h"
@@ -77,6 +78,7 @@ static int configure(struct tool *tool, struct session *session, struct cli *cli
 				  (int)strcspn(example, "\n"), example);
 	err = err ?: tool->configure(tool, session, &cli->operands);
 	err = err ?: selection_resolve();
+	overhead_watch(session, tool->if_costly);
 	if (!err && session->is_short_of_memory)
 		err = fail_memory();
 	if (!trace_settings.buffer_size)

@@ -32,6 +32,7 @@ struct tool {
 	u64 buffer_size;	/* for events, unless the user says otherwise */
 	const char *subject;	/* "Tracing <subject> in ..." */
 	const char *why_silent; /* why there may be no events although all was found */
+	const char *if_costly;	/* the options that cost the target less */
 	const char *if_late;	/* optional: what a late process means for the results */
 };
 

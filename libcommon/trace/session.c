@@ -181,6 +181,11 @@ void session_update_totals(struct session *session)
 		*sums[i] += now - session->counted[i];
 		session->counted[i] = now;
 	}
+	for (enum expense kind = 0; kind < EXPENSE_DIRECT_SPAN; kind++) {
+		totals.expenses[kind] = 0;
+		for (size_t cpu = 0; cpu < EXPENSE_CPUS; cpu++)
+			totals.expenses[kind] += session->state->expenses[cpu].counts[kind];
+	}
 }
 
 int session_add_site(const struct session *session, u32 id, const struct site_spec *spec)

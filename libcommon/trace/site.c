@@ -41,12 +41,40 @@ static void rebase(struct operand *operand, s64 distance)
 		operand->offset -= distance;
 }
 
+/* Whether the kernel single-steps the site's instruction. Branches, it emulates. */
+static bool is_stepped(const struct site *site)
+{
+	u8 code[4] = {};
+
+	if (site->binary->header.e_machine == EM_AARCH64) {
+		binary_read(site->binary, site->address, code, 4);
+		return (code[3] & 0x1c) != 0x14;
+	}
+	binary_read(site->binary, site->address, code, 2);
+	switch (code[0]) {
+	case 0x50 ... 0x57: /* push */
+	case 0x70 ... 0x7f: /* a short branch */
+	case 0x90:	    /* nop */
+	case 0xe8:	    /* call */
+	case 0xe9:	    /* jmp */
+	case 0xeb:
+		return false;
+	case 0x41: /* push, from r8 on */
+		return (code[1] & 0xf8) != 0x50;
+	case 0x0f: /* a long branch */
+		return (code[1] & 0xf0) != 0x80;
+	default:
+		return true;
+	}
+}
+
 static int publish(const struct site *site, const struct pick *pick)
 {
 	struct site_spec spec = pick->spec;
 	s64 moved = pick->usdt ? (s64)(site->address - pick->usdt->address) : 0;
 
 	spec.is_present = true;
+	spec.is_stepped = !pick->usdt && is_stepped(site);
 	spec.in_named_file = site->binary->is_named;
 	spec.constants_at -= moved;
 	array_for_each(fetch, spec.fetches) {

@@ -9,6 +9,7 @@ from statistics import median
 
 import arrival_jobs
 import db_jobs
+import estimate_jobs
 import footprint_jobs
 import http_jobs
 import jobs
@@ -21,7 +22,7 @@ JOBS = {job.__name__: job for job in (
     jobs.start_and_end, jobs.spans, jobs.direct_spans, jobs.printing, jobs.hits,
     jobs.pauses, jobs.sampling, wait_jobs.waits, jobs.listing, http_jobs.requests,
     http_jobs.bystander, arrival_jobs.arrival, arrival_jobs.crowd,
-    footprint_jobs.start_cpu, footprint_jobs.http2_memory,
+    footprint_jobs.start_cpu, footprint_jobs.http2_memory, estimate_jobs.estimates,
     db_jobs.select_only, db_jobs.db_memory, why_jobs.why_cost, why_jobs.why_memory,
     profiler_jobs.python_profile, profiler_jobs.ruby_profile)}
 

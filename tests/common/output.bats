@@ -106,7 +106,7 @@ check_signal() {
 	assert_json '.[0] | keys' '["buckets", "count", "interval_ns", "key", "max", "mean", "metric", "min",
 		"p50", "p80", "p95", "p99", "p999", "stdev", "sum", "time", "type", "unit"]'
 	assert_json '.[0] | [.type, .key, .metric, .unit]' '["histogram", {"span": "flat"}, "latency", "ns"]'
-	assert_json '.[1] | del(.duration_ns)' '{"type": "summary", "events": 3, "lost": 0, "unpaired": 0,
+	assert_json '.[1] | del(.duration_ns, .estimated_cost)' '{"type": "summary", "events": 3, "lost": 0, "unpaired": 0,
 		"evicted": 0, "truncated": 0, "late": 0}'
 	assert_equal "$(grep -c '^Tracing' <<<"${stderr?}")" 1
 }

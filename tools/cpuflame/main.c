@@ -144,6 +144,7 @@ static int follow_route(struct tool *tool, struct session *session, struct cpufl
 	flame->profile.frequency = SNAPSHOT_FREQUENCY;
 	flame->profile.measure = MEASURE_WALL;
 	tool->subject = "the time of one route";
+	tool->if_costly = "leave out --route, or keep the run short with -d";
 	tool->buffer_size = 8 << 20;
 	tool->context = flame->route;
 	tool->check_found = route_check_came;
@@ -220,6 +221,7 @@ static struct tool cpuflame = {
 	.abilities = CAN_BUFFER_EVENTS,
 	.configure = configure,
 	.subject = "CPU time",
+	.if_costly = "lower -F",
 	.why_silent = "the target was not on a CPU; if it is slow, it is waiting for something",
 };
 

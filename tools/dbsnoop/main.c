@@ -79,6 +79,7 @@ static struct tool tool = {
 	.configure = configure,
 	.buffer_size = 8 << 20,
 	.subject = "database queries",
+	.if_costly = "leave out --why and --stack, trace fewer processes, or keep the run short with -d",
 	.why_silent = "no PostgreSQL, MySQL or Redis query that can be read began during the run",
 	.if_late = "queries without TLS do not need probes, and missed TLS gets its own warning",
 };

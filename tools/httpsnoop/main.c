@@ -173,6 +173,7 @@ static struct tool tool = {
 	.buffer_size = 8 << 20,
 	.subject = "HTTP requests",
 	.check_found = check_found,
+	.if_costly = "leave out --why, --stack and --gc, give --source socket if only clear traffic matters, or trace fewer processes",
 	.why_silent = "no request that can be read began during the run; one that began earlier shows only at an HTTP/1 server that has not begun to answer",
 };
 

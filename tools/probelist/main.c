@@ -111,6 +111,7 @@ static struct tool probelist = {
 	.configure = configure,
 	.subject = "probe hits",
 	.check_found = listing_check,
+	.if_costly = "name fewer probes, or keep the run short with -d",
 	.why_silent = "the program did not reach them",
 };
 

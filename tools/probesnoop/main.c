@@ -40,6 +40,7 @@ static struct tool probesnoop = {
 	.configure = configure,
 	.subject = "probes",
 	.check_found = probes_check_found,
+	.if_costly = "name fewer probes, leave out --stack, or keep the run short with -d",
 	.why_silent = "the program did not reach them, or no hit passed the filters; probelist --hits shows which do fire",
 };
 

@@ -103,6 +103,7 @@ static bool is_wanted(const struct value *name)
 
 static int take_cell(void *report, const struct value *name, const struct cell_count *cell)
 {
+	totals.expenses[EXPENSE_DIRECT_SPAN] += cell->count;
 	return is_wanted(name) ? report_add(report, name, name, METRIC_LATENCY, cell) : 0;
 }
 

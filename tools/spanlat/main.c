@@ -29,6 +29,7 @@ static int configure(struct tool *tool, struct session *session, const strings_t
 	if (options.is_direct) {
 		tool->context = direct_new(session, report);
 		tool->check_found = direct_check_found;
+		tool->if_costly = "put the spans around more work, or keep the run short with -d";
 	} else {
 		tool->context = spans_new(session, report, why,
 					  counter_count ? counters_new(session) : NULL);
@@ -61,6 +62,7 @@ static struct tool spanlat = {
 	.takes_operands = true,
 	.configure = configure,
 	.subject = "spans",
+	.if_costly = "use --direct for the SDK's spans, time something less frequent, or leave out --why, --stack and -e",
 	.why_silent = "no such span both began and ended; run without a name, or see which probes fire with probelist --hits",
 };
 

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An estimate of the CPU time that tracing costs the target. BPF programs count each *expense*: a
+ * trap, or another hook that runs in a traced thread. Each kind has a low and a high cost.
+ */
+#pragma once
+
+#include "bpf/include/shared.h"
+#include "util/buf.h"
+
+struct cost {
+	u64 low_ns, high_ns;
+};
+
+struct cost cost_of(const u64 expenses[EXPENSE_COUNT]);
+
+/* A line on stderr, unless nothing was counted. */
+void cost_print(const u64 expenses[EXPENSE_COUNT]);
+
+/* Appends the estimate and the counts to a JSON object. */
+void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT]);

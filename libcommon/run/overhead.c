@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Compares the estimate of report/cost.h with the CPU time of the traced processes, over windows. A
+ * window is judged as soon as it has cost WINDOW_COST. One that takes longer than WINDOW_TIME to
+ * get there is dropped: under 2% of a CPU hurts nobody, however little the target does itself, and
+ * a burst must not be averaged over the hours before it.
+ */
+#include "run/overhead.h"
+
+#include <math.h>
+
+#include "report/cost.h"
+#include "report/totals.h"
+#include "trace/process.h"
+#include "util/clock.h"
+
+#define WINDOW_COST (100 * NS_PER_MS)
+#define WINDOW_TIME (5 * NS_PER_SEC)
+#define PERCENT_ALLOWED 10
+
+/* Of one process, at the start of the window or when it was first seen. */
+struct cpu_reading {
+	const struct process *process;
+	u64 cpu_ns, time;
+};
+
+struct overhead {
+	const char *remedy;
+	struct map readings; /* by process */
+	struct cost before;  /* the window */
+	struct cost latest;  /* at the last tick */
+	u64 began_at;	     /* the window */
+	u64 cpu_ns;	     /* used in the window, as far as the readings go */
+	bool has_warned;
+};
+
+/* The clock of a process that has exited is gone, so assume that it kept one CPU busy. */
+static u64 advance(struct cpu_reading *reading)
+{
+	const struct cpu_reading last = *reading;
+	u64 gone_at = reading->process->gone_at;
+	struct timespec used;
+	clockid_t clock;
+
+	reading->time = max(gone_at ?: clock_now(), last.time);
+	if (gone_at || clock_getcpuclockid(reading->process->pid, &clock) ||
+	    clock_gettime(clock, &used))
+		reading->cpu_ns += reading->time - last.time;
+	else
+		reading->cpu_ns = max(used.tv_sec * NS_PER_SEC + used.tv_nsec, last.cpu_ns);
+	return reading->cpu_ns - last.cpu_ns;
+}
+
+static void on_mapped(void *context, struct process *process)
+{
+	struct overhead *overhead = context;
+	struct cpu_reading *reading =
+		map_ensure(&overhead->readings, &process, sizeof(void *), sizeof(*reading));
+
+	if (!reading || reading->process)
+		return;
+	*reading = (struct cpu_reading){ process, .time = clock_now() };
+	advance(reading);
+}
+
+static void forget(void *context, struct process *process)
+{
+	struct overhead *overhead = context;
+	struct cpu_reading *reading = map_find(&overhead->readings, &process, sizeof(void *));
+
+	if (!reading)
+		return;
+	overhead->cpu_ns += advance(reading);
+	map_remove(&overhead->readings, reading);
+}
+
+/* Returns the CPU time of the window, and begins the next. */
+static u64 end_window(struct overhead *overhead)
+{
+	u64 cpu_ns = overhead->cpu_ns;
+
+	map_for_each(struct cpu_reading, reading, &overhead->readings)
+		cpu_ns += advance(reading);
+	overhead->cpu_ns = 0;
+	overhead->began_at = clock_now();
+	overhead->before = cost_of(totals.expenses);
+	return cpu_ns;
+}
+
+static int start(void *context)
+{
+	end_window(context);
+	return 0;
+}
+
+static int tick(void *context, u64 horizon __maybe_unused)
+{
+	struct overhead *overhead = context;
+	struct cost now = cost_of(totals.expenses);
+	u64 low = now.low_ns - overhead->before.low_ns;
+	u64 high = now.high_ns - overhead->before.high_ns, cpu_ns;
+	u64 middle = (u64)sqrt((double)low * (double)high); /* the ends are off by factors */
+	bool is_too_old = clock_now() - overhead->began_at > WINDOW_TIME;
+
+	/* Direct spans are counted in batches, so a window may end only when the counts are fresh.
+	 */
+	if (overhead->has_warned || now.high_ns == overhead->latest.high_ns)
+		return 0;
+	overhead->latest = now;
+	if (!is_too_old && middle < WINDOW_COST)
+		return 0;
+	cpu_ns = end_window(overhead);
+	overhead->has_warned = !is_too_old && cpu_ns && middle * 100 > cpu_ns * PERCENT_ALLOWED;
+	if (overhead->has_warned)
+		log_warn("tracing takes an estimated %llu%% to %llu%% of the target's CPU time; %s",
+			 min(low * 100 / cpu_ns, 99), min(high * 100 / cpu_ns, 100),
+			 overhead->remedy);
+	return 0;
+}
+
+static void free_overhead(void *context)
+{
+	struct overhead *overhead = context;
+
+	map_free(&overhead->readings);
+}
+
+void overhead_watch(struct session *session, const char *remedy)
+{
+	static const struct consumer_type type = { .mapped = on_mapped,
+						   .forget = forget,
+						   .start = start,
+						   .tick = tick,
+						   .free = free_overhead };
+	struct overhead *overhead = consumer_new(session, &type, sizeof(*overhead));
+
+	if (overhead)
+		overhead->remedy = remedy;
+}
