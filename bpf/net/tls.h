@@ -20,10 +20,7 @@ enum tls_role {
 	TLS_AT_CLOSE,
 };
 
-/* Above its style, an entry's tag has the bytes of stack that the function has taken by then. */
-#define TLS_FRAME_SHIFT 8
-
-/* A site's tag: how its function takes a buffer and tells how much of it passed. */
+/* How a function takes a buffer and tells how much of it passed. */
 enum tls_style {
 	TLS_PLAIN,    /* in its result */
 	TLS_EX,	      /* through its fourth argument */
@@ -32,6 +29,25 @@ enum tls_style {
 	TLS_GNU,      /* in its result, which is 0 at the end of the input */
 	TLS_GO,
 };
+
+#define TLS_FRAME_MAX 4095
+
+/*
+ * A site's tag. A return in Go has fetches if its results are not yet in their registers, and one
+ * of SSL_get_error() has the session as a fetch if only some of its results are probed.
+ */
+union tls_tag {
+	struct {
+		__u32 style : 3;
+		__u32 notes_thread : 1; /* the file's SSL_get_error() has no such fetch */
+		__u32 frame : 12;	/* bytes of stack that the function holds at the site */
+		__u32 ignored : 16;	/* on a branch: the flags with which a hit does not count */
+	};
+	__u32 bits;
+};
+
+#define SSL_ERROR_WANT_WRITE 3
+#define SSL_ERROR_ZERO_RETURN 6
 
 /*
  * A kind of record beside those of enum stream_event: a call that passed no clear text, such as a

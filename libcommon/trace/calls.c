@@ -2,8 +2,6 @@
 /* Turns the edges of a function into sites. */
 #include "trace/calls.h"
 
-#include "probe/function.h"
-
 static int add_at(struct producer *producer, struct binary *binary, struct pick pick, u64 address,
 		  bool is_shared)
 {
@@ -36,22 +34,32 @@ int call_entry_add(struct producer *producer, struct binary *binary,
 		       site_add(producer, binary, entry);
 }
 
+int call_find_edges(struct binary *binary, const struct wanted_function *function,
+		    const char *label, bool needs_returns, struct function_edges *edges)
+{
+	int err = function_find_edges(binary, function->address, function->size, edges) ?:
+			  check_entry(binary, edges, edges->entry, label);
+
+	if (err || !needs_returns)
+		return err;
+	if (!edges->returns.len)
+		return fail(ENOEXEC, "%s in %s %s; choose %s", label, binary->path,
+			    edges->can_escape ? "only jumps into another file" : "never returns",
+			    edges->can_escape ? "the function that it jumps to" :
+						"another function");
+	if (edges->can_escape)
+		log_warn("%s can end by a jump into another file; such calls count as unpaired",
+			 label);
+	return 0;
+}
+
 int call_sites_add(struct producer *producer, struct binary *binary,
 		   const struct wanted_function *function, const struct pick *entry,
 		   const struct pick *exit)
 {
 	struct function_edges edges;
-	int err = function_find_edges(binary, function->address, function->size, &edges);
+	int err = call_find_edges(binary, function, (entry ?: exit)->label, exit, &edges);
 
-	if (!err)
-		err = check_entry(binary, &edges, edges.entry, (entry ?: exit)->label);
-	if (!err && exit && !edges.returns.len)
-		err = fail(ENOEXEC, "%s in %s %s; choose %s", exit->label, binary->path,
-			   edges.can_escape ? "only jumps into another file" : "never returns",
-			   edges.can_escape ? "the function that it jumps to" : "another function");
-	if (!err && exit && edges.can_escape)
-		log_warn("%s can end by a jump into another file; such calls count as unpaired",
-			 exit->label);
 	if (!err && entry)
 		err = add_at(producer, binary, *entry, edges.entry, false);
 	vec_for_each(end, &edges.returns) {

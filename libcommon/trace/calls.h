@@ -2,6 +2,7 @@
 /* Sites at both ends of a function. probe/function.h says why no return probe is among them. */
 #pragma once
 
+#include "probe/function.h"
 #include "probe/symbols.h"
 #include "trace/site.h"
 
@@ -16,6 +17,10 @@
 int call_sites_add(struct producer *producer, struct binary *binary,
 		   const struct wanted_function *function, const struct pick *entry,
 		   const struct pick *exit);
+
+/* The search and the checks of call_sites_add(), for a caller that chooses among the sites. */
+int call_find_edges(struct binary *binary, const struct wanted_function *function,
+		    const char *label, bool needs_returns, struct function_edges *edges);
 
 /*
  * Adds only @entry, whose address is the function's first instruction or a later one of its

@@ -14,6 +14,7 @@ import footprint_jobs
 import http_jobs
 import jobs
 import profiler_jobs
+import tls_jobs
 import wait_jobs
 import why_jobs
 from target import Figure
@@ -23,6 +24,7 @@ JOBS = {job.__name__: job for job in (
     jobs.pauses, jobs.sampling, wait_jobs.waits, jobs.listing, http_jobs.requests,
     http_jobs.bystander, arrival_jobs.arrival, arrival_jobs.crowd,
     footprint_jobs.start_cpu, footprint_jobs.http2_memory, estimate_jobs.estimates,
+    tls_jobs.tls_nginx, tls_jobs.tls_go,
     db_jobs.select_only, db_jobs.db_memory, why_jobs.why_cost, why_jobs.why_memory,
     profiler_jobs.python_profile, profiler_jobs.ruby_profile)}
 

@@ -5,6 +5,7 @@
 
 #include "fuzz.h"
 #include "probe/demangle.h"
+#include "probe/exits.h"
 #include "probe/function.h"
 #include "probe/golang.h"
 #include "probe/imports.h"
@@ -32,6 +33,22 @@ static void read_frame(struct binary *binary, struct frames *frames, u64 address
 	free(native_cfi(binary, address));
 	cursor_init(&cursor, &sample);
 	assert(!step_by_epilogue(&cursor, binary, address)); /* the sample has no stack */
+}
+
+static void find_exits(const struct binary *binary, const struct symbol *function)
+{
+	struct flow *flow = flow_read(binary, function->address, function->size);
+	struct cheap_exits exits;
+
+	if (!flow)
+		return;
+	exits_find_deferred(binary, flow, &(struct deferred_exit){});
+	flow_for_each(step, flow) {
+		if (step->kind == INSTRUCTION_RETURN &&
+		    exits_find_branches(flow, step->address, 1, &exits) && exits.len)
+			exits_find_first_argument(flow, exits.items[0].address);
+	}
+	free(flow);
 }
 
 static void read_all(struct binary *binary)
@@ -62,6 +79,7 @@ static void read_all(struct binary *binary)
 	function_find_edges(binary, last.address, last.size, &edges);
 	assert(edges.returns.len <= FUNCTION_RETURNS_MAX);
 	vec_free(&edges.returns);
+	find_exits(binary, &last);
 	read_frame(binary, &frames, last.address + last.size / 2);
 	frames_free(&frames);
 }
