@@ -15,10 +15,20 @@ declare -gA RUNS=(
 	[httpsnoop]='httpsnoop --json --slower 0 --source usdt'
 	[sockets]='httpsnoop --json --slower 0 --source socket --server'
 	[cpuflame]='cpuflame --format folded --frequency 999'
+	[dbsnoop]='dbsnoop --json --server'
+	[db_why]='dbsnoop --json --server --why --slower 0'
+	[http_why]='httpsnoop --json --source socket --server --why --slower 0'
+	[span_why]='spanlat --json --why --slower 0'
+	[off_cpu]='cpuflame --format folded --off-cpu'
+	[wall]='cpuflame --format folded --wall'
+	[route]='cpuflame --format folded --route /work'
 )
 PRINTERS=(probesnoop spanlat gclat httpsnoop sockets)
 COUNTERS=("${PRINTERS[@]}" probelist direct)
 EVERY=("${COUNTERS[@]}" cpuflame)
+# These need a target that has been told to `query`.
+EXPLAINERS=(dbsnoop db_why http_why span_why)
+WAITS=(off_cpu wall route)
 CAP_SECONDS=$((2 * PATIENCE))
 
 # $CROWD is a copy that no other process maps, so --exact affects no other process.
@@ -87,7 +97,7 @@ signal_tool() {
 
 # As collect_tool, but without the events, of which there may be millions. $PRINTED is how many.
 collect_run() {
-	local events='^\{"type":"(event|span|pause|request)"'
+	local events='^\{"type":"(event|span|pause|request|query)"'
 
 	await gone "${PID[$RUN]}"
 	status=0
@@ -110,10 +120,14 @@ stop_runs() {
 	each_run succeeded "$@"
 }
 
+is_profile() {
+	[[ ${RUNS[$RUN]} == cpuflame* ]]
+}
+
 # The summary's count of events equals that of the records and histograms before it.
 assert_consistent() {
-	[[ $RUN != cpuflame ]] || return 0
-	[[ " ${PRINTERS[*]} " != *" $RUN "* ]] || assert_json summary.events "$PRINTED"
+	! is_profile || return 0
+	[[ " ${PRINTERS[*]} dbsnoop db_why http_why " != *" $RUN "* ]] || assert_json summary.events "$PRINTED"
 	assert_json '[summary.events, (map(.count // .hits // empty) | add // empty)] | min == max'
 }
 
@@ -121,9 +135,9 @@ assert_consistent() {
 assert_counted() {
 	assert_consistent
 	case $RUN in
-	cpuflame) ;;
+	cpuflame | off_cpu | wall | route) ;;
 	gclat) assert_json 'summary | .events + (.lost + .unpaired) / 2' "$1" ;; # it counts lost hits, two per pause
-	sockets) assert_json "summary | .events <= $1 and .events + .lost >= $1" ;; # it counts lost socket calls
+	sockets | dbsnoop | db_why | http_why) assert_json "summary | .events <= $1 and .events + .lost >= $1" ;; # it counts lost socket calls
 	*) assert_json 'summary | .events + .lost' "$1" ;;
 	esac
 }

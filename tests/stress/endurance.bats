@@ -34,6 +34,34 @@ no_object() {
 	end_target
 }
 
+# The delays come from a seed. They reach from before the programs are loaded to well into the run.
+@test "kill -9 at any moment of dbsnoop, --why and sampled waits leaves the target right" {
+	local round kind id names=("${EXPLAINERS[@]}" "${WAITS[@]}")
+
+	RANDOM=${STRESS_SEED:-1}
+	start_target "$CROWD"
+	ask_target query
+	ask_target spin
+	for ((round = 0; round < ${STRESS_ROUNDS:-200}; round++)); do
+		RUN=${names[round % ${#names[@]}]}
+		# shellcheck disable=SC2086 # A tool and its options.
+		start_capped "$RUN" ${RUNS[$RUN]} -p "$TARGET" --output /dev/null
+		await pid_of "$RUN" >/dev/null
+		((round % 2)) || await_line "$RUN.err" '^Tracing'
+		sleep "$(printf 0.%03d $((RANDOM % 200)))"
+		bpf_objects >>objects
+		signal_tool KILL
+		await gone "${PID[$RUN]}"
+		ask_target unarmed
+		ask_target 'threads 3'
+	done
+	assert [ "$(wc -l <objects)" -ge $((3 * round)) ]
+	while read -r kind id; do
+		await no_object "$kind" "$id"
+	done <objects
+	end_target
+}
+
 assert_some_counted() {
 	assert_consistent
 	[[ $RUN == cpuflame ]] || assert_json 'summary.events > 0'
@@ -112,6 +140,28 @@ assert_some_lost() {
 	end_target
 	each_run drain
 	each_run succeeded assert_some_lost 30011
+}
+
+# Nothing is read while the target works, so the scheduler's records are lost as well.
+assert_accounted_for() {
+	assert_json "summary | .lost > 0 and .events <= $1 and .events + .lost >= $1"
+	assert_json "$PRINTED > 0 and $PRINTED <= summary.events"
+	[[ $RUN != dbsnoop ]] || return 0
+	output=$(<"$RUN.out")
+	assert_json 'map(select(.parts_ns) | (.parts_ns | add) == (.latency_ns // .duration_ns)) | unique' '[true]'
+}
+
+@test "so it is for dbsnoop and --why, whose parts still add up" {
+	local name
+
+	start_target "$CROWD"
+	ask_target query
+	for name in "${EXPLAINERS[@]}"; do start_stalled_reader "$name"; done
+	start_runs "${EXPLAINERS[@]}" -- --output @.pipe --buffer-size 256K
+	ask_target 'work 30011'
+	end_target
+	each_run drain
+	each_run succeeded assert_accounted_for 30011
 }
 
 @test "so it is for reports by intervals" {

@@ -78,6 +78,30 @@ crowd() {
 	grow 900 connections crowd connections
 }
 
+# explained COMMAND SIZE: the same with queries, each of which must be counted.
+explained() {
+	start_target "$CROWD"
+	ask_target query
+	start_runs "${WATCHING[@]}"
+	ask_target "$1 $2"
+	stop_runs assert_counted "$2"
+}
+
+@test "dbsnoop and --why: routes, spans and statements" {
+	WATCHING=("${EXPLAINERS[@]}")
+	grow 5000 names explained names
+}
+
+@test "dbsnoop, --why and sampled waits: threads" {
+	WATCHING=("${EXPLAINERS[@]}" "${WAITS[@]}")
+	grow 400 threads explained threads
+}
+
+@test "dbsnoop and --why: open connections" {
+	WATCHING=(dbsnoop db_why http_why route)
+	grow 450 'pairs of connections' explained connections
+}
+
 @test "loads of one library" {
 	build_library
 	grow 300 'loads of a library' crowd reload

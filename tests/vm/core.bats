@@ -160,6 +160,12 @@ load guest
 	assert_json "$call" '"query"'
 }
 
+@test "kill -9 of --why in mid-request leaves the target working" {
+	in_guest trace +sys_admin why/schedule 'kill during orders 5,orders 1' spanlat --why shop:order
+	assert_stderr_matches '^Tracing'
+	assert_failure 137
+}
+
 @test "without uprobe_multi, one line says that probes take CAP_SYS_ADMIN" {
 	in_guest trace +bpf,+perfmon spans '' env PROBEKIT_DISABLE=uprobe_multi spanlat
 	assert_failure 1
