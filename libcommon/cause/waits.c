@@ -319,7 +319,9 @@ static void free_waits(void *context)
 
 static void *open_skeleton(void *context)
 {
-	return ((struct waits *)context)->sweeper.bpf = waits_bpf__open();
+	struct waits *waits = context;
+
+	return waits->sweeper.bpf = waits_bpf__open_opts(producer_core_options(&waits->producer));
 }
 
 /* The sweeper attaches it, to one process at a time. */

@@ -160,7 +160,9 @@ static void free_why(void *context)
 
 static void *open_skeleton(void *context)
 {
-	return ((struct why *)context)->bpf = switches_bpf__open();
+	struct why *why = context;
+
+	return why->bpf = switches_bpf__open_opts(producer_core_options(&why->producer));
 }
 
 struct why *why_new(struct session *session, struct stack_sink others)

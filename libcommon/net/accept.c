@@ -14,9 +14,9 @@ struct accepts {
 
 const struct operation_type connection_type = { "connection", sizeof(struct connection) };
 
-static void *open_programs(void *context __maybe_unused)
+static void *open_programs(void *context)
 {
-	return accept_bpf__open();
+	return accept_bpf__open_opts(producer_core_options(&((struct accepts *)context)->producer));
 }
 
 static void on_record(void *context, const struct record *head, size_t size __maybe_unused,

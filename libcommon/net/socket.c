@@ -43,7 +43,8 @@ static void *open_programs(void *context)
 	bool has_tracepoints = feature_present(FEATURE_SOCKET_TRACEPOINTS);
 	bool stamps = feature_present(FEATURE_ARRIVAL_TIMES);
 	struct sockets *sockets = context;
-	struct socket_bpf *bpf = sockets->bpf = socket_bpf__open();
+	struct socket_bpf *bpf = sockets->bpf =
+		socket_bpf__open_opts(producer_core_options(&sockets->producer));
 	bool stacks = stream_reader_takes_stacks(&sockets->streams.reader);
 	struct timespec jiffy;
 

@@ -90,6 +90,7 @@ static int open_skeleton(struct producer *producer)
 		return -errno;
 	object = *skeleton_of(producer)->obj;
 	err = producer->type->prepare ? producer->type->prepare(producer->context, object) : 0;
+	err = err ?: kernel_types_fill(&producer->types, object);
 	err = err ?: session_share(session, object, &env);
 	err = err ?: size_scratch(producer, object, &env);
 	err = err ?: prepare_uprobes(object, !producer->never_sleeps);
@@ -137,6 +138,7 @@ int producer_load(struct producer *producer)
 	await_verifier(producer);
 	producer->load_error =
 		producer->load_error ?: bpf_object__attach_skeleton(skeleton_of(producer));
+	kernel_types_close(&producer->types);
 	if (producer->load_error)
 		return fail_load(producer->load_error, type->name);
 	producer->state = PRODUCER_LOADED;
@@ -195,6 +197,7 @@ void producers_free(struct session *session)
 {
 	vec_for_each(producer, &session->producers) {
 		await_verifier(*producer);
+		kernel_types_close(&(*producer)->types);
 		if ((*producer)->type->closing)
 			(*producer)->type->closing((*producer)->context);
 		if ((*producer)->generated)

@@ -6,6 +6,7 @@
 
 #include "probe/binary.h"
 #include "trace/consumer.h"
+#include "trace/kernel_types.h"
 
 struct producer_type {
 	const char *name; /* as --dry-run and messages show it */
@@ -44,6 +45,7 @@ struct producer {
 	struct session *session;
 	void *generated; /* what open() returned */
 	pthread_t verifier;
+	struct kernel_types types;
 	int load_error;
 	enum {
 		PRODUCER_CLOSED,
@@ -55,6 +57,12 @@ struct producer {
 
 /* @producer must live as long as the session. */
 void producer_add(struct session *session, struct producer *producer);
+
+/* For NAME_bpf__open_opts(), where the programs use CO-RE. It makes them load sooner. */
+static inline const struct bpf_object_open_opts *producer_core_options(struct producer *producer)
+{
+	return kernel_types_open(&producer->types);
+}
 
 static inline bool producer_is_loaded(const struct producer *producer)
 {
