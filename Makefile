@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 # A tool is tools/NAME.c or tools/NAME/*.c. LIBS_NAME holds what it alone links.
 TOOLS := $(sort $(basename $(notdir $(wildcard tools/*))))

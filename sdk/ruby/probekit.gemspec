@@ -2,7 +2,7 @@
 
 Gem::Specification.new do |spec|
   spec.name = 'probekit'
-  spec.version = '0.1.0'
+  spec.version = '0.2.0'
   spec.summary = 'USDT tracepoints, method latency and Rack middleware'
   spec.authors = ['The probekit authors']
   spec.license = 'MIT-0'

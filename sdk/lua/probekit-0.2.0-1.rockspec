@@ -1,6 +1,6 @@
 rockspec_format = "3.0"
 package = "probekit"
-version = "0.1.0-1"
+version = "0.2.0-1"
 -- For `luarocks make`, which builds from this directory and fetches nothing.
 source = { url = "file://." }
 description = {
