@@ -47,6 +47,7 @@ static __always_inline void begin_data(struct stream_record *record, struct stre
 	name_current(&record->head.origin);
 	if (samples_stacks && call->direction == DIR_OUT && stream->stage == FOLLOWED)
 		record->goroutine = running_task();
+	record->has_more_due = call->has_more_due;
 	if (!takes_stamps)
 		return;
 	if (call->direction == DIR_IN && !call->is_unstamped)
@@ -414,6 +415,10 @@ static __always_inline bool describe_socket(struct call *call, struct sock *sk,
 		return true;
 	}
 	call->is_unstamped = !stamps_clients && port >= EPHEMERAL_PORTS_FROM;
+	/* One unread number may be a FIN's. */
+	call->has_more_due = call->direction == DIR_IN &&
+			     (FIELD(is_trusted, tcp, rcv_nxt) - call->seqs[DIR_IN] > 1 ||
+			      FIELD(is_trusted, tcp, snd_una) != call->seqs[DIR_OUT]);
 	/* Only a client's requests begin with a send. */
 	call->busy_jiffies = FIELD(is_trusted, tcp, chrono_stat[0]) +
 			     FIELD(is_trusted, tcp, chrono_stat[1]) +

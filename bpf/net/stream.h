@@ -67,7 +67,9 @@ struct stream_record {
 	__u32 written;
 	__u16 copied;
 	__u8 direction;
-	__u8 join;
+	__u8 join : 7;
+	/* In a TCP client's input: more lies unread, or the peer has yet to acknowledge output. */
+	__u8 has_more_due : 1;
 };
 
 struct peer_address {

@@ -49,6 +49,7 @@ struct call {
 	__u8 direction;
 	bool was_accepted; /* known for TCP only */
 	bool is_unstamped; /* its socket is known to get no stamps of arrival */
+	bool has_more_due; /* as in struct stream_record */
 	bool is_splice;
 };
 

@@ -235,6 +235,7 @@ static void feed_data(struct streams *streams, struct stream *stream,
 		stream->write_time = stream->channel.tls ? record->since ?: stream->write_time :
 							   record->head.origin.time;
 	piece.origin.time = time;
+	stream->has_more_due = record->has_more_due;
 	(has_arrivals ? feed_by_arrival : feed)(stream, piece);
 	piece.data = NULL;
 	piece.len = record->skipped;

@@ -84,8 +84,9 @@ struct stream {
 	u8 unclaimed_turns;	/* runs of bytes in one direction that no protocol claimed */
 	u8 unclaimed_direction; /* of the latest of them */
 	bool is_unix;
-	bool is_unsure;	 /* see STREAM_UNSURE */
-	bool is_refused; /* the peer did not take the output that is being delivered */
+	bool is_unsure;	   /* see STREAM_UNSURE */
+	bool is_refused;   /* the peer did not take the output that is being delivered */
+	bool has_more_due; /* that of the record which is being delivered */
 	bool is_closed;
 };
 

@@ -106,6 +106,7 @@ static void on_ended(struct query_listener *listener, void *owner, const struct 
 	if (stream->is_refused && end.operation.outcome == OUTCOME_COMPLETE)
 		end.operation.outcome = OUTCOME_ABORTED;
 	end.channel = &stream->channel;
+	pairing_note_socket(query->pairing, stream->has_more_due);
 	held_queries_add(&queries->held, &end);
 	free_open(query->note);
 }
@@ -163,7 +164,7 @@ static int tick(void *context, u64 horizon)
 	held_queries_tick(&queries->held, horizon);
 	if (queries->held.has_lost)
 		log_warn_once(
-			"a client that pipelines was joined while answers may have been due, so its queries are lost until it pauses for 0.1 s; to time them all, trace it from before it connects");
+			"a client that pipelines was joined while answers may have been due, so its queries are lost until it pauses; to time them all, trace it from before it connects");
 	if (listener->gss_encrypted)
 		log_warn_once(
 			"some PostgreSQL connections are encrypted by GSSAPI, and their queries cannot be seen; set gssencmode=disable in the client, and use TLS");

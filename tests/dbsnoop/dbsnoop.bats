@@ -85,6 +85,14 @@ run_commands() {
 	assert_stderr_matches 'a client that pipelines was joined'
 }
 
+@test "so are those of a client that stays one answer behind" {
+	start_target "$FIXTURES/db/queries"
+	ask_target lead
+	start_tool dbsnoop -p "$TARGET" --json -c
+	run_commands 'lag 101'
+	assert_json 'of("query") | tally(.outcome)' '{"lost": 101}'
+}
+
 @test "GSSAPI encryption gets a warning" {
 	trace
 	run_commands gssapi

@@ -103,6 +103,20 @@ has_lock_waiters() {
 	assert_nothing_lost
 }
 
+@test "--why blames a lock for the time that a query waited for a table" {
+	start_ready holder psql -XAtq -c 'BEGIN' -c 'LOCK items' -c "SELECT 'ready'" -f -
+	start_ready waiter psql -XAtq -c "SELECT 'ready'" -f -
+	start_tool dbsnoop -p "$POSTGRES" --json --why --slower 1s
+	tell waiter 'TABLE items;'
+	await_line tool.out open_query
+	tell holder 'COMMIT;'
+	await_line tool.out '"query".*TABLE items'
+	stop_tool
+	assert_json 'of("query") | map(select(.statement == "TABLE items") |
+		[(.parts_ns | add) == .latency_ns, (.parts_ns | to_entries | max_by(.value).key)])' '[[true, "lock"]]'
+	assert_json 'of("cause") | map(select(.key.statement == "TABLE items"))[0] | [.part, .operations]' '["lock", 1]'
+}
+
 @test "several statements, COPY, notices, errors, cancellation and large messages" {
 	sql 'CREATE TABLE checked_at_commit (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)'
 	cat >script.sql <<-'END'

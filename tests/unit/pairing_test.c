@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * The rule for trusting pairs after a late join, through each database's parser. In a script, "q"
- * is a query, "a" an answer, "." a long pause, "x" the server's close, and "!" a gap in the
- * answers. What is heard has "c" for a complete query, "l" for a lost one, and "|" where the script
- * has it.
+ * is a query, "a" an answer, "u" one with more due on the socket, "," a short pause, "." a
+ * long one, "x" the server's close, and "!" a gap in the answers. What is heard has "c" for a
+ * complete query, "l" for a lost one, and "|" where the script has it.
  */
 #include "proto/db/query.h"
 #include "proto/mysql/mysql.h"
@@ -27,6 +27,7 @@ static const struct database {
 
 static struct held_queries held;
 static struct buf heard;
+static bool has_more_due;
 
 static void on_opened(struct query_listener *listener __maybe_unused, void *owner __maybe_unused,
 		      struct query *query)
@@ -37,6 +38,7 @@ static void on_opened(struct query_listener *listener __maybe_unused, void *owne
 static void on_ended(struct query_listener *listener __maybe_unused, void *owner __maybe_unused,
 		     const struct query *query)
 {
+	pairing_note_socket(query->pairing, has_more_due);
 	held_queries_add(&held, query);
 }
 
@@ -65,8 +67,11 @@ static void play(const struct database *database, enum join join, const char *sc
 	for (u64 time = NS_PER_SEC; *script; script++, time++) {
 		struct slice bytes = *script == 'q' ? database->query : database->answer;
 
+		has_more_due = *script == 'u';
 		if (*script == '.')
 			time += PAIRING_QUIET;
+		else if (*script == ',')
+			time += 100;
 		else if (*script == '|')
 			buf_putc(&heard, '|');
 		else if (*script == 'x')
@@ -130,11 +135,38 @@ TEST(rounds_make_it_sure_unless_the_client_overlaps_them)
 
 	script.len = expected.len = 0;
 	buf_puts(&script, "qqaqaa");
-	repeat(&script, "qa", 100);
+	repeat(&script, "q,a", 100);
 	repeat(&expected, "l", 103);
 	check_late(buf_str(&script), buf_str(&expected));
 	buf_free(&script);
 	buf_free(&expected);
+}
+
+/* Plays @round, of @queries, that many times and then begins another. All have one @outcome. */
+static void check_rounds(const char *round, int count, int queries, const char *outcome)
+{
+	struct buf script = {}, expected = {};
+
+	repeat(&script, round, count);
+	buf_putc(&script, 'q');
+	repeat(&expected, outcome, count * queries);
+	check_late(buf_str(&script), buf_str(&expected));
+	buf_free(&script);
+	buf_free(&expected);
+}
+
+TEST(rests_make_it_sure_even_then)
+{
+	check_rounds("qqaqaa,", PAIRING_RESTS - 1, 3, "l");
+	check_rounds("qqaqaa,", PAIRING_RESTS, 3, "c");
+	check_rounds("qquqaa,", PAIRING_RESTS, 3, "c");
+}
+
+TEST(a_round_does_not_count_if_the_socket_has_more_due)
+{
+	check_rounds("qu,", 100, 1, "l");
+	check_late("qux", "l");
+	check_late("qu.|qa.|", "|cc|");
 }
 
 TEST(a_gap_makes_it_unsure_again)
@@ -171,6 +203,8 @@ int main(void)
 		cmocka_unit_test(a_pause_or_a_close_makes_the_pairing_sure),
 		cmocka_unit_test(a_stray_answer_shows_that_those_before_it_were_paired_wrongly),
 		cmocka_unit_test(rounds_make_it_sure_unless_the_client_overlaps_them),
+		cmocka_unit_test(rests_make_it_sure_even_then),
+		cmocka_unit_test(a_round_does_not_count_if_the_socket_has_more_due),
 		cmocka_unit_test(a_gap_makes_it_unsure_again),
 		cmocka_unit_test(queries_are_held_for_a_limited_time),
 		cmocka_unit_test(a_limited_number_are_held),

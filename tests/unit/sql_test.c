@@ -150,7 +150,15 @@ TEST(revealing_shows_all_but_passwords)
 	check("DO $$ BEGIN CREATE ROLE a PASSWORD 'b'; END $$", "DO ?");
 	check("SELECT dblink('host=a password=b', 'c')", "SELECT dblink(?, ?)");
 	check("CONNECTION 'postgres://a:b@c'", "CONNECTION ?");
+	check("UPDATE t SET \"password\" = 'b'", "UPDATE t SET \"password\" = ?");
+	check("INSERT INTO t (password, a) VALUES ('b', 1)",
+	      "INSERT INTO t (password, a) VALUES (?, ?)");
+	check("INSERT INTO t (a) VALUES ('b')", NULL);
+	check("WHERE password LIKE 'b'", "WHERE password LIKE ?");
+	check("SET a = '{\"password\": \"b\"}'", "SET a = ?");
+	check("SELECT crypt('b', a)", "SELECT crypt(?, a)");
 	use(SQL_MYSQL, SQL_BACKSLASH_ESCAPES, true);
+	check("WHERE `password`<>'b'", "WHERE `password`<>?");
 	check("CREATE USER 'a' IDENTIFIED\nBY 'b'", "CREATE USER ? IDENTIFIED BY ?");
 	check("SET PASSWORD FOR a = 'b'", "SET PASSWORD FOR a = ?");
 	check("CHANGE MASTER TO MASTER_PASSWORD=\"b\"", "CHANGE MASTER TO MASTER_PASSWORD=?");

@@ -58,7 +58,7 @@ static void be_sure(struct pairing *pairing)
 
 static void check_for_quiet(struct pairing *pairing, u64 now)
 {
-	if (!pairing->waiting && pairing->answered_at &&
+	if (!pairing->waiting && !pairing->has_more_due && pairing->answered_at &&
 	    now >= pairing->answered_at + PAIRING_QUIET)
 		be_sure(pairing);
 }
@@ -79,8 +79,29 @@ void pairing_reset(struct pairing *pairing)
 
 void pairing_close(struct pairing *pairing)
 {
-	if (!pairing->waiting)
+	if (!pairing->waiting && !pairing->has_more_due)
 		be_sure(pairing);
+}
+
+static void begin_round(struct pairing *pairing, u64 now)
+{
+	u64 ended_at = pairing->answered_at;
+	bool has_rested = ended_at > pairing->round_began_at &&
+			  now >= ended_at + (ended_at - pairing->round_began_at);
+
+	pairing->round_began_at = now;
+	if (has_rested && ++pairing->rests == PAIRING_RESTS)
+		be_sure(pairing);
+}
+
+/* That is news only if its query is the last that we know of. */
+void pairing_note_socket(struct pairing *pairing, bool has_more_due)
+{
+	pairing->has_more_due = has_more_due && pairing->waiting == 1;
+	if (!pairing->has_more_due)
+		return;
+	pairing->overlaps = true;
+	pairing->rests = 0;
 }
 
 void pairing_note_opened(const struct query *query)
@@ -88,6 +109,8 @@ void pairing_note_opened(const struct query *query)
 	struct pairing *pairing = query->pairing;
 
 	check_for_quiet(pairing, query->operation.start);
+	if (!pairing->is_sure && !pairing->waiting)
+		begin_round(pairing, query->operation.start);
 	pairing->overlaps |= pairing->is_mid_round;
 	pairing->waiting += !pairing->is_sure;
 }

@@ -7,10 +7,13 @@
  * *stray* answer, for which no query is waiting. So finished queries are held back, and a stray
  * answer turns them into lost ones. The pairing becomes sure, and they are released, when:
  *
- * - no query is waiting, and the connection closes or stays quiet for PAIRING_QUIET; or
+ * - no query is waiting, and the connection closes or stays quiet for PAIRING_QUIET;
  * - PAIRING_ROUNDS *rounds* have passed (some queries, then all of their answers), and the client
- *   has not been seen to *overlap* them by asking more while answers are still coming.
+ *   has not been seen to *overlap* them by asking more while answers are still coming; or
+ * - PAIRING_RESTS rounds have each been followed by a *rest*, a silence as long as the round. Were
+ *   answers still due, one would have come in some rest.
  *
+ * A round, a silence or a close does not count if the socket had more due at its last answer.
  * Queries that cannot be held any longer are lost if the client overlaps, and otherwise believed.
  */
 #pragma once
@@ -22,6 +25,7 @@
 
 #define PAIRING_QUIET (100 * NS_PER_MS)
 #define PAIRING_ROUNDS 16
+#define PAIRING_RESTS 32
 #define PAIRING_HOLD_TIME (500 * NS_PER_MS)
 #define PAIRING_HELD_MAX 4096 /* queries of all connections */
 
@@ -38,11 +42,13 @@ struct held_queries {
 /* A parser has one for its connection, and points each query to it. */
 struct pairing {
 	struct held_batch *batch;
+	u64 round_began_at;
 	u64 answered_at; /* the time of the latest answer */
 	u32 waiting;	 /* queries; counted only while unsure */
-	u8 rounds;
+	u8 rounds, rests;
 	bool is_sure;
 	bool is_mid_round; /* some of the waiting queries' round have been answered */
+	bool has_more_due; /* by the socket, at the latest answer */
 	bool overlaps;
 };
 
@@ -66,6 +72,9 @@ void pairing_close(struct pairing *pairing);
 
 void held_queries_init(struct held_queries *held, struct sink sink);
 void pairing_note_opened(const struct query *query);
+
+/* Before each answer is added: whether the socket shows that more is due after it. */
+void pairing_note_socket(struct pairing *pairing, bool has_more_due);
 
 /* Sends a query that has ended to the sink, at once or as a copy later. */
 void held_queries_add(struct held_queries *held, const struct query *query);

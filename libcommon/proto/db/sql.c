@@ -598,9 +598,12 @@ static bool has_password(struct slice text, bool is_wary)
 {
 	static const struct {
 		const char *keyword;
-		const char *then[12]; /* after any white space, of which a leading ' ' needs some */
+		const char *then[18]; /* after any white space, of which a leading ' ' needs some */
 	} signs[] = {
-		{ "password", { "?", "=", "(", " '", " \"", " \\", " $", " e'", " u&", " for " } },
+		{ "password",
+		  { "?", "=", "<>", "!=", ":", "(", " '", " \"", " \\", " $", " e'", " u&", " for ",
+		    " like", " in ", " in(" } },
+		{ "crypt(", { "" } },
 		{ "identified", { " by", " with", " via" } },
 		{ "postgres://", { "" } },
 		{ "postgresql://", { "" } },
@@ -614,7 +617,10 @@ static bool has_password(struct slice text, bool is_wary)
 			if ((text.data[at] | 0x20) != sign->keyword[0] ||
 			    !has_prefix(text, at, sign->keyword))
 				continue;
-			next = end = at + strlen(sign->keyword);
+			end = at + strlen(sign->keyword);
+			/* The end of a quoted name. */
+			end += has_prefix(text, end, "\"") || has_prefix(text, end, "`");
+			next = end;
 			while (next < text.len && is_space(text.data[next]))
 				next++;
 			for (const char *const *then = sign->then; *then; then++) {
@@ -623,6 +629,16 @@ static bool has_password(struct slice text, bool is_wary)
 					return true;
 			}
 		}
+	}
+	return false;
+}
+
+/* Its values are far from the names of their columns. */
+static bool is_insertion(struct slice text)
+{
+	for (size_t at = 0; at < text.len; at++) {
+		if (has_prefix(text, at, "insert ") || has_prefix(text, at, "replace "))
+			return true;
 	}
 	return false;
 }
@@ -675,7 +691,8 @@ void sql_end(struct sql_lexer *lexer)
 	while (text->len && (text->data[text->len - 1] == ' ' ||
 			     (text->data[text->len - 1] == ';' && !lexer->is_cut)))
 		text->len--;
-	if (lexer->reveals && !lexer->verbatim.failed && !has_password(slice_of(text), false) &&
+	if (lexer->reveals && !lexer->verbatim.failed &&
+	    !has_password(slice_of(text), is_insertion(slice_of(text))) &&
 	    !has_password(slice_of(&lexer->verbatim), lexer->is_cut)) {
 		buf_free(text);
 		*text = lexer->verbatim;
