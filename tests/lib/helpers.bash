@@ -330,6 +330,8 @@ json() {
 assert_json() {
 	local actual expected
 
+	# Starting jq is the largest cost of many tests, so a success takes only one.
+	[[ $(json "[$1] == \$expected_" "${@:3}" --slurpfile expected_ <(echo "${2:-true}")) != true ]] || return 0
 	actual=$(json "$1" "${@:3}")
 	expected=$(jq --compact-output --sort-keys . <<<"${2:-true}")
 	[[ $actual == "$expected" ]] ||
