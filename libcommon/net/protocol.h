@@ -38,6 +38,8 @@ struct protocol {
 	bool (*claims)(const struct piece *first);
 	/* Optional. The same for one with JOIN_AT_ANSWER, where @first may begin that answer. */
 	bool (*claims_answer)(const struct piece *first);
+	/* Optional. A laxer test for the first bytes of one with JOIN_AT_START. */
+	bool (*claims_start)(const struct piece *first);
 	/* The parser gives its results to @listener, with @owner. NULL when memory runs out. */
 	void *(*open)(void *listener, void *owner, enum join join);
 	/* Returns false once nothing more is to be had from the connection. */

@@ -75,13 +75,19 @@ static const struct protocol_choice *find_claimant(const struct stream *stream,
 	return NULL;
 }
 
-static const struct protocol_choice *find_claimant_of_answer(const struct stream *stream,
-							     const struct piece *piece)
+/* For a stream's first piece, of which it may be known what it begins. */
+static const struct protocol_choice *find_claimant_by_join(const struct stream *stream,
+							   const struct piece *piece)
 {
+	bool is_answer = stream->join == JOIN_AT_ANSWER && piece->direction == DIR_OUT;
+	bool is_start = stream->join == JOIN_AT_START;
+
 	for (size_t i = 0; piece->data && i < stream->reader->count; i++) {
 		const struct protocol_choice *choice = &stream->reader->choices[i];
+		const struct protocol *protocol = choice->protocol;
 
-		if (choice->protocol->claims_answer && choice->protocol->claims_answer(piece))
+		if ((is_answer && protocol->claims_answer && protocol->claims_answer(piece)) ||
+		    (is_start && protocol->claims_start && protocol->claims_start(piece)))
 			return choice;
 	}
 	return NULL;
@@ -102,9 +108,8 @@ static void offer(struct stream *stream, const struct piece *piece)
 	bool is_turn = !stream->unclaimed_turns || piece->direction != stream->unclaimed_direction;
 	const struct protocol_choice *choice = is_turn ? find_claimant(stream, piece) : NULL;
 
-	if (!choice && stream->join == JOIN_AT_ANSWER && !stream->unclaimed_turns &&
-	    piece->direction == DIR_OUT)
-		choice = find_claimant_of_answer(stream, piece);
+	if (!choice && !stream->unclaimed_turns)
+		choice = find_claimant_by_join(stream, piece);
 	if (choice) {
 		stream->join = stream->unclaimed_turns ? JOIN_AT_TURN : stream->join;
 		open_parser(stream, choice);

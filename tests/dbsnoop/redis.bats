@@ -106,6 +106,11 @@ is_blocked() {
 	assert_json 'of("query") | map(select(.statement == "GET ?")) | tally(.rows)' '{"0": 159, "1": 3}'
 }
 
+@test "a connection's first command may be an unknown one" {
+	run_client redis-cli -p "$REDIS_PORT" secret
+	assert_json 'of("query") | map([.statement, .status])' '[["?", "ERR"]]'
+}
+
 @test "a blocking command lasts until another client wakes it" {
 	start_python "redis://127.0.0.1:$REDIS_PORT"
 	trace "$REDIS"

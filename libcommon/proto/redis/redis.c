@@ -11,6 +11,7 @@
 
 #include <stdlib.h>
 
+#include "bpf/net/redis.h"
 #include "proto/redis/command.h"
 #include "proto/redis/reply.h"
 
@@ -345,7 +346,8 @@ static void read_replies(struct redis *conn, struct piece piece)
 /* A first command may come in parts, or be unknown. */
 static bool may_begin_connection(const struct piece *piece)
 {
-	return piece->data && *piece->data == '*';
+	return piece->data && *piece->data == '*' &&
+	       redis_begins_array((const u8 *)piece->data, piece->len);
 }
 
 static void try_for_command(struct redis *conn, const struct piece *piece)
@@ -433,6 +435,7 @@ static void redis_free(void *parser)
 
 const struct protocol redis_protocol = {
 	.claims = command_begins,
+	.claims_start = may_begin_connection,
 	.open = redis_open,
 	.feed = redis_feed,
 	.end = redis_end,
