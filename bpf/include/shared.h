@@ -2,6 +2,7 @@
 /* What libcommon and every BPF program agree on. */
 #pragma once
 
+#include "bpf/include/expense.h"
 #include "bpf/include/operand.h"
 #include "bpf/include/origin.h"
 
@@ -46,18 +47,6 @@ enum counter {
 	COUNTER_TRUNCATED,
 	COUNTER_CHANGES_LOST,
 	COUNTER_COUNT,
-};
-
-/* What tracing adds to the target's CPU time; see report/cost.h. */
-enum expense {
-	EXPENSE_TRAP,	      /* at an instruction that the kernel emulates */
-	EXPENSE_STEPPED_TRAP, /* at one that it single-steps, which takes a second trap */
-	EXPENSE_SOCKET_OPERATION,
-	EXPENSE_CONTEXT_SWITCH,
-	EXPENSE_STACK_COPY,   /* at an event */
-	EXPENSE_TIMER_SAMPLE, /* the same, and an interrupt */
-	EXPENSE_DIRECT_SPAN,  /* counted in user space */
-	EXPENSE_COUNT,
 };
 
 /* Each CPU counts in a cache line of its own, as far as there are enough. */

@@ -4,25 +4,33 @@
 
 #include "report/format.h"
 #include "report/step_time.h"
+#include "util/clock.h"
 #include "util/log.h"
 
-/* From a tight loop to cold caches. The benchmark holds these against measured CPU time. */
+/* A trap or a socket's hook that follows a lull finds the caches cold. At most one in each LULL
+ * can. */
+#define LULL NS_PER_MS
+#define COLD_EXTRA 15000
+
+/* From a tight loop to a busy server. The benchmark holds these against measured CPU time. */
 static const struct {
 	const char *field;
 	struct cost each;
 } kinds[EXPENSE_COUNT] = {
-	[EXPENSE_TRAP] = { "traps", { 400, 3000 } },
+	[EXPENSE_TRAP] = { "traps", { 400, 5000 } },
 	[EXPENSE_STEPPED_TRAP] = { "stepped_traps" },
-	[EXPENSE_SOCKET_OPERATION] = { "socket_operations", { 400, 2000 } },
+	[EXPENSE_SOCKET_OPERATION] = { "socket_operations", { 400, 3000 } },
 	[EXPENSE_CONTEXT_SWITCH] = { "context_switches", { 200, 1500 } },
 	[EXPENSE_STACK_COPY] = { "stack_copies", { 1500, 30000 } },
 	[EXPENSE_TIMER_SAMPLE] = { "timer_samples", { 10000, 60000 } },
 	[EXPENSE_DIRECT_SPAN] = { "direct_spans", { 50, 150 } },
 };
 
-struct cost cost_of(const u64 expenses[EXPENSE_COUNT])
+struct cost cost_of(const u64 expenses[EXPENSE_COUNT], u64 duration)
 {
-	struct cost sum = {};
+	u64 hooks = expenses[EXPENSE_TRAP] + expenses[EXPENSE_STEPPED_TRAP] +
+		    expenses[EXPENSE_SOCKET_OPERATION];
+	struct cost sum = { .high_ns = min(hooks, duration / LULL) * COLD_EXTRA };
 
 	for (enum expense kind = 0; kind < EXPENSE_COUNT; kind++) {
 		struct cost each = kinds[kind].each;
@@ -35,9 +43,9 @@ struct cost cost_of(const u64 expenses[EXPENSE_COUNT])
 	return sum;
 }
 
-void cost_print(const u64 expenses[EXPENSE_COUNT])
+void cost_print(const u64 expenses[EXPENSE_COUNT], u64 duration)
 {
-	struct cost cost = cost_of(expenses);
+	struct cost cost = cost_of(expenses, duration);
 	struct buf range = {};
 
 	if (!cost.high_ns)
@@ -49,9 +57,9 @@ void cost_print(const u64 expenses[EXPENSE_COUNT])
 	buf_free(&range);
 }
 
-void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT])
+void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT], u64 duration)
 {
-	struct cost cost = cost_of(expenses);
+	struct cost cost = cost_of(expenses, duration);
 
 	buf_printf(out, ",\"estimated_cost\":{\"low_ns\":%llu,\"high_ns\":%llu", cost.low_ns,
 		   cost.high_ns);

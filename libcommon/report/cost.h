@@ -5,17 +5,18 @@
  */
 #pragma once
 
-#include "bpf/include/shared.h"
+#include "bpf/include/expense.h"
 #include "util/buf.h"
 
 struct cost {
 	u64 low_ns, high_ns;
 };
 
-struct cost cost_of(const u64 expenses[EXPENSE_COUNT]);
+/* Of what was counted over @duration. */
+struct cost cost_of(const u64 expenses[EXPENSE_COUNT], u64 duration);
 
 /* A line on stderr, unless nothing was counted. */
-void cost_print(const u64 expenses[EXPENSE_COUNT]);
+void cost_print(const u64 expenses[EXPENSE_COUNT], u64 duration);
 
 /* Appends the estimate and the counts to a JSON object. */
-void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT]);
+void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT], u64 duration);

@@ -38,13 +38,13 @@ void totals_print(u64 duration)
 	};
 
 	if (!output.json) {
-		cost_print(totals.expenses);
+		cost_print(totals.expenses, duration);
 		print_line(values, ARRAY_SIZE(values));
 		return;
 	}
 	buf_puts(output_buf(), "{\"type\":\"summary\"");
 	array_for_each(value, values)
 		value_put_member(output_buf(), value->name, value);
-	cost_put_members(output_buf(), totals.expenses);
+	cost_put_members(output_buf(), totals.expenses, duration);
 	buf_puts(output_buf(), "}\n");
 }

@@ -2,7 +2,7 @@
 /* The counts that every run prints at its end. */
 #pragma once
 
-#include "bpf/include/shared.h"
+#include "bpf/include/expense.h"
 #include "util/base.h"
 
 struct totals {

@@ -26,11 +26,11 @@ struct cpu_reading {
 
 struct overhead {
 	const char *remedy;
-	struct map readings; /* by process */
-	struct cost before;  /* the window */
-	struct cost latest;  /* at the last tick */
-	u64 began_at;	     /* the window */
-	u64 cpu_ns;	     /* used in the window, as far as the readings go */
+	struct map readings;	   /* by process */
+	u64 before[EXPENSE_COUNT]; /* the counts at the start of the window */
+	u64 latest[EXPENSE_COUNT]; /* and at the last tick */
+	u64 began_at;
+	u64 cpu_ns; /* used in the window, as far as the readings go */
 	bool has_warned;
 };
 
@@ -83,7 +83,7 @@ static u64 end_window(struct overhead *overhead)
 		cpu_ns += advance(reading);
 	overhead->cpu_ns = 0;
 	overhead->began_at = clock_now();
-	overhead->before = cost_of(totals.expenses);
+	memcpy(overhead->before, totals.expenses, sizeof(totals.expenses));
 	return cpu_ns;
 }
 
@@ -93,27 +93,37 @@ static int start(void *context)
 	return 0;
 }
 
+static struct cost cost_of_window(const struct overhead *overhead, u64 age)
+{
+	u64 expenses[EXPENSE_COUNT];
+
+	for (enum expense kind = 0; kind < EXPENSE_COUNT; kind++)
+		expenses[kind] = totals.expenses[kind] - overhead->before[kind];
+	return cost_of(expenses, age);
+}
+
 static int tick(void *context, u64 horizon __maybe_unused)
 {
 	struct overhead *overhead = context;
-	struct cost now = cost_of(totals.expenses);
-	u64 low = now.low_ns - overhead->before.low_ns;
-	u64 high = now.high_ns - overhead->before.high_ns, cpu_ns;
-	u64 middle = (u64)sqrt((double)low * (double)high); /* the ends are off by factors */
-	bool is_too_old = clock_now() - overhead->began_at > WINDOW_TIME;
+	u64 age = clock_now() - overhead->began_at, middle, cpu_ns;
+	struct cost cost;
 
-	/* Direct spans are counted in batches, so a window may end only when the counts are fresh.
-	 */
-	if (overhead->has_warned || now.high_ns == overhead->latest.high_ns)
+	/* Direct spans are counted in batches, so a window may end only when counts are fresh. */
+	if (overhead->has_warned ||
+	    !memcmp(overhead->latest, totals.expenses, sizeof(totals.expenses)))
 		return 0;
-	overhead->latest = now;
-	if (!is_too_old && middle < WINDOW_COST)
+	memcpy(overhead->latest, totals.expenses, sizeof(totals.expenses));
+	cost = cost_of_window(overhead, age);
+	middle =
+		(u64)sqrt((double)cost.low_ns * (double)cost.high_ns); /* each is off by a factor */
+	if (age <= WINDOW_TIME && middle < WINDOW_COST)
 		return 0;
 	cpu_ns = end_window(overhead);
-	overhead->has_warned = !is_too_old && cpu_ns && middle * 100 > cpu_ns * PERCENT_ALLOWED;
+	overhead->has_warned =
+		age <= WINDOW_TIME && cpu_ns && middle * 100 > cpu_ns * PERCENT_ALLOWED;
 	if (overhead->has_warned)
 		log_warn("tracing takes an estimated %llu%% to %llu%% of the target's CPU time; %s",
-			 min(low * 100 / cpu_ns, 99), min(high * 100 / cpu_ns, 100),
+			 min(cost.low_ns * 100 / cpu_ns, 99), min(cost.high_ns * 100 / cpu_ns, 100),
 			 overhead->remedy);
 	return 0;
 }

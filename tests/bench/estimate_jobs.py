@@ -2,9 +2,10 @@
 import json
 import os
 from collections.abc import Iterator
-from statistics import mean, median
+from statistics import mean
 from subprocess import Popen
 
+from jobs import medians
 from target import BUILD, Figure, cpu_ns, hot_spans, running, time_loop, tool, tracing
 
 TURNS = 5
@@ -26,7 +27,7 @@ def compare(what: str, target: Popen[str], loop: str, rounds: int,
         return (estimate["low_ns"] / 1e6, traced - mean((before, cpu_ms())),
                 estimate["high_ns"] / 1e6)
 
-    low, measured, high = map(median, zip(*(turn() for _ in range(TURNS))))
+    low, measured, high = medians([turn() for _ in range(TURNS)])
     yield Figure(f"Cost of {what}, ms: the low estimate, measured", low, max(measured, 1e-3), 1)
     yield Figure(f"Cost of {what}, ms: measured, the high estimate", measured, high, 1)
 

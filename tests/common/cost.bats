@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The estimate of what tracing costs the target. The benchmark compares it with measured CPU time.
-# shellcheck disable=SC2154 # The variables are from helpers.bash.
+# shellcheck disable=SC2016,SC2154 # The variables are jq's, or from helpers.bash.
 
 load ../lib/helpers
 
@@ -27,7 +27,8 @@ switches() {
 
 @test "each trap, stack, socket operation and direct span is counted once" {
 	assert_expenses '{"traps": 101}' probesnoop span__end
-	assert_json 'summary.estimated_cost | [.low_ns, .high_ns]' "[$((101 * 400)), $((101 * 3000))]"
+	assert_json 'summary | ([101, .duration_ns / 1e6 | floor] | min) as $cold |
+		.estimated_cost | [.low_ns, .high_ns - 15000 * $cold]' "[$((101 * 400)), $((101 * 5000))]"
 	assert_expenses '{"traps": 101, "stack_copies": 101}' probesnoop span__end --stack
 	assert_expenses '{"traps": 202}' gclat
 	assert_expenses '{"traps": 202}' spanlat -e task-clock
@@ -59,7 +60,7 @@ switches() {
 	start_tool probelist -p "$TARGET" --hits span__end
 	ask_target 'work 1000'
 	stop_tool
-	assert_stderr_matches "^Estimated cost of tracing: 400.0µs to 3.000ms of the target's CPU time$"
+	assert_stderr_matches "^Estimated cost of tracing: 400.0µs to [0-9.]+ms of the target's CPU time$"
 	start_tool probelist -p "$TARGET" --hits span__end
 	stop_tool
 	refute_regex "$stderr" Estimated
@@ -81,8 +82,8 @@ switches() {
 	start_target "$FIXTURES/sdk/direct"
 	start_tool spanlat -p "$TARGET" --json
 	for _ in 1 2 3 4; do
-		ask_target 'burn 360'
-		ask_target 'hot 23003'
+		ask_target 'burn 400'
+		ask_target 'hot 18013'
 	done
 	stop_tool
 	assert_json 'summary.estimated_cost | .low_ns * .high_ns | sqrt > 100e6'
