@@ -11,7 +11,7 @@ from statistics import median
 from subprocess import DEVNULL, PIPE, Popen, run
 from time import perf_counter, sleep
 
-from http_jobs import Server, nginx
+from http_jobs import Server, nginx, share_last_core
 from target import BUILD, Figure, await_line, cpu_ns, private_copy, tool, tracing
 
 HERE = Path(__file__).parent
@@ -65,8 +65,9 @@ def go() -> Iterator[Server]:
             Popen([program, certificate()], stdout=PIPE, text=True,
                   env=os.environ | {"GOMAXPROCS": "1"}) as server:
         try:
-            yield Server(server.pid, program,
-                         f"https://127.0.0.1:{int(await_line(server, 'ready'))}")
+            port = int(await_line(server, "ready"))
+            share_last_core(server.pid)
+            yield Server(server.pid, program, f"https://127.0.0.1:{port}")
         finally:
             server.terminate()
 
