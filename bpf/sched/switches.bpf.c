@@ -12,8 +12,14 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct sched_entity {
+	__u64 sum_exec_runtime, prev_sum_exec_runtime;
+};
+
 struct task_struct {
+	struct sched_entity se;
 	int pid, tgid;
+	struct task_struct *real_parent;
 	unsigned int in_iowait : 1;
 };
 
@@ -108,11 +114,36 @@ static __always_inline void note_block(struct off_cpu *thread, struct task_struc
 		find_peer(thread, call.number, call.first);
 }
 
+static __always_inline void end_absence(struct off_cpu *thread, __u64 time)
+{
+	count_expense(EXPENSE_CONTEXT_SWITCH);
+	thread->record.origin.time = time;
+	thread->is_unsent = !record_send(
+		thread, thread->peer.family ? sizeof(*thread) : offsetof(struct off_cpu, peer));
+	thread->woken_at = thread->waker = thread->is_poll = thread->peer.family = 0;
+	thread->is_woken_by_child = false;
+	thread->part = PART_OTHER;
+}
+
+/* Some kernels do not run the hook at every switch. The task's own clock then dates its return. */
+static __always_inline void end_missed_absence(struct off_cpu *thread, struct task_struct *task,
+					       __u64 now)
+{
+	__u64 ran = task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+	__u64 earliest = thread->woken_at > thread->left_at ? thread->woken_at : thread->left_at;
+
+	end_absence(thread, earliest + ran < now ? now - ran : earliest);
+}
+
 static __always_inline void on_leave(struct task_struct *task, bool is_blocked, __u64 now)
 {
 	struct off_cpu *thread = thread_of(task);
 
-	if (!thread || thread->is_unsent)
+	if (!thread)
+		return;
+	if (thread->left_at > thread->record.origin.time)
+		end_missed_absence(thread, task, now);
+	if (thread->is_unsent)
 		return;
 	thread->left_at = now;
 	if (is_blocked)
@@ -125,14 +156,8 @@ static __always_inline void on_return(struct task_struct *task, __u64 now)
 {
 	struct off_cpu *thread = thread_of(task);
 
-	if (!thread)
-		return;
-	count_expense(EXPENSE_CONTEXT_SWITCH);
-	thread->record.origin.time = now;
-	thread->is_unsent = !record_send(
-		thread, thread->peer.family ? sizeof(*thread) : offsetof(struct off_cpu, peer));
-	thread->woken_at = thread->waker = thread->is_poll = thread->peer.family = 0;
-	thread->part = PART_OTHER;
+	if (thread)
+		end_absence(thread, now);
 }
 
 SEC("tp_btf/sched_switch")
@@ -156,14 +181,17 @@ int BPF_PROG(on_waking, struct task_struct *task)
 {
 	__u32 id = task->pid;
 	struct off_cpu *thread = bpf_map_lookup_elem(&threads, &id);
+	struct task_struct *current = bpf_get_current_task_btf();
 
 	if (!thread || thread->is_unsent)
 		return 0;
 	thread->woken_at = bpf_ktime_get_ns();
 	/* Outside a system call, the current thread is only the one that a timer interrupted. */
 	thread->waker = (__u32)task->tgid == host_pid() && id != host_tid() &&
-					syscall_of(bpf_get_current_task_btf()).number >= 0 ?
+					syscall_of(current).number >= 0 ?
 				current_tid() :
 				0;
+	thread->is_woken_by_child = thread->is_poll && current->real_parent->tgid == task->tgid &&
+				    syscall_of(current).number >= 0;
 	return 0;
 }

@@ -15,8 +15,9 @@ struct off_cpu {
 	__u32 waker;	  /* the thread that woke it, if that is of the same process */
 	__s32 timeout_ms; /* of a poll; negative for none */
 	__u8 part;
-	__u8 is_poll;	/* it waited as an event loop does, for whatever comes next */
-	__u8 is_unsent; /* the ring was full, so this goes on until the next one ends */
+	__u8 is_poll;		/* it waited as an event loop does, for whatever comes next */
+	__u8 is_woken_by_child; /* of a poll: by a child process */
+	__u8 is_unsent;		/* the ring was full, so this goes on until the next one ends */
 
 	/* Only for a call that waits on a socket. */
 	struct peer_address peer;

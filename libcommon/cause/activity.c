@@ -4,6 +4,7 @@
 
 #include "cause/part.h"
 
+#define POLLS_SEARCHED_MAX 256
 #define LIKE_WAITS_SEARCHED 8 /* snapshots, in each direction */
 
 static const struct entry *waiting_snapshot(const struct worker *worker, u64 start, u64 end)
@@ -121,6 +122,19 @@ const struct entry *snapshot_of_write(const struct worker *worker, const struct 
 	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], time, time + 1) {
 		if (snapshot->snapshot == SNAPSHOT_WRITING)
 			return snapshot;
+	}
+	return NULL;
+}
+
+const struct entry *last_poll(const struct worker *worker, u64 start, u64 end)
+{
+	const struct track *absences = &worker->tracks[TRACK_ABSENCES];
+	const struct entry *absence = track_previous(absences, track_starting_from(absences, end));
+
+	for (int i = 0; absence && absence->end > start && i < POLLS_SEARCHED_MAX; i++) {
+		if (absence->is_poll)
+			return absence;
+		absence = track_previous(absences, absence);
 	}
 	return NULL;
 }

@@ -20,3 +20,6 @@ enum part snapshot_refine(const struct entry *snapshot, enum part part);
 
 /* The stack with which @call was written, or NULL if none was taken. */
 const struct entry *snapshot_of_write(const struct worker *worker, const struct entry *call);
+
+/* The last poll of an event loop that overlaps the time from @start to @end, or NULL. */
+const struct entry *last_poll(const struct worker *worker, u64 start, u64 end);

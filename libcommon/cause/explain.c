@@ -7,11 +7,12 @@
 #include "cause/explain.h"
 
 #include "cause/go_explain.h"
+#include "cause/handoffs.h"
 #include "cause/nearby.h"
 #include "cause/part.h"
 #include "util/clock.h"
 
-#define POLLS_SEARCHED_MAX 256
+#define BRIEF_WAIT (5 * NS_PER_MS)
 #define TIMER_SLACK NS_PER_MS /* a poll's timeout is rounded to this */
 
 struct served {
@@ -20,7 +21,8 @@ struct served {
 	const struct trail *trail;
 	const struct worker *worker;
 	u64 end;
-	const struct entry *call; /* the first of its calls that may still matter */
+	const struct entry *call;      /* the first of its calls that may still matter */
+	const struct entry *next_turn; /* after the current gap, or NULL */
 };
 
 static const struct entry *next_of_job(const struct served *served, enum track_kind kind,
@@ -44,19 +46,6 @@ static const struct entry *current_call(struct served *served)
 	return served->call;
 }
 
-static const struct entry *last_poll(const struct worker *worker, u64 start, u64 end)
-{
-	const struct track *absences = &worker->tracks[TRACK_ABSENCES];
-	const struct entry *absence = track_previous(absences, track_starting_from(absences, end));
-
-	for (int i = 0; absence && absence->end > start && i < POLLS_SEARCHED_MAX; i++) {
-		if (absence->is_poll)
-			return absence;
-		absence = track_previous(absences, absence);
-	}
-	return NULL;
-}
-
 /* When the loop's next timer was due as it began the poll, or ~0. */
 static u64 timer_of(const struct entry *poll)
 {
@@ -74,63 +63,15 @@ static void walk_pooled(struct walk *walk, const struct worker *worker, u32 job,
 	walk_work(walk, worker, job, end);
 }
 
-/* The thread of the loop's own process that ended @poll, if one did. */
-static const struct worker *waker_of(const struct served *served, const struct entry *poll)
-{
-	if (!poll->is_poll || !poll->absence.waker)
-		return NULL;
-	return history_find(served->history,
-			    thread_id(served->worker->id.pid, poll->absence.waker));
-}
-
-/* Whether the loop woke a thread at the end of the job's turn, which then woke the loop before
- * @end. */
-static bool hands_off(const struct served *served, u64 end)
-{
-	const struct worker *loop = served->worker;
-	const struct entry *turn = turn_before(loop, served->trail->id, served->walk.time);
-	int polls = 0;
-
-	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], served->walk.time, turn ? end : 0) {
-		const struct worker *waker = waker_of(served, poll);
-
-		if (polls++ == POLLS_SEARCHED_MAX)
-			break;
-		if (!waker)
-			continue;
-		for (const struct entry *idle =
-			     track_ending_after(&waker->tracks[TRACK_ABSENCES], turn->start);
-		     idle && idle->absence.woken_at <= turn->end;
-		     idle = track_next(&waker->tracks[TRACK_ABSENCES], idle)) {
-			if (idle->absence.waker == loop->id.number &&
-			    idle->absence.woken_at >= turn->start)
-				return true;
-		}
-	}
-	return false;
-}
-
-/* The loop had handed work to other threads, and each woke it when it was done. */
-static void follow_wakers(struct served *served, u64 end)
-{
-	const struct worker *loop = served->worker;
-	struct walk *walk = &served->walk;
-
-	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], walk->time, end) {
-		const struct worker *waker = waker_of(served, poll);
-
-		if (waker)
-			walk_pooled(walk, waker, JOB_ANY, min(poll->absence.woken_at, end));
-	}
-}
-
 static void wait_unseen(struct served *served, enum part part, enum wait_kind kind, u64 end)
 {
 	struct walk *walk = &served->walk;
 	u64 start = walk->time;
+	const struct portion *portion = walk_wait(walk, (struct reason){ .part = part }, end);
 
-	walk_add_nearby(walk, walk_wait(walk, (struct reason){ .part = part }, end), served->worker,
-			served->trail->id, kind, start);
+	walk_add_nearby(walk, portion, served->worker, served->trail->id, kind, start);
+	if (served->next_turn)
+		walk_add_resumption(walk, portion, served->worker, served->next_turn, kind, start);
 }
 
 /* While the loop slept, the job was not ready. So it waited until the last poll's end at least. */
@@ -138,18 +79,35 @@ static void explain_polls(struct served *served, const struct entry *poll, u64 e
 {
 	struct walk *walk = &served->walk;
 	u64 woken_at = min(poll->absence.woken_at, end), began = served->trail->answer_began_at;
-	bool was_timer_due = timer_of(poll) <= end + TIMER_SLACK;
+	u64 acts_at = served->next_turn ? served->next_turn->end : served->end;
+	/* If a helper woke the loop and another job ran first, a timer may have come due since. */
+	u64 resumed_by = poll->absence.waker && poll->end < end ? acts_at : end;
+	bool was_timer_due = timer_of(poll) <= resumed_by + TIMER_SLACK;
 
 	if (activity_at(walk->pauses, served->worker, poll->start).part != PART_OTHER)
 		walk_work(walk, served->worker, served->trail->id, woken_at);
-	else if (hands_off(served, end) || (poll->absence.waker && !was_timer_due))
-		follow_wakers(served, woken_at);
+	else if (poll->absence.waker && !was_timer_due)
+		walk_queued_handoff(walk, served->worker, served->trail->id, poll, woken_at);
+	else if (poll->is_woken_by_child && (!was_timer_due || poll->end >= end))
+		wait_unseen(served, PART_CALL, WAIT_FOR_CHILD, woken_at);
 	else if (was_timer_due)
 		wait_unseen(served, PART_SLEEP, WAIT_FOR_TIMER,
 			    min(max(timer_of(poll), woken_at), end));
 	walk_wait(walk,
 		  (struct reason){ .part = began && began <= walk->time ? PART_PEER : PART_OTHER },
 		  woken_at);
+}
+
+/* After a timer, a job may wait a moment for a connection. This finds the poll before that. */
+static const struct entry *timed_poll(const struct served *served, const struct entry *last,
+				      u64 end)
+{
+	for (const struct entry *poll = last; poll && poll->end + BRIEF_WAIT > end;
+	     poll = last_poll(served->worker, served->walk.time, poll->start)) {
+		if (timer_of(poll) <= end + TIMER_SLACK)
+			return poll;
+	}
+	return last;
 }
 
 /* A gap, or the rest of one, in which the job has no call under way. */
@@ -165,7 +123,10 @@ static void explain_quiet(struct served *served, u64 end)
 	} else if (tie == TIE_AFTER_POOL) {
 		wait_unseen(served, PART_LOCK, WAIT_FOR_LOCK, end);
 	} else {
+		walk_handoffs(walk, served->worker, served->trail->id, end);
 		poll = last_poll(served->worker, walk->time, end);
+		if (tie == TIE_RESUMED)
+			poll = timed_poll(served, poll, end);
 		if (poll)
 			explain_polls(served, poll, end);
 	}
@@ -200,12 +161,15 @@ static void explain_turns(struct served *served)
 		next_of_job(served, TRACK_TURNS, track_ending_after(turns, walk->time));
 
 	served->call = track_starting_from(&served->worker->tracks[TRACK_CALLS], walk->time);
-	if (!turn || turn->start > walk->time || turn->end < served->end)
+	/* Even within one turn, a loop can have run a timer or another job's callback. */
+	if (served->worker->is_loop || !turn || turn->start > walk->time || turn->end < served->end)
 		walk->attribution = ATTRIBUTION_INFERRED;
 	for (; turn; turn = next_of_job(served, TRACK_TURNS, track_next(turns, turn))) {
+		served->next_turn = turn;
 		explain_gap(served, turn->start);
 		walk_work(walk, served->worker, served->trail->id, min(turn->end, served->end));
 	}
+	served->next_turn = NULL;
 	explain_gap(served, served->end);
 }
 

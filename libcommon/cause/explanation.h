@@ -21,7 +21,8 @@ enum attribution {
 struct reason {
 	const struct label *label; /* what was called; in the queue or a lock, the job ahead */
 	u32 part;
-	u32 instead; /* behind a worker with no job: the part that it was in; else 0 */
+	u16 instead;	   /* behind a worker with no job: the part that it was in; else 0 */
+	u16 is_handed_off; /* see cause/handoffs.h */
 };
 
 /* Whether the wait was for other work. Its stacks are then of that work. */

@@ -12,6 +12,7 @@
 #include "util/vec.h"
 
 #define HISTORY_BYTES_MAX (8 << 20)
+#define CALL_TASK_BITS 27
 
 enum track_kind {
 	TRACK_ABSENCES,	 /* it was off the CPU; at all other times it was running */
@@ -62,17 +63,19 @@ struct entry {
 			u64 sent_at;	 /* when its write returned */
 			u64 answered_at; /* when the last of the answer arrived */
 			u32 id;
-			u8 tie;			 /* enum tie */
-			bool is_by_library;	 /* see callee_library_writes() */
-			bool is_of_other_writer; /* a copy, for the answer's reader */
+			u32 task : CALL_TASK_BITS; /* a hash of the one that wrote it, or 0 */
+			enum tie tie : 3;
+			bool is_by_library : 1;	     /* see callee_library_writes() */
+			bool is_of_other_writer : 1; /* a copy, for the answer's reader */
 		} call;
 		enum snapshot_kind snapshot;
 		u64 goroutine; /* of a run */
 	};
-	u32 job;      /* of a turn or a call; 0 for none */
-	u8 part;      /* of an absence, or of a waiting snapshot */
-	bool is_poll; /* an absence in which an event loop waited for whatever came next */
-	u8 waker_kin; /* of a goroutine's absence, and so is the next */
+	u32 job;	  /* of a turn or a call; 0 for none */
+	u8 part;	  /* of an absence, or of a waiting snapshot */
+	bool is_poll : 1; /* an absence in which an event loop waited for whatever came next */
+	bool is_woken_by_child : 1; /* of a poll */
+	u8 waker_kin;		    /* of a goroutine's absence, and so is the next */
 	bool awaits_channel;
 };
 
@@ -88,6 +91,8 @@ struct worker {
 	u64 ran_at;	 /* the latest time at which it is known to have been running */
 	u64 creator;	 /* of a goroutine: the number of the one that started it, or 0 */
 	bool has_exited;
+	bool wakes_loop;  /* it has ended a poll of another thread */
+	bool has_helpers; /* another thread has ended a poll of its own */
 
 	/* The state of cause/jobs.c. */
 	struct list ready, quiet; /* of its open jobs */

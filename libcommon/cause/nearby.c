@@ -19,6 +19,18 @@ static const struct {
 	{ WAIT_FOR_THREAD, "node:*crypto*", "*" },
 	{ WAIT_FOR_THREAD, "node:*dns*", "*" },
 	{ WAIT_FOR_THREAD, "node:zlib", "*" },
+	{ WAIT_FOR_THREAD, "*/bcrypt/*", "*" },
+	{ WAIT_FOR_THREAD, "*/argon2/*", "*" },
+	{ WAIT_FOR_THREAD, "*/sharp/*", "*" },
+	{ WAIT_FOR_THREAD, "*", "*run_in_executor" },
+
+	{ WAIT_FOR_CHILD, "node:*child_process", "*" },
+	{ WAIT_FOR_CHILD, "*/asyncio/subprocess.py", "*" },
+
+	{ WAIT_FOR_LOCK, "*/asyncio/locks.py", "*" },
+	{ WAIT_FOR_LOCK, "*/async-mutex/*", "*" },
+	{ WAIT_FOR_LOCK, "*/p-limit/*", "*" },
+	{ WAIT_FOR_LOCK, "*/p-queue/*", "*" },
 
 	/* Each of these can also wait for a connection of its pool. */
 	{ WAIT_FOR_CALL, "*/pg/*", "*" },
@@ -66,9 +78,9 @@ bool is_written_by_program(const struct kept_stack *stack)
 static bool begins_wait(const struct kept_stack *stack, enum wait_kind kind)
 {
 	array_for_each(row, beginnings) {
-		if (row->kind == (kind == WAIT_FOR_LOCK ? WAIT_FOR_CALL : kind) &&
+		if ((row->kind == kind || (row->kind == WAIT_FOR_CALL && kind == WAIT_FOR_LOCK)) &&
 		    calls_into(stack, row->file, row->function))
-			return !releases(stack);
+			return !releases(stack) && !calls_into(stack, "node:*", "*Sync");
 	}
 	return false;
 }
@@ -83,18 +95,15 @@ const struct entry *turn_before(const struct worker *worker, u32 job, u64 time)
 	return turn && turn->job == job ? turn : NULL;
 }
 
-const struct kept_stack *nearby_stack(const struct worker *worker, u32 job, enum wait_kind kind,
-				      u64 start)
+const struct kept_stack *nearby_stack(struct walk *walk, const struct worker *loop,
+				      enum wait_kind kind, u64 start, u64 end)
 {
-	const struct entry *turn = turn_before(worker, job, start);
 	const struct kept_stack *last = NULL;
-	u64 end;
 
-	if (!turn)
+	if (!loop->is_loop || !loop->runs_script)
 		return NULL;
-	end = min(turn->end, start);
-	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS],
-		       max(turn->start, end - NEARBY_NS), end) {
+	walk->result->sampled_thread = loop->id;
+	track_for_each(snapshot, &loop->tracks[TRACK_SNAPSHOTS], max(start, end - NEARBY_NS), end) {
 		const struct kept_stack *stack = snapshot->stack;
 
 		if (snapshot->snapshot == SNAPSHOT_WRITING)
@@ -108,10 +117,32 @@ const struct kept_stack *nearby_stack(const struct worker *worker, u32 job, enum
 void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
 		     u32 job, enum wait_kind kind, u64 start)
 {
-	if (!portion || !worker->is_loop || !worker->runs_script)
+	const struct entry *turn = portion ? turn_before(worker, job, start) : NULL;
+
+	if (turn)
+		explanation_add_clue(walk->result, portion,
+				     (struct clue){ nearby_stack(walk, worker, kind, turn->start,
+								 min(turn->end, start)),
+						    walk->time - start, .is_nearby = true });
+}
+
+void walk_add_resumption(struct walk *walk, const struct portion *portion,
+			 const struct worker *loop, const struct entry *turn, enum wait_kind kind,
+			 u64 start)
+{
+	if (kind != WAIT_FOR_TIMER || !loop->defers)
 		return;
-	walk->result->sampled_thread = worker->id;
-	explanation_add_clue(walk->result, portion,
-			     (struct clue){ nearby_stack(worker, job, kind, start),
-					    walk->time - start, .is_nearby = true });
+	track_for_each(snapshot, &loop->tracks[TRACK_SNAPSHOTS], turn->start, turn->end) {
+		const struct kept_stack *stack = snapshot->stack;
+
+		if (snapshot->snapshot == SNAPSHOT_WRITING ||
+		    snapshot->snapshot == SNAPSHOT_WAITING)
+			return;
+		if (stack && stack->own && begins_wait(stack, kind)) {
+			explanation_add_clue(
+				walk->result, portion,
+				(struct clue){ stack, walk->time - start, .is_nearby = true });
+			return;
+		}
+	}
 }

@@ -15,16 +15,23 @@ enum wait_kind {
 	WAIT_FOR_CALL,
 	WAIT_FOR_LOCK,
 	WAIT_FOR_TIMER,
+	WAIT_FOR_CHILD,	 /* a process */
 	WAIT_FOR_THREAD, /* of a pool */
 };
 
-/* The stack with which @job began a wait at about @start, or NULL if none was sampled. */
-const struct kept_stack *nearby_stack(const struct worker *worker, u32 job, enum wait_kind kind,
-				      u64 start);
+/* The last stack before @end with which @loop began a wait, or NULL if none was sampled. */
+const struct kept_stack *nearby_stack(struct walk *walk, const struct worker *loop,
+				      enum wait_kind kind, u64 start, u64 end);
 
-/* Adds that stack as a clue for @portion, to stand for the time from @start to where @walk is. */
+/* Adds that of @job's last turn as a clue for @portion, for the time from @start to where @walk is.
+ */
 void walk_add_nearby(struct walk *walk, const struct portion *portion, const struct worker *worker,
 		     u32 job, enum wait_kind kind, u64 start);
+
+/* The same for @turn, which follows the wait: a coroutine resumes within its call of sleep(). */
+void walk_add_resumption(struct walk *walk, const struct portion *portion,
+			 const struct worker *loop, const struct entry *turn, enum wait_kind kind,
+			 u64 start);
 
 /* The last turn of @job that starts before @time, or NULL. */
 const struct entry *turn_before(const struct worker *worker, u32 job, u64 time);

@@ -40,6 +40,11 @@ static struct job *job_of_task(struct jobs *jobs, const struct worker *loop, u64
 	return slot ? *slot : NULL;
 }
 
+static u32 hash_of_task(u64 task)
+{
+	return task / sizeof(u64) % (1U << CALL_TASK_BITS);
+}
+
 static void note_task(struct jobs *jobs, struct job *job)
 {
 	struct job **slot = slot_of_task(jobs, job->worker, job->progress.task, true);
@@ -57,6 +62,12 @@ void ties_forget(struct jobs *jobs, struct job *job)
 	job->progress.task = 0;
 }
 
+/* A timer's callback can run right after another job's turn, with no mark between them. */
+static bool may_follow_timer(const struct question *question)
+{
+	return question->call->start + NS_PER_MS >= question->loop->timer_at;
+}
+
 /* The first job in @list that may have made the call, among those marked from @since on. */
 static struct job *first_caller(const struct question *question, const struct list *list, u64 since)
 {
@@ -68,8 +79,8 @@ static struct job *first_caller(const struct question *question, const struct li
 
 		if (job->progress.marked_at >= since &&
 		    !(question->is_of_new_task && job->progress.task) &&
-		    (job->progress.is_ready || !callee->route_count ||
-		     callee_has_route(callee, job->label)))
+		    ((job->progress.is_ready && !may_follow_timer(question)) ||
+		     !callee->route_count || callee_has_route(callee, job->label)))
 			return job;
 	}
 	return NULL;
@@ -132,15 +143,15 @@ static struct job *caller_by_order(const struct question *question)
 
 	if (!job && !question->is_of_new_task && !question->stream->is_released)
 		job = holder_of(question);
-	job = job ?: first_caller(question, &loop->ready, 0) ?: job_first(&loop->ready);
+	job = job ?: first_caller(question, &loop->ready, 0);
 	if (job)
 		return job;
 	job = first_caller(question, &loop->quiet, 0);
-	/*
-	 * Unless a timer may have run, the job that made the last call is making several at once.
-	 */
-	if (loop->marked && (!job || call->start + NS_PER_MS < loop->timer_at))
+	/* With none ready, the job that made the last call is making several at once. */
+	if (!job && question->is_of_new_task && loop->marked && loop->marked->progress.calls_open)
 		return loop->marked;
+	if ((!job || !may_follow_timer(question)) && (loop->marked || !list_is_empty(&loop->ready)))
+		return job_first(&loop->ready) ?: loop->marked;
 	return tied(question, job ?: job_first(&loop->quiet),
 		    call->call.tie == TIE_MAY_BE_WAITER ? TIE_AFTER_POOL : TIE_RESUMED);
 }
@@ -151,15 +162,22 @@ static struct job *caller_by_task(struct question *question, u64 task)
 
 	if (job) {
 		const struct progress *progress = &job->progress;
-		bool has_waited = !progress->is_ready && !progress->calls_open &&
-				  progress->marked_at >= question->callee->had_room_at &&
-				  question->stream->last_job != job->id;
+		const struct callee *callee = question->callee;
 
-		return tied(question, job, has_waited ? TIE_AFTER_POOL : TIE_IN_TURN);
+		if (progress->is_ready || progress->calls_open ||
+		    question->stream->last_job == job->id)
+			return job;
+		if (progress->marked_at >= callee->had_room_at)
+			return tied(question, job, TIE_AFTER_POOL);
+		/* If the pool was full when the loop last slept, it may have waited for both. */
+		if (!callee->room_since || callee->room_since >= question->loop->settled_at)
+			return tied(question, job, TIE_RESUMED);
+		return job;
 	}
 	/* A pool resets a connection in a task of its own. */
-	job = question->call->call.is_by_library ? holder_of(question) : NULL;
-	if (job)
+	job = job_find(question->jobs, question->stream->last_job);
+	if (job && question->call->call.is_by_library && !question->stream->is_released &&
+	    job->worker == question->loop && job->progress.marked_at >= question->loop->polled_at)
 		return job;
 	question->is_of_new_task = true;
 	job = caller_by_order(question);
@@ -185,9 +203,11 @@ struct job *ties_open_call(struct jobs *jobs, struct worker *loop, struct stream
 	callee_open_call(callee, is_new(stream) ? callee->had_room_at : loop->settled_at);
 	call->call.is_by_library = callee_library_writes(&jobs->callees, callee, call->label,
 							 snapshot_of_write(loop, call));
+	call->call.task = hash_of_task(task);
 	job = task ? caller_by_task(&question, task) : caller_by_order(&question);
 	stream->is_released = call->call.is_by_library;
-	if (job && job == loop->marked && call->call.tie == TIE_IN_TURN)
+	if (job && job == loop->marked && call->call.tie == TIE_IN_TURN &&
+	    !may_follow_timer(&question))
 		callee_add_route(callee, job->label);
 	return job;
 }
@@ -269,8 +289,11 @@ static void swap_jobs(struct jobs *jobs, struct job *job, struct job *other, u64
 		loop->marked = loop->marked == job ? other : job;
 	call = latest_call(job);
 	callee = call ? callee_of_call(jobs, loop, call) : NULL;
-	if (callee)
-		callee_add_route(callee, job->label);
+	if (!callee)
+		return;
+	callee_add_route(callee, job->label);
+	/* The place that @other takes was a waiter's, even if the pool had seemed to have room. */
+	other->progress.marked_at = max(other->progress.marked_at, callee->had_room_at);
 }
 
 /* The job that answers had given its connection back, so the call that is open is a waiter's. */
@@ -302,6 +325,19 @@ static void correct_by_order(struct jobs *jobs, struct worker *loop, struct job 
 		pass_to_waiter(jobs, loop, open);
 }
 
+/* Whatever they were taken for, the finished calls of the task that answers are its job's. */
+static void claim_calls(const struct job *job, u64 task)
+{
+	int count = 0;
+
+	track_for_each(call, &job->worker->tracks[TRACK_CALLS], job->read_at, ~0ULL) {
+		if (count++ == ENTRIES_CORRECTED_MAX)
+			break;
+		if (call->call.task == hash_of_task(task) && call->end != ~0ULL)
+			call->job = job->id;
+	}
+}
+
 void ties_correct(struct jobs *jobs, struct worker *loop, struct job *job, u64 task)
 {
 	struct job *other = job_of_task(jobs, loop, task);
@@ -312,4 +348,6 @@ void ties_correct(struct jobs *jobs, struct worker *loop, struct job *job, u64 t
 		swap_jobs(jobs, job, other, min(job->read_at, other->read_at));
 	else if (job && !task)
 		correct_by_order(jobs, loop, job);
+	if (job && hash_of_task(task))
+		claim_calls(job, task);
 }

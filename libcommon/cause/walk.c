@@ -12,9 +12,39 @@
 struct portion *walk_wait(struct walk *walk, struct reason reason, u64 end)
 {
 	u64 start = walk->time;
+	struct portion *portion;
 
 	walk->time = max(start, end);
-	return explanation_add(walk->result, reason, walk->attribution, start, end);
+	reason.is_handed_off = walk->is_handed_off;
+	portion = explanation_add(walk->result, reason, walk->attribution, start, end);
+	if (walk->is_handed_off)
+		explanation_add_clue(
+			walk->result, portion,
+			(struct clue){ walk->handed_off_by, end - start, .is_nearby = true });
+	return portion;
+}
+
+/*
+ * A collector moves the objects that frames are read from, so some samples of a pause lack the
+ * program's. The program stands still meanwhile, so any other sample of that pause will do.
+ */
+static const struct kept_stack *stack_of(const struct walk *walk, const struct worker *worker,
+					 const struct activity *activity,
+					 const struct entry *snapshot)
+{
+	u64 start, end;
+
+	if (activity->part != PART_GC || !snapshot->stack || snapshot->stack->own ||
+	    worker->id.is_goroutine ||
+	    !pauses_next(walk->pauses, worker->id.pid, (u32)worker->id.number, snapshot->start,
+			 &start, &end) ||
+	    start > snapshot->start)
+		return snapshot->stack;
+	track_for_each(other, &worker->tracks[TRACK_SNAPSHOTS], start, end) {
+		if (other->stack && other->stack->own)
+			return other->stack;
+	}
+	return snapshot->stack;
 }
 
 /* A wait that is shorter than the period is seldom sampled, so one that is stands for more. */
@@ -27,14 +57,18 @@ static void add_clues(struct walk *walk, const struct portion *portion, const st
 	if (activity->snapshot) {
 		u64 weight = (end - start) * max(SNAPSHOT_PERIOD / length, 1ULL);
 
-		explanation_add_clue(walk->result, portion,
-				     (struct clue){ activity->snapshot->stack, weight });
+		explanation_add_clue(
+			walk->result, portion,
+			(struct clue){ stack_of(walk, worker, activity, activity->snapshot),
+				       weight });
 		return;
 	}
 	track_for_each(snapshot, &worker->tracks[TRACK_SNAPSHOTS], start, absence ? start : end) {
 		if (snapshot->snapshot == SNAPSHOT_RUNNING)
-			explanation_add_clue(walk->result, portion,
-					     (struct clue){ snapshot->stack, SNAPSHOT_PERIOD });
+			explanation_add_clue(
+				walk->result, portion,
+				(struct clue){ stack_of(walk, worker, activity, snapshot),
+					       SNAPSHOT_PERIOD });
 	}
 }
 
@@ -116,8 +150,7 @@ static void walk_helped(struct walk *walk, const struct worker *worker,
 static void walk_from_call(struct walk *walk, const struct worker *worker, u32 job,
 			   const struct entry *call, u64 end);
 
-/* The delegate may have begun a call before the operation's own thread began to wait for it. */
-static void walk_delegated(struct walk *walk, const struct worker *delegate, u64 end)
+void walk_delegated(struct walk *walk, const struct worker *delegate, u64 end)
 {
 	enum attribution best = walk->attribution;
 
@@ -190,8 +223,10 @@ static void walk_from_call(struct walk *walk, const struct worker *worker, u32 j
 		/* A call counts even if it was answered before the worker had to wait. */
 		if (call && call->call.answered_at <= walk->time)
 			count_call(walk,
-				   explanation_portion(walk->result,
-						       (struct reason){ call->label, PART_CALL }),
+				   explanation_portion(
+					   walk->result,
+					   (struct reason){ call->label, PART_CALL,
+							    .is_handed_off = walk->is_handed_off }),
 				   worker, call);
 	}
 }

@@ -19,6 +19,9 @@ struct portion *walk_wait(struct walk *walk, struct reason reason, u64 end);
 /* @worker worked for the operation. Its calls count unless they are of another than @job. */
 void walk_work(struct walk *walk, const struct worker *worker, u32 job, u64 end);
 
+/* The same for a thread that may have begun a call before the operation began to wait for it. */
+void walk_delegated(struct walk *walk, const struct worker *delegate, u64 end);
+
 /* The operation waited for the answer to @call, while @worker did other things. */
 void walk_call(struct walk *walk, const struct worker *worker, const struct entry *call, u64 end);
 

@@ -33,7 +33,7 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 	const struct off_cpu *off = (const struct off_cpu *)record;
 	const struct origin *origin = &record->origin;
 	struct why *why = context;
-	struct worker *worker = history_running(&why->history, origin);
+	struct worker *worker = history_running(&why->history, origin), *waker;
 	u64 woken_at = min(max(off->woken_at ?: origin->time, off->left_at), origin->time);
 
 	if (!worker)
@@ -48,14 +48,23 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 				    { size == sizeof(*off) ? label_of_peer(&off->peer) : NULL },
 				    .absence = { woken_at, off->waker, off->timeout_ms },
 				    .part = off->part,
+				    .is_woken_by_child = off->is_woken_by_child,
 				    .is_poll = off->is_poll &&
 					       jobs_note_poll(worker, off->left_at, origin->time,
 							      off->timeout_ms) });
 	worker->ran_at = max(worker->ran_at, origin->time);
 	worker->has_exited = false;
+	waker = off->is_poll && off->waker ?
+			history_find(&why->history, thread_id(origin->pid, off->waker)) :
+			NULL;
+	if (waker)
+		waker->wakes_loop = worker->has_helpers = true;
 }
 
-/* asyncio reads from each socket that is ready, and runs the tasks that this wakes afterwards. */
+/*
+ * JavaScript always runs on a loop. asyncio reads from each socket that is ready, and runs the
+ * tasks that this wakes afterwards.
+ */
 static void note_runtime(struct worker *worker, const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->depth && !worker->runs_script; i++) {

@@ -40,6 +40,13 @@ assert_line() {
 	assert_line 'wait for a connection'
 }
 
+@test "asyncio: a semaphore in front of the database" {
+	start_shop 8
+	stage /export,10,30
+	assert_cause /export /export lock export
+	assert_line 'wait for a turn'
+}
+
 @test "asyncio: a slow Redis command" {
 	start_shop 2
 	stage /jobs,1,20
@@ -71,7 +78,7 @@ assert_line() {
 
 @test "asyncio: a retry with a sleep" {
 	start_shop 2
-	stage /pay,1,13
+	stage /pay,3,25
 	assert_cause /pay /pay sleep retry
 	assert_line 'back off'
 }

@@ -73,7 +73,7 @@ assert_line() {
 @test "express: a blocked loop holds up another route" {
 	start_shop 2
 	stage /report,1,10,20 /health,1,20,30
-	assert_cause /report /report cpu ''
+	assert_cause /report /report cpu dedupe
 	assert_cause /health /health queue dedupe
 	assert_cause_has .behind.route '"/report"'
 }
@@ -99,10 +99,11 @@ assert_line() {
 	assert_line 'back off'
 }
 
-@test "express: fsync in libuv's pool, while another route's timers run" {
+@test "express: a synced write in libuv's pool, while another route's timers run" {
 	start_shop 2
 	stage /save,1,30 /pay,2,10
 	assert_cause /save /save disk save
+	assert_line flush
 	assert_cause /pay /pay sleep retry
 }
 
@@ -112,6 +113,13 @@ assert_line() {
 	assert_cause /login /login cpu hashPassword
 	assert_line derive
 	assert_cause /pay /pay sleep retry
+}
+
+@test "express: a slow child process" {
+	start_shop 2
+	stage /invoice,2,10
+	assert_cause /invoice /invoice call printInvoice
+	assert_line 'run a command'
 }
 
 @test "express: a slow downstream service" {
@@ -153,11 +161,20 @@ assert_line() {
 	start_shop 30
 	assert_ties /pooled 95
 	assert_ties /held 95
-	assert_ties /cached 95
+	CALLS=1 assert_ties /cached 95 get ttl pttl type exists strlen llen lpop rpop scard spop smembers hlen \
+		hkeys hvals hgetall zcard xlen persist dump
 }
 
 @test "express: queries are tied to their requests, with an exhausted pool" {
 	start_shop 4
 	assert_ties /pooled 95
 	assert_ties /held 95
+}
+
+@test "node: HTTP calls are tied to their requests, with an exhausted agent" {
+	require_tracing
+	start_downstream
+	PORT=$(free_port)
+	start_target node "$WHY_FIXTURES/gateway.js" "$PORT" "$HTTP_PORT" "$OTHER_PORT"
+	assert_ties /tie 95
 }

@@ -17,19 +17,26 @@ assert_only_fast() {
 	assert_output --regexp $'\n  fast[^\n]*$'
 }
 
-# assert_ties PREFIX PERCENT [REQUESTS]: 20 clients ask for PREFIX/NAME, each with a name of its own.
-# For every request, the service makes three calls that end in NAME_0, NAME_1 and NAME_2. At least
-# that share of them are nested under their own request in the timeline.
+# assert_ties PREFIX PERCENT [NAME...]: 20 clients ask for PREFIX/NAME, each with a name of its own,
+# and the tool attaches while they do. For every request, the service makes $CALLS calls (3) that differ and
+# have the name in them. Of the calls of the first 400 requests in the timeline, at least that share are nested
+# under their own.
 assert_ties() {
-	local name specs=() timeline=$BATS_TEST_TMPDIR/timeline.json right total=$((20 * 3 * ${3:-15}))
+	local names=("${@:3}") specs timeline=$BATS_TEST_TMPDIR/timeline.json right
+	local total=$((400 * ${CALLS:-3}))
 
-	for name in {a..t}; do specs+=("$1/$name$name,1,${3:-15}"); done
-	start_tool httpsnoop -p "$TARGET" --why --route "$1/:name" --timeline "$timeline"
-	drive "${specs[@]}"
+	(($# > 2)) || names=(client{a..t})
+	specs=("${names[@]/#/$1/}")
+	start clients "$PYTHON" "$WHY_FIXTURES/load.py" "$PORT" "${specs[@]/%/,1,100000}"
+	start_tool httpsnoop -p "$TARGET" --why --route "$1/:name" --timeline "$timeline" \
+		--server --slower 0 --json
+	await_line tool.out '"type": *"request"' 420
 	stop_tool
-	right=$(jq --arg prefix "$1/" 'map(select(.ph == "b")) | group_by(.id2) | map(
+	end_group "${PID[clients]}"
+	right=$(jq --arg prefix "$1/" 'map(select(.ph == "b")) | group_by(.id2) | sort_by(.[0].ts) | map(
 		(.[].args.url // "" | select(startswith($prefix)) | ltrimstr($prefix)) as $name |
-		map(.args.statement // .args.route // "" | ascii_downcase | scan($name + "_[0-2]$")) | unique | length) | add' "$timeline")
+		map(.args.statement // .args.route // "" | select(test("\\b" + $name + "(_|\\b)"; "i"))) |
+		unique | length) | .[:400] | add' "$timeline")
 	echo "# $1: $right of $total calls are tied to their request" >&3
 	((right * 100 >= total * $2)) || fail "under $2% are right"
 }

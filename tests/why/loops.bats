@@ -29,3 +29,8 @@ setup() {
 	assert_json '.[0] | map(select(.part == "call") | [.call.protocol, .call.peer, .function, .line])' \
 		"[[null, \"127.0.0.1:$OTHER_PORT\", \"askLegacy\", $(line_of gateway.js 'unknown protocol')]]"
 }
+
+@test "node: even a request that is served in one turn of the loop is not exact" {
+	stage /health,1,13
+	assert_json 'of("request") | map(.attribution) | [length, unique - ["shared"]]' '[13, ["inferred"]]'
+}
