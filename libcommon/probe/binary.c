@@ -13,6 +13,13 @@
 
 #define SEGMENTS_MAX 1024
 
+static const char *remedy(int error)
+{
+	if (error == EMFILE || error == ENFILE)
+		return "raise ulimit -n";
+	return error == EACCES || error == EPERM ? "try sudo" : "check the path";
+}
+
 /* Turns an O_PATH descriptor, which it closes, into one for reading. */
 static int reopen_regular(int handle, const char *path)
 {
@@ -21,15 +28,14 @@ static int reopen_regular(int handle, const char *path)
 	int fd;
 
 	if (handle < 0)
-		return fail(errno, "cannot open %s: %m; %s", path,
-			    errno == EACCES || errno == EPERM ? "try sudo" : "check the path");
+		return fail(errno, "cannot open %s: %m; %s", path, remedy(errno));
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
 		fd = fail(ENOEXEC, "%s is not a regular file; give an executable or a library",
 			  path);
 	/* O_NONBLOCK, or the holder of a lease could keep us waiting. */
 	else if ((fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
-		fd = fail(errno, "cannot read %s: %m; try sudo", path);
+		fd = fail(errno, "cannot read %s: %m; %s", path, remedy(errno));
 	close(handle);
 	return fd;
 }
