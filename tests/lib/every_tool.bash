@@ -124,11 +124,16 @@ is_profile() {
 	[[ ${RUNS[$RUN]} == cpuflame* ]]
 }
 
-# The summary's count of events equals that of the records and histograms before it.
+# The summary's count of events equals that of the records and histograms before it. A loss can
+# leave an operation without a latency, and so out of the histograms.
 assert_consistent() {
+	local left_out
+
 	! is_profile || return 0
 	[[ " ${PRINTERS[*]} dbsnoop db_why http_why " != *" $RUN "* ]] || assert_json summary.events "$PRINTED"
-	assert_json '[summary.events, (map(.count // .hits // empty) | add // empty)] | min == max'
+	left_out=$(sed -n 's/.*left out of the histograms: \([0-9]*\).*/\1/p' <<<"$stderr")
+	[[ ! $left_out ]] || assert_json 'summary.lost > 0'
+	assert_json "[summary.events - ${left_out:-0}, (map(.count // .hits // empty) | add // empty)] | min == max"
 }
 
 # assert_counted COUNT: each call of work() is an event, or is counted as lost.
@@ -137,7 +142,7 @@ assert_counted() {
 	case $RUN in
 	cpuflame | off_cpu | wall | route) ;;
 	gclat) assert_json 'summary | .events + (.lost + .unpaired) / 2' "$1" ;; # it counts lost hits, two per pause
-	sockets | dbsnoop | db_why | http_why) assert_json "summary | .events <= $1 and .events + .lost >= $1" ;; # it counts lost socket calls
+	sockets | dbsnoop | *_why) assert_json "summary | .events <= $1 and .events + .lost >= $1" ;; # they count lost records
 	*) assert_json 'summary | .events + .lost' "$1" ;;
 	esac
 }
