@@ -202,6 +202,9 @@ static int extract_from(int kernel, const struct btf *own, int fd)
 
 const struct bpf_object_open_opts *kernel_types_open(struct kernel_types *types)
 {
+	/* Unix sockets can be a module, and given a file libbpf does not search modules. */
+	if (!access("/sys/kernel/btf/unix", F_OK))
+		return NULL;
 	types->fd = memfd_create("kernel types", MFD_CLOEXEC);
 	if (types->fd < 0)
 		return NULL;
