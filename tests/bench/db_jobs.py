@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from time import sleep
 
 from http_jobs import share_last_core
-from target import BUILD, Figure, cpu_ns, resident_mb, running, time_loop, tool, tracing
+from target import BUILD, Figure, cpu_ns, floor, resident_mb, running, time_loop, tool, tracing
 
 CLIENTS = 8
 TURNS = 7
@@ -79,13 +79,14 @@ def select_only() -> Iterator[Figure]:
             sent = queries_sent(port) - sent
             return (sum(map(cpu_ns, pids)) - spent) / sent / 1e3, sent
 
-        def turn(root: int, pids: list[int]) -> tuple[float, float]:
+        def turn(command: list[str], root: int, pids: list[int]) -> tuple[float, float]:
             before = window(pids)[0]
-            with tracing(DBSNOOP, root, settles=False) as trace:
+            with tracing(command, root, settles=False) as trace:
                 traced, sent = window(pids)
-            summary = trace.summary()
-            if summary["lost"] or summary["events"] + summary.get("open", 0) != sent:
-                sys.exit(f"dbsnoop did not see each of {sent} queries: {summary}")
+            if command == DBSNOOP:
+                summary = trace.summary()
+                if summary["lost"] or summary["events"] + summary.get("open", 0) != sent:
+                    sys.exit(f"dbsnoop did not see each of {sent} queries: {summary}")
             return traced, mean((before, window(pids)[0]))
 
         try:
@@ -96,9 +97,12 @@ def select_only() -> Iterator[Figure]:
                 share_last_core(pid)
             for name, root, pids in (("pgbench", client.pid, [client.pid]),
                                      ("PostgreSQL", server, backends)):
-                turns = sorted((turn(root, pids) for _ in range(TURNS)), key=lambda t: t[0] / t[1])
-                yield Figure(f"{name}'s CPU for a select-only query, µs: under dbsnoop, alone",
-                             *turns[TURNS // 2], 1.05)
+                for tracer, command, goal in (("dbsnoop", DBSNOOP, 1.05),
+                                              ("empty programs", floor(), None)):
+                    turns = sorted((turn(command, root, pids) for _ in range(TURNS)),
+                                   key=lambda t: t[0] / t[1])
+                    yield Figure(f"{name}'s CPU for a select-only query, µs: under {tracer}, alone",
+                                 *turns[TURNS // 2], goal)
         finally:
             client.kill()
 
