@@ -128,10 +128,13 @@ has_lock_waiters() {
 	await has_lock_waiters 2
 	start_tool dbsnoop -p "$MYSQL" --json
 	await_line tool.out open_query 2
-	tell holder 'UNLOCK TABLES;'
+	tell holder 'UNLOCK TABLES; DO sleep(600);'
+	await_line tool.out open_query 3
 	await_line tool.out '"query"' 3
 	stop_tool
-	assert_json 'of("open_query") | map(.peer[:4]) | sort' '["127.", "unix"]'
+	assert_json 'of("open_query") | map([.peer[:4], .statement]) | unique' \
+		'[["127.", null], ["unix", null], ["unix", "DO sleep(?)"]]'
+	assert_json summary.open 1
 	assert_json 'of("query") | map(select(.statement == null) | [.peer[:4], .status, .rows, .latency_ns >= 1e9]) | sort' \
 		'[["127.", "ok", 0, true], ["unix", "ok", 1, false]]'
 	assert_nothing_lost

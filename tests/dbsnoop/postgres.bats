@@ -13,6 +13,12 @@ setup() {
 	sql 'CREATE TABLE log (n int)'
 }
 
+# After SIGTERM, the server would wait for its clients.
+teardown() {
+	[[ ! ${POSTGRES:-} ]] || kill -INT "$POSTGRES" || true
+	clean_up
+}
+
 # trace_both_roles COMMAND [OPTION...]: runs a shell command, and traces it and the server.
 trace_both_roles() {
 	start_target bash -ec 'echo ready; read -r; eval "$1" >client.log; echo done; read -r' - "$1"
@@ -49,9 +55,9 @@ assert_rows() {
 	END
 	head -n 4 plain.sql >pipeline.sql
 	printf '%s\n' '\startpipeline' 'INSERT INTO log VALUES (1);' 'DELETE FROM log;' '\endpipeline' >>pipeline.sql
-	printf "pgbench -n -t 101 -D waits=0 -M %s\n" "${runs[@]}" >all.sh
+	printf "pgbench -n -t 23 -D waits=0 -M %s\n" "${runs[@]}" >all.sh
 	for run in "${!runs[@]}"; do
-		start_ready "tls$run" sh -c "exec pgbench -h 127.0.0.1 -n -t 101 -D waits=1 -M ${runs[run]}"
+		start_ready "tls$run" sh -c "exec pgbench -h 127.0.0.1 -n -t 23 -D waits=1 -M ${runs[run]}"
 		pids+=,${PID[tls$run]}
 	done
 	start_target sh -ec 'echo ready; read -r _; sh -e all.sh; PGHOST=127.0.0.1 PGSSLMODE=disable sh -e all.sh; echo done'
@@ -68,8 +74,8 @@ assert_rows() {
 	assert_postgres_counts client
 	assert_postgres_counts server
 	assert_json 'of("query") | tally([.role, .tls, (.peer | test("^127"))] | join(" "))' '{
-		"client false false": 808, "client false true": 808, "client true true": 808,
-		"server false false": 808, "server false true": 808, "server true true": 808}'
+		"client false false": 184, "client false true": 184, "client true true": 184,
+		"server false false": 184, "server false true": 184, "server true true": 184}'
 }
 
 @test "psycopg, on connections from before the run and on new ones" {

@@ -105,20 +105,16 @@ static void reset_reader(struct mysql *conn, enum direction direction)
 	conn->lexer = NULL;
 }
 
-/* Forgets what is under way. Returns how many queries that was. */
-static u64 drop_all(struct mysql *conn)
+/* Forgets what is under way. */
+static void drop_all(struct mysql *conn)
 {
-	u64 dropped = 0;
-
 	for (; conn->oldest; remove_oldest(conn)) {
 		if (conn->oldest->is_opened)
 			conn->listener->dropped(conn->listener, conn->owner, conn->oldest->query);
-		dropped += conn->oldest->is_opened;
 	}
 	reset_reader(conn, DIR_IN);
 	reset_reader(conn, DIR_OUT);
 	pairing_reset(&conn->pairing);
-	return dropped;
 }
 
 static void lose_place(struct mysql *conn)
@@ -631,7 +627,7 @@ static void mysql_free(void *parser)
 {
 	struct mysql *conn = parser;
 
-	conn->listener->unpaired += drop_all(conn);
+	drop_all(conn);
 	prepared_free(&conn->prepared);
 	free(conn);
 }
