@@ -3,6 +3,7 @@
 #include "traffic/queries.h"
 
 #include "process/procfs.h"
+#include "proto/db/pairing.h"
 #include "proto/mysql/mysql.h"
 #include "proto/postgres/postgres.h"
 #include "proto/redis/redis.h"

@@ -5,7 +5,7 @@
  * long one, "x" the server's close, and "!" a gap in the answers. What is heard has "c" for a
  * complete query, "l" for a lost one, and "|" where the script has it.
  */
-#include "proto/db/query.h"
+#include "proto/db/pairing.h"
 #include "proto/mysql/mysql.h"
 #include "proto/postgres/postgres.h"
 #include "proto/redis/redis.h"

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include "proto/db/query.h"
-
 /* The held queries of one connection, in order. */
 struct held_batch {
 	struct list link;

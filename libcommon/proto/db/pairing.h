@@ -19,7 +19,7 @@
 #pragma once
 
 #include "bpf/net/stream.h"
-#include "report/operation.h"
+#include "proto/db/query.h"
 #include "util/clock.h"
 #include "util/list.h"
 
@@ -28,8 +28,6 @@
 #define PAIRING_RESTS 32
 #define PAIRING_HOLD_TIME (500 * NS_PER_MS)
 #define PAIRING_HELD_MAX 4096 /* queries of all connections */
-
-struct query;
 
 /* The queries that are held back, of all connections. */
 struct held_queries {

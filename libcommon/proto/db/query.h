@@ -7,7 +7,7 @@
 #pragma once
 
 #include "net/channel.h"
-#include "proto/db/pairing.h"
+#include "report/operation.h"
 #include "util/slice.h"
 
 #define STATEMENT_MAX 2048 /* as shown; a longer one is cut, and marked */
@@ -18,7 +18,7 @@ struct query {
 	struct operation operation;    /* its origin is the thread that passed its first byte */
 	const struct channel *channel; /* parsers leave it NULL, for their listener to set */
 	struct query *next;	       /* for its parser's queue */
-	struct pairing *pairing;       /* of its connection */
+	struct pairing *pairing;       /* of its connection; see proto/db/pairing.h */
 	void *note;		       /* for its listener */
 	const char *protocol;
 	struct buf statement; /* normalised, unless the listener reveals; empty if unknown */

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/db/pairing.h"
 #include "proto/db/prepared.h"
 #include "proto/db/sql.h"
 #include "proto/mysql/command.h"

@@ -12,6 +12,7 @@
 
 #include <stdlib.h>
 
+#include "proto/db/pairing.h"
 #include "proto/db/prepared.h"
 #include "proto/db/sql.h"
 #include "proto/postgres/message.h"
@@ -513,7 +514,8 @@ static bool on_server_message(struct postgres *conn, u8 type, u64 time)
 	case PG_BIND_COMPLETE:
 		return on_acknowledgement(conn, AWAITS_BIND);
 	case PG_DATA_ROW:
-		conn->first->data_rows++;
+		if (conn->first)
+			conn->first->data_rows++;
 		break;
 	case PG_COMMAND_COMPLETE:
 		return on_result(conn, message->strings[0], time);

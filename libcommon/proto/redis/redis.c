@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #include "bpf/net/redis.h"
+#include "proto/db/pairing.h"
 #include "proto/redis/command.h"
 #include "proto/redis/reply.h"
 
