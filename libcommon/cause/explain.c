@@ -63,6 +63,14 @@ static void walk_pooled(struct walk *walk, const struct worker *worker, u32 job,
 	walk_work(walk, worker, job, end);
 }
 
+/* A turn counts from when the loop woke, so the job may have resumed at any time until its end. */
+static u64 action_after(const struct served *served, u64 gap_end)
+{
+	const struct entry *turn = served->next_turn;
+
+	return turn && turn->start <= gap_end ? min(turn->end, served->end) : gap_end;
+}
+
 static void wait_unseen(struct served *served, enum part part, enum wait_kind kind, u64 end)
 {
 	struct walk *walk = &served->walk;
@@ -79,9 +87,8 @@ static void explain_polls(struct served *served, const struct entry *poll, u64 e
 {
 	struct walk *walk = &served->walk;
 	u64 woken_at = min(poll->absence.woken_at, end), began = served->trail->answer_began_at;
-	u64 acts_at = served->next_turn ? served->next_turn->end : served->end;
 	/* If a helper woke the loop and another job ran first, a timer may have come due since. */
-	u64 resumed_by = poll->absence.waker && poll->end < end ? acts_at : end;
+	u64 resumed_by = poll->absence.waker && poll->end < end ? action_after(served, end) : end;
 	bool was_timer_due = timer_of(poll) <= resumed_by + TIMER_SLACK;
 
 	if (activity_at(walk->pauses, served->worker, poll->start).part != PART_OTHER)
@@ -90,7 +97,7 @@ static void explain_polls(struct served *served, const struct entry *poll, u64 e
 		walk_queued_handoff(walk, served->worker, served->trail->id, poll, woken_at);
 	else if (poll->is_woken_by_child && (!was_timer_due || poll->end >= end))
 		wait_unseen(served, PART_CALL, WAIT_FOR_CHILD, woken_at);
-	else if (was_timer_due)
+	else if (was_timer_due && !may_await_helper(walk, served->worker, end))
 		wait_unseen(served, PART_SLEEP, WAIT_FOR_TIMER,
 			    min(max(timer_of(poll), woken_at), end));
 	walk_wait(walk,
@@ -110,6 +117,20 @@ static const struct entry *timed_poll(const struct served *served, const struct 
 	return last;
 }
 
+/* A call that no read led to may be a background task's, so hand-offs can go on through it. */
+static void explain_handoffs_past_call(struct served *served)
+{
+	const struct worker *loop = served->worker;
+	struct walk *walk = &served->walk;
+	const struct entry *poll;
+
+	walk_handoffs(walk, loop, served->trail->id, served->end, served->end);
+	poll = last_poll(loop, walk->time, served->end);
+	if (poll && timer_of(poll) > served->end + TIMER_SLACK && is_waker_busy(walk, loop, poll))
+		walk_queued_handoff(walk, loop, served->trail->id, poll,
+				    min(poll->absence.woken_at, served->end));
+}
+
 /* A gap, or the rest of one, in which the job has no call under way. */
 static void explain_quiet(struct served *served, u64 end)
 {
@@ -123,8 +144,12 @@ static void explain_quiet(struct served *served, u64 end)
 	} else if (tie == TIE_AFTER_POOL) {
 		wait_unseen(served, PART_LOCK, WAIT_FOR_LOCK, end);
 	} else {
-		walk_handoffs(walk, served->worker, served->trail->id, end);
-		poll = last_poll(served->worker, walk->time, end);
+		if (tie == TIE_RESUMED && call->start <= action_after(served, end))
+			explain_handoffs_past_call(served);
+		else
+			walk_handoffs(walk, served->worker, served->trail->id, end,
+				      action_after(served, end));
+		poll = walk->time < end ? last_poll(served->worker, walk->time, end) : NULL;
 		if (tie == TIE_RESUMED)
 			poll = timed_poll(served, poll, end);
 		if (poll)

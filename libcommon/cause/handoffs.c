@@ -3,8 +3,10 @@
 #include "cause/handoffs.h"
 
 #include "cause/nearby.h"
+#include "util/clock.h"
 
 #define ABSENCES_SEARCHED_MAX 256
+#define MUTEX_WAIT_MAX (100 * NS_PER_US) /* for the mutex of the pool's queue */
 
 /* A time during which the loop ran the job. */
 struct window {
@@ -84,6 +86,9 @@ static u64 end_of_work(const struct worker *loop, const struct worker *helper,
 				      limit) {
 		if (wait->part == PART_LOCK && !is_asleep(loop, wait->start))
 			return wait->start;
+		/* It lost its CPU between telling the loop and going idle. */
+		if (wait->part == PART_LOCK && wait->absence.waker == loop->id.number)
+			return max(idle->end, awake_since(loop, wait->start));
 	}
 	return poll || !is_asleep(loop, end) ? end : 0;
 }
@@ -98,7 +103,8 @@ static void find_in_helper(struct handoff *last, const struct worker *loop,
 	     idle && idle->absence.woken_at <= window.end; idle = track_next(absences, idle)) {
 		u64 end;
 
-		if (idle->absence.waker != loop->id.number ||
+		/* The waker is not known of a wait that began before the run. */
+		if ((idle->start && idle->absence.waker != loop->id.number) ||
 		    idle->absence.woken_at < window.start ||
 		    (loop->defers && idle->start >= window.start))
 			continue;
@@ -151,7 +157,7 @@ static struct handoff first_handoff(const struct walk *walk, const struct worker
 	return window_after(loop, handoff.end, limit).end == limit ? handoff : (struct handoff){};
 }
 
-void walk_handoffs(struct walk *walk, const struct worker *loop, u32 job, u64 end)
+void walk_handoffs(struct walk *walk, const struct worker *loop, u32 job, u64 end, u64 limit)
 {
 	const struct entry *turn;
 	struct handoff handoff;
@@ -161,34 +167,74 @@ void walk_handoffs(struct walk *walk, const struct worker *loop, u32 job, u64 en
 		return;
 	turn = turn_before(loop, job, walk->time);
 	window = (struct window){ turn ? turn->start : walk->time, turn ? turn->end : walk->time };
-	handoff = first_handoff(walk, loop, &window, end);
-	while (handoff.end > walk->time) {
+	handoff = first_handoff(walk, loop, &window, limit);
+	while (handoff.end > walk->time && handoff.start < end) {
 		walk_behind(walk, loop, UNCLAIMED_IS_SHARED, handoff.start);
 		begin_handoff(walk, loop, window.start, handoff.start);
 		walk_delegated(walk, handoff.helper, handoff.end);
 		walk->is_handed_off = false;
+		walk->has_handed_off = true;
 		window = window_after(loop, handoff.end, end);
-		handoff = find_handoff(walk->history, loop, window, end);
+		handoff = find_handoff(walk->history, loop, window, limit);
 	}
+}
+
+bool may_await_helper(const struct walk *walk, const struct worker *loop, u64 end)
+{
+	track_for_each(poll, &loop->tracks[TRACK_ABSENCES], walk->time,
+		       walk->has_handed_off ? end : 0) {
+		if (poll->is_poll && poll->absence.waker)
+			return true;
+	}
+	return false;
+}
+
+/* The last wait for work from which @loop woke @helper between @start and @end, or NULL. */
+static const struct entry *last_idle(const struct worker *loop, const struct worker *helper,
+				     u64 start, u64 end)
+{
+	const struct track *absences = &helper->tracks[TRACK_ABSENCES];
+	const struct entry *last = NULL;
+
+	for (const struct entry *wait = track_ending_after(absences, start);
+	     wait && wait->absence.woken_at < end; wait = track_next(absences, wait)) {
+		if (wait->part == PART_LOCK && wait->absence.waker == loop->id.number &&
+		    wait->absence.woken_at > wait->start + MUTEX_WAIT_MAX)
+			last = wait;
+	}
+	return last;
+}
+
+static const struct worker *waker_of(const struct walk *walk, const struct worker *loop,
+				     const struct entry *poll)
+{
+	return poll->absence.waker ?
+		       history_find(walk->history, thread_id(loop->id.pid, poll->absence.waker)) :
+		       NULL;
+}
+
+bool is_waker_busy(const struct walk *walk, const struct worker *loop, const struct entry *poll)
+{
+	const struct worker *helper = waker_of(walk, loop, poll);
+
+	return helper && !last_idle(loop, helper, walk->time, poll->absence.woken_at);
 }
 
 void walk_queued_handoff(struct walk *walk, const struct worker *loop, u32 job,
 			 const struct entry *poll, u64 end)
 {
-	const struct worker *helper =
-		history_find(walk->history, thread_id(loop->id.pid, poll->absence.waker));
+	const struct worker *helper = waker_of(walk, loop, poll);
 	const struct entry *turn = turn_before(loop, job, walk->time), *earlier, *idle;
 
 	if (!helper)
 		return;
 	begin_handoff(walk, loop, turn ? turn->start : 0, turn ? turn->end : 0);
+	idle = last_idle(loop, helper, walk->time, end);
+	if (idle)
+		walk_wait(walk, (struct reason){ .part = PART_OTHER }, idle->absence.woken_at);
 	/* Until the helper had finished its earlier work, the job was waiting for the pool. */
 	while ((earlier = first_poll(loop, helper, walk->time + 1, poll->start)))
 		walk_wait(walk, (struct reason){ .part = PART_LOCK }, earlier->absence.woken_at);
-	idle = track_ending_after(&helper->tracks[TRACK_ABSENCES], walk->time);
-	if (idle && idle->start < walk->time && idle->part == PART_LOCK)
-		walk_wait(walk, (struct reason){ .part = PART_OTHER },
-			  min(idle->absence.woken_at, end));
 	walk_delegated(walk, helper, end);
 	walk->is_handed_off = false;
 }

@@ -22,8 +22,9 @@ void jobs_open(struct jobs *jobs, struct operation *operation, enum role role,
 	       struct stream *stream, const struct label *label);
 void jobs_close(struct jobs *jobs, struct operation *operation, struct stream *stream);
 
-/* Takes a STREAM_TURN, by which a loop's calls in an unknown protocol are seen. */
-void jobs_take_turn(void *jobs, const struct stream_record *record);
+/* Takes a STREAM_TURN for the jobs in @context, by which a loop's calls in an unknown protocol are
+ * seen. */
+void jobs_take_turn(void *context, const struct stream_record *record);
 
 /*
  * Notes that @worker was in a poll from @start to @end. Returns whether it is an event loop's: some

@@ -10,6 +10,7 @@
 #include "cause/activity.h"
 #include "util/clock.h"
 
+#define HANDOVER_MAX (10 * NS_PER_MS)
 #define WAITERS_SEARCHED_MAX 64
 #define ENTRIES_CORRECTED_MAX 4096
 
@@ -188,6 +189,23 @@ static struct job *caller_by_task(struct question *question, u64 task)
 	return job;
 }
 
+/* A job that has waited since before this time would have had any free connection by now. */
+static u64 settled_at(const struct question *question)
+{
+	const struct callee *callee = question->callee;
+	u64 now = question->call->start;
+
+	/* While a pool is still connecting, jobs wait for it although it has room. */
+	if (is_new(question->stream))
+		return callee->had_room_at;
+	/* A busy loop never sleeps, but a pool hands on a connection at once, and not by a timer.
+	 */
+	if (question->stream->is_released && may_follow_timer(question) && callee->room_since &&
+	    callee->room_since + HANDOVER_MAX < now)
+		return now;
+	return question->loop->settled_at;
+}
+
 struct job *ties_open_call(struct jobs *jobs, struct worker *loop, struct stream *stream,
 			   struct entry *call)
 {
@@ -199,8 +217,7 @@ struct job *ties_open_call(struct jobs *jobs, struct worker *loop, struct stream
 	if (!callee)
 		return NULL;
 	callee->is_pipelined |= stream->calls_open++ > 0;
-	/* While a pool is still connecting, jobs wait for it although it has room. */
-	callee_open_call(callee, is_new(stream) ? callee->had_room_at : loop->settled_at);
+	callee_open_call(callee, settled_at(&question));
 	call->call.is_by_library = callee_library_writes(&jobs->callees, callee, call->label,
 							 snapshot_of_write(loop, call));
 	call->call.task = hash_of_task(task);
@@ -254,12 +271,13 @@ static void swap_entries(struct jobs *jobs, enum track_kind kind, const struct j
 	struct entry *entry = track_last(track);
 
 	for (int i = 0; entry && entry->start >= since && i < ENTRIES_CORRECTED_MAX; i++) {
-		const struct job *owner = entry->job == a->id ? b : entry->job == b->id ? a : NULL;
+		if (entry->job == a->id || entry->job == b->id) {
+			const struct job *owner = entry->job == a->id ? b : a;
 
-		if (owner)
 			entry->job = owner->id;
-		if (owner && kind == TRACK_TURNS)
-			history_relabel(jobs->history, track, entry, owner->label);
+			if (kind == TRACK_TURNS)
+				history_relabel(jobs->history, track, entry, owner->label);
+		}
 		entry = track_previous(track, entry);
 	}
 }

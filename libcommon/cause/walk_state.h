@@ -12,7 +12,8 @@ struct walk {
 	enum attribution attribution; /* of the steps that follow, at best */
 	bool has_met_unknown;	      /* some of the time was outside the history */
 	const struct history *history;
-	bool is_handed_off; /* the steps that follow are; see cause/handoffs.h */
+	bool is_handed_off;  /* the steps that follow are; see cause/handoffs.h */
+	bool has_handed_off; /* earlier steps were */
 	const struct kept_stack *handed_off_by; /* the loop's stack as it did so, if sampled */
 
 	/* Private. */

@@ -15,9 +15,7 @@ start_shop() {
 	start_tcp_postgres
 	start_redis
 	PORT=$(free_port)
-	start target env REDIS_PORT="$REDIS_PORT" "$PYTHON" "$WHY_FIXTURES/shop_async.py" "$PORT" "$1"
-	TARGET=${PID[target]}
-	await_port "$PORT"
+	start_listener env REDIS_PORT="$REDIS_PORT" "$PYTHON" "$WHY_FIXTURES/shop_async.py" "$PORT" "$1"
 	drive /health,1,20
 }
 

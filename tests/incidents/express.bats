@@ -115,6 +115,14 @@ assert_line() {
 	assert_cause /pay /pay sleep retry
 }
 
+@test "express: a hash in libuv's pool, while a background task makes queries" {
+	start_shop 2
+	drive /metrics,1,1
+	stage /login,1,30
+	assert_cause /login /login cpu hashPassword
+	assert_line derive
+}
+
 @test "express: a slow child process" {
 	start_shop 2
 	stage /invoice,2,10

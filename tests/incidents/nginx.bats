@@ -24,9 +24,7 @@ setup() {
 			}
 		}
 	EOF
-	start target nginx -p "$BATS_TEST_TMPDIR" -c nginx.conf -e stderr
-	TARGET=${PID[target]}
-	await_port "$PORT"
+	start_listener nginx -p "$BATS_TEST_TMPDIR" -c nginx.conf -e stderr
 }
 
 @test "nginx: a slow upstream, with a new connection for each request" {

@@ -8,6 +8,13 @@ start_downstream() {
 	start_ready downstream node "$WHY_FIXTURES/downstream.js" "$HTTP_PORT" "$OTHER_PORT"
 }
 
+# start_listener COMMAND...: starts a target that says nothing when it is ready, and awaits $PORT.
+start_listener() {
+	start target "$@"
+	TARGET=${PID[target]}
+	await_port "$PORT"
+}
+
 # assert_only_fast SPEC...: the text has a title and "fast" for the one route, and nothing else.
 assert_only_fast() {
 	start_tool httpsnoop -p "$TARGET" --why
