@@ -115,7 +115,9 @@ def db_memory() -> Iterator[Figure]:
         with running(BUILD / "fixtures/db/queries") as target, \
                 tracing(DBSNOOP, target.pid) as trace:
             for _ in range(count // BATCH):
-                time_loop(target, loop, BATCH)
+                # A new statement costs dbsnoop nearly as much CPU as it does this target, so at
+                # full speed any delay overflows the buffer.
+                sleep(time_loop(target, loop, BATCH) / 1e9)
             sleep(1)
             peak = resident_mb(trace.pid)
         trace.expect_events(2 * count)
