@@ -70,9 +70,9 @@ struct stream {
 	const struct protocol *protocol;
 	void *parser; /* NULL until a protocol claims it, and once it is spent */
 	enum join join;
+	u32 written;	 /* see struct stream_record */
 	u64 request_at;	 /* with JOIN_AT_ANSWER: when that request arrived, or 0 */
 	u64 offsets[2];	 /* of the next byte */
-	u32 written;	 /* see struct stream_record */
 	struct buf held; /* records that came early, or while it is unsure */
 	u64 held_at;
 	VEC(struct arrival) arrivals; /* of input that is still to come, in order */

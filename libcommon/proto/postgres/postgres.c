@@ -73,9 +73,9 @@ struct postgres {
 	u32 depth;
 	u32 misses;
 	u64 active_at;
-	enum phase phase;
-	enum direction requests; /* the way that they go */
-	enum sql_backslash backslash;
+	enum phase phase : 8;
+	enum direction requests : 8; /* the way that they go */
+	enum sql_backslash backslash : 8;
 	u8 previous_type; /* of the client's last message */
 	bool is_proven;	  /* an answer has met its request */
 	bool may_extend;  /* the next Bind or Execute may belong to @last */
