@@ -19,6 +19,11 @@ groups:
             (rate(probekit_http_requests_failed_total{role="server"}[5m]))
       - record: route:requests_open:sum
         expr: sum by (service, method, route) (probekit_http_requests_open{role="server"})
+      # From dbsnoop: the ten statements that applications wait longest for in all.
+      - record: statement:query_seconds:top10
+        expr: >
+          topk(10, sum by (service, protocol, statement)
+            (rate(probekit_db_query_duration_seconds_sum{role="client"}[5m])))
       # Seconds of GC pauses in each second, summed over a machine's processes. gclat's have no
       # tool label; those of httpsnoop -g do, and may be the same pauses.
       - record: instance:gc_pause_seconds:rate5m
