@@ -60,6 +60,8 @@ expressions() {
 		Sockets on the machine with an arrival time|STAMP_SETS * STAMP_WAYS
 		Unread arrivals on a connection|ARRIVALS_MAX
 		Arrivals in one read of a TLS socket|SEGMENTS_MAX
+		Instructions of a TLS function searched for cheap exits|FLOW_STEPS_MAX
+		Its returns|FLOW_RETURNS_MAX
 		Waiting sockets found in one search|FINDINGS_MAX
 		Unsent TLS output of a session, most of a body aside|UNSENT_SESSION_MAX
 		The same, of all sessions|UNSENT_TOTAL_MAX
@@ -103,6 +105,10 @@ expressions() {
 		Open spans that spanlat --why follows|BEGUN_MAX
 		Causes of all keys|CAUSES_MAX
 		Places where one key's operations are stuck|STUCK_PLACES_MAX
+		Peers of event loops whose pools are followed|CALLEES_MAX
+		Their statements|STATEMENTS_MAX
+		Routes known to call each peer or statement|CALLEE_ROUTES_MAX
+		Calls of event loops in unknown protocols, at once|UNREAD_CALLS_MAX
 		Keys in the text report|VERDICT_KEYS_MAX
 		Filters|FILTERS_MAX
 		A filter's literal|GLOB_SIZE - 1
