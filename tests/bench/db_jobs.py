@@ -109,8 +109,8 @@ def select_only() -> Iterator[Figure]:
 
 def db_memory() -> Iterator[Figure]:
     """The target has both ends of each connection, so each query counts twice."""
-    for loop, count, label in (("crowd", SOCKETS // 2,
-                                f"{SOCKETS:,} sockets, the two ends of {SOCKETS // 2:,} connections"),
+    sockets = f"{SOCKETS:,} sockets, the two ends of {SOCKETS // 2:,} connections"
+    for loop, count, label in (("crowd", SOCKETS // 2, sockets),
                                ("distinct", STATEMENTS, f"{STATEMENTS:,} distinct statements")):
         with running(BUILD / "fixtures/db/queries") as target, \
                 tracing(DBSNOOP, target.pid) as trace:
