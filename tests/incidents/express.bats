@@ -100,6 +100,7 @@ assert_line() {
 }
 
 @test "express: a synced write in libuv's pool, while another route's timers run" {
+	[[ $(stat -f -c %T "$BATS_TEST_TMPDIR") != tmpfs ]] || skip "the test's directory is on no disk"
 	start_shop 2
 	stage /save,1,30 /pay,2,10
 	assert_cause /save /save disk save

@@ -25,9 +25,9 @@ assert_only_fast() {
 }
 
 # assert_ties PREFIX PERCENT [NAME...]: 20 clients ask for PREFIX/NAME, each with a name of its own,
-# and the tool attaches while they do. For every request, the service makes $CALLS calls (3) that differ and
-# have the name in them. Of the calls of the first 400 requests in the timeline, at least that share are nested
-# under their own.
+# and the tool attaches while they do. For every request, the service makes $CALLS calls (3) that
+# differ and have the name in them. Of the calls of the first 400 requests in the timeline, at least
+# that share are nested under their own.
 assert_ties() {
 	local names=("${@:3}") specs timeline=$BATS_TEST_TMPDIR/timeline.json right
 	local total=$((400 * ${CALLS:-3}))
