@@ -37,6 +37,9 @@ static const struct waiting_function waiting_functions[] = {
 	{ "ProcSleep", PART_OTHER, PART_LOCK },
 	{ "pg_sleep", PART_OTHER, PART_SLEEP },
 
+	/* MySQL's SLEEP() waits on a condition variable. */
+	{ "Item_func_sleep::val_int*", PART_LOCK, PART_SLEEP },
+
 	/* Parked goroutines. */
 	{ "time.Sleep", PART_OTHER, PART_SLEEP },
 	{ "runtime.chanrecv", PART_OTHER, PART_LOCK },

@@ -7,8 +7,7 @@
 #include "util/clock.h"
 #include "util/log.h"
 
-/* A trap or a socket's hook that follows a lull finds the caches cold. At most one in each LULL
- * can. */
+/* A trap or a socket's hook that follows a lull finds the caches cold. One in each LULL can. */
 #define LULL NS_PER_MS
 #define COLD_EXTRA 15000
 
@@ -43,9 +42,8 @@ struct cost cost_of(const u64 expenses[EXPENSE_COUNT], u64 duration)
 	return sum;
 }
 
-void cost_print(const u64 expenses[EXPENSE_COUNT], u64 duration)
+void cost_print(struct cost cost)
 {
-	struct cost cost = cost_of(expenses, duration);
 	struct buf range = {};
 
 	if (!cost.high_ns)
@@ -57,10 +55,8 @@ void cost_print(const u64 expenses[EXPENSE_COUNT], u64 duration)
 	buf_free(&range);
 }
 
-void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT], u64 duration)
+void cost_put_members(struct buf *out, struct cost cost, const u64 expenses[EXPENSE_COUNT])
 {
-	struct cost cost = cost_of(expenses, duration);
-
 	buf_printf(out, ",\"estimated_cost\":{\"low_ns\":%llu,\"high_ns\":%llu", cost.low_ns,
 		   cost.high_ns);
 	for (enum expense kind = 0; kind < EXPENSE_COUNT; kind++)

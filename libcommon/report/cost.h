@@ -16,7 +16,7 @@ struct cost {
 struct cost cost_of(const u64 expenses[EXPENSE_COUNT], u64 duration);
 
 /* A line on stderr, unless nothing was counted. */
-void cost_print(const u64 expenses[EXPENSE_COUNT], u64 duration);
+void cost_print(struct cost cost);
 
 /* Appends the estimate and the counts to a JSON object. */
-void cost_put_members(struct buf *out, const u64 expenses[EXPENSE_COUNT], u64 duration);
+void cost_put_members(struct buf *out, struct cost cost, const u64 expenses[EXPENSE_COUNT]);

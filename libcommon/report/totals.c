@@ -23,6 +23,16 @@ static void print_line(const struct value *values, size_t count)
 	buf_free(&line);
 }
 
+/* Tracing cannot have cost more than the target used. A clock under the low end has missed some. */
+static struct cost cost_of_run(u64 duration)
+{
+	struct cost cost = cost_of(totals.expenses, duration);
+
+	if (totals.target_cpu_ns > cost.low_ns)
+		cost.high_ns = min(cost.high_ns, totals.target_cpu_ns);
+	return cost;
+}
+
 void totals_print(u64 duration)
 {
 	u64 unprinted = min(totals.unprinted, totals.events);
@@ -38,13 +48,13 @@ void totals_print(u64 duration)
 	};
 
 	if (!output.json) {
-		cost_print(totals.expenses, duration);
+		cost_print(cost_of_run(duration));
 		print_line(values, ARRAY_SIZE(values));
 		return;
 	}
 	buf_puts(output_buf(), "{\"type\":\"summary\"");
 	array_for_each(value, values)
 		value_put_member(output_buf(), value->name, value);
-	cost_put_members(output_buf(), totals.expenses, duration);
+	cost_put_members(output_buf(), cost_of_run(duration), totals.expenses);
 	buf_puts(output_buf(), "}\n");
 }

@@ -15,7 +15,8 @@ struct totals {
 	u64 unprinted; /* among the events, but abandoned at exit; reported as lost */
 	u64 open;      /* requests that are under way; shown only if there are any */
 	u64 expenses[EXPENSE_COUNT];
-	bool had_open; /* so the run was not silent, even if it has no events */
+	u64 target_cpu_ns; /* of the traced processes, with what tracing cost them */
+	bool had_open;	   /* so the run was not silent, even if it has no events */
 };
 
 extern struct totals totals;

@@ -17,8 +17,9 @@
 #define WINDOW_COST (100 * NS_PER_MS)
 #define WINDOW_TIME (5 * NS_PER_SEC)
 #define PERCENT_ALLOWED 10
+#define READING_AGE_MAX (250 * NS_PER_MS) /* which bounds the guess at a process's exit */
 
-/* Of one process, at the start of the window or when it was first seen. */
+/* The latest of one process's clock. */
 struct cpu_reading {
 	const struct process *process;
 	u64 cpu_ns, time;
@@ -29,8 +30,8 @@ struct overhead {
 	struct map readings;	   /* by process */
 	u64 before[EXPENSE_COUNT]; /* the counts at the start of the window */
 	u64 latest[EXPENSE_COUNT]; /* and at the last tick */
-	u64 began_at;
-	u64 cpu_ns; /* used in the window, as far as the readings go */
+	u64 began_at, read_at;
+	u64 cpu_ns_before; /* totals.target_cpu_ns at the start of the window */
 	bool has_warned;
 };
 
@@ -70,26 +71,41 @@ static void forget(void *context, struct process *process)
 
 	if (!reading)
 		return;
-	overhead->cpu_ns += advance(reading);
+	totals.target_cpu_ns += advance(reading);
 	map_remove(&overhead->readings, reading);
+}
+
+static void read_clocks(struct overhead *overhead)
+{
+	map_for_each(struct cpu_reading, reading, &overhead->readings)
+		totals.target_cpu_ns += advance(reading);
+	overhead->read_at = clock_now();
 }
 
 /* Returns the CPU time of the window, and begins the next. */
 static u64 end_window(struct overhead *overhead)
 {
-	u64 cpu_ns = overhead->cpu_ns;
+	u64 before = overhead->cpu_ns_before;
 
-	map_for_each(struct cpu_reading, reading, &overhead->readings)
-		cpu_ns += advance(reading);
-	overhead->cpu_ns = 0;
-	overhead->began_at = clock_now();
+	read_clocks(overhead);
+	overhead->cpu_ns_before = totals.target_cpu_ns;
+	overhead->began_at = overhead->read_at;
 	memcpy(overhead->before, totals.expenses, sizeof(totals.expenses));
-	return cpu_ns;
+	return totals.target_cpu_ns - before;
 }
 
 static int start(void *context)
 {
-	end_window(context);
+	struct overhead *overhead = context;
+
+	end_window(overhead);
+	totals.target_cpu_ns = overhead->cpu_ns_before = 0;
+	return 0;
+}
+
+static int finish(void *context)
+{
+	read_clocks(context);
 	return 0;
 }
 
@@ -108,14 +124,16 @@ static int tick(void *context, u64 horizon __maybe_unused)
 	u64 age = clock_now() - overhead->began_at, middle, cpu_ns;
 	struct cost cost;
 
+	if (clock_now() - overhead->read_at > READING_AGE_MAX)
+		read_clocks(overhead);
 	/* Direct spans are counted in batches, so a window may end only when counts are fresh. */
 	if (overhead->has_warned ||
 	    !memcmp(overhead->latest, totals.expenses, sizeof(totals.expenses)))
 		return 0;
 	memcpy(overhead->latest, totals.expenses, sizeof(totals.expenses));
 	cost = cost_of_window(overhead, age);
-	middle =
-		(u64)sqrt((double)cost.low_ns * (double)cost.high_ns); /* each is off by a factor */
+	/* The geometric mean, since each end is off by a factor. */
+	middle = (u64)sqrt((double)cost.low_ns * (double)cost.high_ns);
 	if (age <= WINDOW_TIME && middle < WINDOW_COST)
 		return 0;
 	cpu_ns = end_window(overhead);
@@ -141,6 +159,7 @@ void overhead_watch(struct session *session, const char *remedy)
 						   .forget = forget,
 						   .start = start,
 						   .tick = tick,
+						   .finish = finish,
 						   .free = free_overhead };
 	struct overhead *overhead = consumer_new(session, &type, sizeof(*overhead));
 

@@ -101,7 +101,7 @@ def select_only() -> Iterator[Figure]:
                                               ("empty programs", floor(), None)):
                     turns = sorted((turn(command, root, pids) for _ in range(TURNS)),
                                    key=lambda t: t[0] / t[1])
-                    yield Figure(f"{name}'s CPU for a select-only query, µs: under {tracer}, alone",
+                    yield Figure(f"{name}'s CPU for a query, µs: under {tracer}, alone",
                                  *turns[TURNS // 2], goal)
         finally:
             client.kill()

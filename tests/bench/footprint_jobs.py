@@ -1,5 +1,4 @@
 """What httpsnoop itself takes: CPU time to start, and memory for HTTP/2 connections."""
-import os
 import resource
 import sys
 from collections.abc import Iterator
@@ -9,26 +8,21 @@ from time import monotonic, sleep
 
 from http_jobs import nginx
 from target import Figure, cpu_ns, resident_mb, tool, tracing
+from tls_jobs import old_httpsnoop
 
 CONNECTIONS = 10_000
 MEMORY_MB = 50
 STARTS = 9
-OLD_START_MS = 120  # On the machine of docs/performance.md.
 
 
 def start_cpu() -> Iterator[Figure]:
-    """OLD_BUILD may name the build directory of release 0.1.0, which is then measured too."""
-    old_build = os.environ.get("OLD_BUILD")
     with nginx() as server:
         def start_ms(command: list[str]) -> float:
             with tracing(command, server.pid, settles=False) as trace:
                 return cpu_ns(trace.pid) / 1e6
 
-        turns = [(start_ms(tool("httpsnoop")),
-                  start_ms([f"{old_build}/bin/httpsnoop"]) if old_build else OLD_START_MS)
-                 for _ in range(STARTS)]
-    yield Figure("httpsnoop's CPU until live, ms: now, release 0.1.0"
-                 + ("" if old_build else " as recorded"),
+        turns = [(start_ms(tool("httpsnoop")), start_ms([old_httpsnoop()])) for _ in range(STARTS)]
+    yield Figure("httpsnoop's CPU until live, ms: now, release 0.1.0",
                  median(now for now, _ in turns), median(old for _, old in turns), 1 / 2)
 
 

@@ -27,8 +27,7 @@ switches() {
 
 @test "each trap, stack, socket operation and direct span is counted once" {
 	assert_expenses '{"traps": 101}' probesnoop span__end
-	assert_json 'summary | ([101, .duration_ns / 1e6 | floor] | min) as $cold |
-		.estimated_cost | [.low_ns, .high_ns - 15000 * $cold]' "[$((101 * 400)), $((101 * 5000))]"
+	assert_json 'summary.estimated_cost | [.low_ns, .high_ns <= 101 * 20000]' "[$((101 * 400)), true]"
 	assert_expenses '{"traps": 101, "stack_copies": 101}' probesnoop span__end --stack
 	assert_expenses '{"traps": 202}' gclat
 	assert_expenses '{"traps": 202}' spanlat -e task-clock
@@ -39,6 +38,18 @@ switches() {
 @test "one end of a function is single-stepped: on x86 its ret, and not its first push" {
 	assert_expenses '{"traps": 101, "stepped_traps": 101}' spanlat --function work
 	assert_json 'summary.estimated_cost.low_ns > 101 * 400'
+}
+
+@test "the estimate is never more than all of the target's CPU time" {
+	local before after
+
+	start_target "$FIXTURES/sdk/direct"
+	read -r before _ <"/proc/$TARGET/schedstat"
+	start_tool spanlat -p "$TARGET" --json
+	ask_target 'hot 20011'
+	stop_tool
+	read -r after _ <"/proc/$TARGET/schedstat"
+	assert_json "summary.estimated_cost | .low_ns < .high_ns and .high_ns <= $((after - before))"
 }
 
 @test "a hit that a filter drops still costs a trap" {
@@ -60,7 +71,7 @@ switches() {
 	start_tool probelist -p "$TARGET" --hits span__end
 	ask_target 'work 1000'
 	stop_tool
-	assert_stderr_matches "^Estimated cost of tracing: 400.0µs to [0-9.]+ms of the target's CPU time$"
+	assert_stderr_matches "^Estimated cost of tracing: 400.0µs to [0-9.]+[mµ]s of the target's CPU time$"
 	start_tool probelist -p "$TARGET" --hits span__end
 	stop_tool
 	refute_regex "$stderr" Estimated
@@ -86,7 +97,7 @@ switches() {
 		ask_target 'hot 18013'
 	done
 	stop_tool
-	assert_json 'summary.estimated_cost | .low_ns * .high_ns | sqrt > 100e6'
+	assert_json 'summary.estimated_cost.traps * (400 * 5000 | sqrt) > 100e6'
 	refute_regex "$stderr" "$WARNING"
 }
 
@@ -97,6 +108,6 @@ switches() {
 	sleep 5 # the tool's window
 	ask_target 'hot 50021'
 	stop_tool
-	assert_json 'summary.estimated_cost | .low_ns * .high_ns | sqrt > 100e6'
+	assert_json 'summary.estimated_cost.traps * (400 * 5000 | sqrt) > 100e6'
 	refute_regex "$stderr" "$WARNING"
 }

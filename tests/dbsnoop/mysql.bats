@@ -51,6 +51,13 @@ slap() {
 	assert_queries server true "{\"$LOOKUP: ok 3\": 404}"
 }
 
+@test "--why calls SLEEP() a sleep, though the server waits on a condition" {
+	start_tool dbsnoop -p "$MYSQL" --json --why
+	mysql_run 'DO SLEEP(0.5)'
+	stop_tool
+	assert_json 'of("cause") | map(select(.key.statement == "DO SLEEP(?)"))[0].part' '"sleep"'
+}
+
 @test "the command-line client, and --reveal" {
 	run -1 --separate-stderr dbsnoop --json --reveal -- mariadb --no-defaults --skip-ssl \
 		--socket="$MYSQL_SOCKET" --silent --password=secret shop \
