@@ -11,6 +11,7 @@
 /* A time during which the loop ran the job. */
 struct window {
 	u64 start, end;
+	bool is_turn; /* it ran no other job that is known */
 };
 
 struct handoff {
@@ -93,6 +94,24 @@ static u64 end_of_work(const struct worker *loop, const struct worker *helper,
 	return poll || !is_asleep(loop, end) ? end : 0;
 }
 
+/*
+ * If a timer wakes the loop first, a Python thread that computes just passes the global lock to it.
+ * Returns when it last did so before @limit, or 0.
+ */
+static u64 end_of_computation(const struct worker *loop, const struct worker *helper, u64 limit)
+{
+	u64 woken_at = awake_since(loop, limit), end = 0;
+	const struct entry *away = track_ending_after(&helper->tracks[TRACK_ABSENCES], woken_at);
+
+	if (away && away->start <= woken_at && woken_at < away->absence.woken_at)
+		return 0;
+	track_for_each(wait, &loop->tracks[TRACK_ABSENCES], woken_at, limit) {
+		if (wait->absence.waker == helper->id.number && wait->absence.woken_at <= limit)
+			end = wait->absence.woken_at;
+	}
+	return end;
+}
+
 /* A Python thread that began to wait within @window waits for the global lock, and is not idle. */
 static void find_in_helper(struct handoff *last, const struct worker *loop,
 			   const struct worker *helper, struct window window, u64 limit)
@@ -109,6 +128,8 @@ static void find_in_helper(struct handoff *last, const struct worker *loop,
 		    (loop->defers && idle->start >= window.start))
 			continue;
 		end = end_of_work(loop, helper, idle, limit);
+		if (!end && loop->defers && window.is_turn)
+			end = end_of_computation(loop, helper, limit);
 		if (end > last->end)
 			*last = (struct handoff){ helper, idle->absence.woken_at, end };
 	}
@@ -152,7 +173,7 @@ static struct handoff first_handoff(const struct walk *walk, const struct worker
 
 	if (handoff.end > walk->time)
 		return handoff;
-	window->end = window_after(loop, walk->time, limit).end;
+	*window = (struct window){ window->start, window_after(loop, walk->time, limit).end };
 	handoff = find_handoff(walk->history, loop, *window, limit);
 	return window_after(loop, handoff.end, limit).end == limit ? handoff : (struct handoff){};
 }
@@ -166,7 +187,8 @@ void walk_handoffs(struct walk *walk, const struct worker *loop, u32 job, u64 en
 	if (!loop->has_helpers)
 		return;
 	turn = turn_before(loop, job, walk->time);
-	window = (struct window){ turn ? turn->start : walk->time, turn ? turn->end : walk->time };
+	window = (struct window){ turn ? turn->start : walk->time, turn ? turn->end : walk->time,
+				  turn };
 	handoff = first_handoff(walk, loop, &window, limit);
 	while (handoff.end > walk->time && handoff.start < end) {
 		walk_behind(walk, loop, UNCLAIMED_IS_SHARED, handoff.start);
