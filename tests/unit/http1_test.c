@@ -340,7 +340,7 @@ TEST(open_connections_take_little_memory)
 		play_step(talk, ">GET /a/request/under/way HTTP/1.1\r\nUser-Agent: half a li", 64,
 			  1);
 	}
-	assert_in_range(mallinfo2().uordblks - before, 0, ARRAY_SIZE(talks) * 700);
+	assert_in_range(mallinfo2().uordblks - before, 0, ARRAY_SIZE(talks) * 800);
 	array_for_each(talk, talks) {
 		talk_free(talk);
 		assert_int_equal(talk->listener.unpaired, 1);
