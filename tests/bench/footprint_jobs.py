@@ -1,4 +1,5 @@
 """What httpsnoop itself takes: CPU time to start, and memory for HTTP/2 connections."""
+import os
 import resource
 import sys
 from collections.abc import Iterator

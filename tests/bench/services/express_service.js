@@ -10,16 +10,7 @@ function work(rounds) {
   return sum;
 }
 
-function millisecondsFor(rounds) {
-  const start = process.hrtime.bigint();
-
-  work(rounds);
-  return Number(process.hrtime.bigint() - start) / 1e6;
-}
-
-const roundsPerMs = Math.round(1e6 / Math.min(...Array.from({ length: 50 }, () => millisecondsFor(1e6))));
-
 express()
   .get('/empty', (request, response) => response.send('ok'))
-  .get('/busy', (request, response) => response.send(String(work(roundsPerMs))))
+  .get('/busy/:rounds', (request, response) => response.send(String(work(Number(request.params.rounds)))))
   .listen(Number(process.argv[2]), '127.0.0.1', () => console.log('ready', process.pid));

@@ -1,7 +1,6 @@
 """Usage: flask_service.py PORT. Flask under gunicorn's default worker."""
 import os
 import sys
-import timeit
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -9,21 +8,14 @@ from gunicorn.app.base import BaseApplication
 app = Flask(__name__)
 
 
-def work(rounds):
-    return sum(range(rounds))
-
-
-ROUNDS_PER_MS = round(100 / min(timeit.repeat(lambda: work(100_000), number=1, repeat=20)))
-
-
 @app.get("/empty")
 def empty():
     return "ok"
 
 
-@app.get("/busy")
-def busy():
-    return str(work(ROUNDS_PER_MS))
+@app.get("/busy/<int:rounds>")
+def busy(rounds):
+    return str(sum(range(rounds)))
 
 
 class Server(BaseApplication):
