@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* From the command line to the exit status. */
+#include <malloc.h>
 #include <signal.h>
 
 #include "cli/values.h"
@@ -15,6 +16,7 @@
 #include "util/clock.h"
 
 #define STACKS_BUFFER_SIZE (8 << 20)
+#define MMAP_THRESHOLD (64 << 10)
 
 static bool dry_run, check_only;
 
@@ -176,6 +178,8 @@ int tool_main(struct tool *tool, int argc, char **argv)
 	};
 	int result;
 
+	/* glibc would raise it, and then keep the memory of the kernel's types and of symbols. */
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	clock_init();
 	program_invocation_short_name = (char *)tool->manual.name;
 	result = cli_parse(&cli, argc, argv);

@@ -148,6 +148,7 @@ static void print_open(const struct sweep *sweep, struct traffic_row *row)
 		row->stack = annotate_open(&where, row->stack);
 	}
 	reporter->presenter->print_open(reporter->context, row);
+	output_has_room(); /* which flushes, since thousands may be printed at the end */
 }
 
 static void on_open(void *context, const struct operation *operation, bool *was_shown)

@@ -44,7 +44,7 @@ start_shop_with_database() {
 @test "go: N+1 queries, in requests over TLS" {
 	make_certificate
 	TLS=1 start_shop_with_database shop.pem
-	TLS=1 stage /items,20,5
+	TLS=1 stage /items,5,20
 	assert_planted /items call loadItems n+1
 }
 

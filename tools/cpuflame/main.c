@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* cpuflame: where the CPU time goes. */
-#include <malloc.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -24,8 +23,6 @@
 #define BUFFER_PER_HERTZ (5 << 10)
 #define BUFFER_LEAST (4 << 20)
 #define BUFFER_MOST (32 << 20)
-
-#define MMAP_THRESHOLD (64 << 10)
 
 static u64 frequency = 97; /* a prime, so that it does not keep step with a program's timers */
 static u64 stack_depth = STACK_DEPTH_DEFAULT;
@@ -164,8 +161,6 @@ static int configure(struct tool *tool, struct session *session,
 	if (off_cpu && wall)
 		return fail_usage(
 			"--off-cpu and --wall exclude each other; --wall has the waits too");
-	/* glibc would raise it, and then keep the memory of each symbol table that was read. */
-	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	flame->shows_progress = isatty(STDERR_FILENO);
 	if (route_text)
 		return follow_route(tool, session, flame);
