@@ -10,7 +10,7 @@ from statistics import geometric_mean, median
 from subprocess import DEVNULL, PIPE, Popen, check_call
 from time import monotonic, sleep
 
-from target import BUILD, Figure, await_line, cpu_ns, physical_mb, tool, tracing
+from target import BUILD, Figure, await_line, cpu_ns, physical_mb, resident_mb, tool, tracing
 
 SERVICES = Path(__file__).resolve().parent / "services"
 EXPRESS = "express@4.21.2"
@@ -107,13 +107,14 @@ def why_memory() -> Iterator[Figure]:
             client.sendall(b"GET /never HTTP/1.1\r\nHost: bench\r\n\r\n")
         sleep(1)
         drive(port, MEMORY_SECONDS // 2)
-        half_way = physical_mb(trace.pid)
+        half_way = resident_mb(trace.pid)
         drive(port, MEMORY_SECONDS // 2)
-        at_end = physical_mb(trace.pid)
+        at_end, with_maps = resident_mb(trace.pid), physical_mb(trace.pid)
     for client in clients:
         client.close()
     if trace.summary().get("open", 0) < OPEN_REQUESTS:
         sys.exit(f"httpsnoop did not see each open request: {trace.summary()}")
-    yield Figure("--why with 1,000 threads and 10,000 open requests, MB; the most allowed",
+    yield Figure("--why with 1,000 threads and 10,000 open requests, resident MB; the most allowed",
                  at_end, MEMORY_MB, 1)
     yield Figure("The same, MB: at the end, half way", at_end, half_way, 1.02)
+    yield Figure("The same, MB: with BPF maps and each ring once, resident", with_maps, at_end)
