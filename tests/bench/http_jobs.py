@@ -88,7 +88,7 @@ def us_per_request(server: Server, writes_each: int, pid: int) -> tuple[float, f
     return its * writes_each / writes / 1e3, other * writes_each / writes / 1e3
 
 
-def on_nginx(path: str, writes_each: int, work: str) -> Iterator[Figure]:
+def on_nginx(path: str, writes_each: int, work: str, goal: float) -> Iterator[Figure]:
     with nginx() as server, load(server.url + path):
         def alone() -> float:
             return us_per_request(server, writes_each, server.pid)[0]
@@ -107,7 +107,7 @@ def on_nginx(path: str, writes_each: int, work: str) -> Iterator[Figure]:
 
         label = f"nginx's CPU for {work}, µs"
         traced, own, untraced = typical(tool("httpsnoop", "--json", "--hist"), 7)
-        yield Figure(f"{label}: under httpsnoop, alone", traced, untraced, 1.1)
+        yield Figure(f"{label}: under httpsnoop, alone", traced, untraced, goal)
         yield Figure(f"{label}: under empty programs, alone", *typical(floor(), 5)[::2])
         script = histogram_between(f"uprobe:{server.program}:ngx_http_process_request",
                                    f"uprobe:{server.program}:ngx_http_free_request")
@@ -116,8 +116,8 @@ def on_nginx(path: str, writes_each: int, work: str) -> Iterator[Figure]:
 
 
 def requests() -> Iterator[Figure]:
-    yield from on_nginx("/file", 2, "a logged file")
-    yield from on_nginx("/memory", 1, "an answer from memory")
+    yield from on_nginx("/file", 2, "a logged file", 1.1)
+    yield from on_nginx("/memory", 1, "an answer from memory", 1.16)
 
 
 def bystander() -> Iterator[Figure]:

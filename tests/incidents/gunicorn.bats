@@ -60,8 +60,8 @@ has_waiting_query() {
 @test "gthread: a table lock" {
 	start_postgres_with_items
 	start_flask --threads 2
-	drive /stock,2,23 # psycopg prepares a statement at its sixth use on each connection
-	stage /restock,1,11 /stock,1,11,10
+	drive /stock,2,5
+	stage /restock,1,31 /stock,1,31,10 # psycopg prepares it once on each connection, which also waits
 	assert_exact /stock call count_stock 'table lock'
 	assert_cause_has .call.statement '"SELECT count(*) FROM items"'
 }
