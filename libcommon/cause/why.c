@@ -54,10 +54,12 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 							      off->timeout_ms) });
 	worker->ran_at = max(worker->ran_at, origin->time);
 	worker->has_exited = false;
-	waker = off->is_poll && off->waker ?
-			history_find(&why->history, thread_id(origin->pid, off->waker)) :
-			NULL;
-	if (waker)
+	waker = off->waker ? history_find(&why->history, thread_id(origin->pid, off->waker)) : NULL;
+	if (!waker)
+		return;
+	/* If the waker then goes idle, no record of its own says that it ran until now. */
+	waker->ran_at = max(waker->ran_at, off->woken_at);
+	if (off->is_poll)
 		waker->wakes_loop = worker->has_helpers = true;
 }
 
