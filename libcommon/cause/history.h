@@ -91,8 +91,8 @@ struct worker {
 	u64 ran_at;	 /* the latest time at which it is known to have been running */
 	u64 creator;	 /* of a goroutine: the number of the one that started it, or 0 */
 	bool has_exited;
-	bool wakes_loop;  /* it has ended a poll of another thread */
-	bool has_helpers; /* another thread has ended a poll of its own */
+	bool wakes_loop;  /* it has ended a poll of another thread, or is of libuv's pool */
+	bool has_helpers; /* such a thread works for it */
 
 	/* The state of cause/jobs.c. */
 	struct list ready, quiet; /* of its open jobs */

@@ -91,6 +91,22 @@ static void add_snapshot(struct why *why, struct worker *worker, const struct st
 		worker->ran_at = max(worker->ran_at, snapshot.start);
 }
 
+/* Waking the loop also shows a helper, but a busy loop may not need waking for some time. */
+static void note_libuv_helper(struct history *history, struct worker *worker,
+			      const struct stack *stack)
+{
+	struct worker *loop;
+
+	for (size_t i = 1; i < stack->depth && !worker->wakes_loop; i++) {
+		if (!streq(stack->frames[i]->function, "worker") ||
+		    !streq(stack->frames[i - 1]->function, "uv_cond_wait"))
+			continue;
+		loop = history_touch(history, thread_id(worker->id.pid, worker->id.pid));
+		if (loop)
+			worker->wakes_loop = loop->has_helpers = true;
+	}
+}
+
 static void on_wait(void *context, const struct wait *wait)
 {
 	const struct origin *origin = &wait->origin;
@@ -100,6 +116,8 @@ static void on_wait(void *context, const struct wait *wait)
 						goroutine_id(origin->pid, wait->goroutine_at)) :
 				  history_running(&why->history, origin);
 
+	if (worker && !wait->goroutine)
+		note_libuv_helper(&why->history, worker, wait->stack);
 	add_snapshot(
 		why, worker, wait->stack,
 		(struct entry){ origin->time, .snapshot = SNAPSHOT_WAITING, .part = wait->part });
