@@ -177,7 +177,8 @@ hang() {
 	stop_after 10
 	assert_json "of(\"request\") | map(select(.status).queue_ns) | add / 1e9 -
 		$(sed -n 's/^probekit_http_request_part_seconds_total{part="queue".* //p' "$file") | fabs < 1e-9"
-	run grep -E '^probekit_http_requests_' "$file"
+	# A sweep may have caught one of the quick requests open, which leaves a gauge at 0.
+	run sed -n '/^probekit_http_requests_open.*status.* 0$/d; /^probekit_http_requests_/p' "$file"
 	assert_output "probekit_http_requests_open{$labels,route=\"/never\"} 0
 probekit_http_requests_failed_total{reason=\"5xx\",$labels,route=\"/status/:id\"} 3
 probekit_http_requests_failed_total{reason=\"aborted\",$labels,route=\"/never\"} 5"
