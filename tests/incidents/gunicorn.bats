@@ -61,7 +61,7 @@ has_waiting_query() {
 	start_postgres_with_items
 	start_flask --threads 2
 	drive /stock,2,5
-	stage /restock,1,31 /stock,1,31,10 # psycopg prepares it once on each connection, which also waits
+	stage /restock,1,11 /stock,1,11,10
 	assert_exact /stock call count_stock 'table lock'
 	assert_cause_has .call.statement '"SELECT count(*) FROM items"'
 }
