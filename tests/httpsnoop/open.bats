@@ -209,7 +209,7 @@ sys.stdin.read()'
 	trace --json
 	await_line tool.out '"type":"request"' 101
 	ask crowd drain
-	sleep 1.1 # The quiet second is what is under test.
+	sleep 1.5 # The quiet second is what is under test.
 	ask crowd batch
 	await_line tool.out '"outcome":"complete"' 4
 	stop_tool
