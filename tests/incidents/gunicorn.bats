@@ -204,7 +204,8 @@ has_waiting_query() {
 	start earlier "$PYTHON" "$WHY_FIXTURES/load.py" "$PORT" /orders/2,3,1000,1
 	drive /orders/1,1,3
 	stage /orders/1,1,11
-	assert_json 'of("request") | map(.attribution // empty) | unique' '["exact"]'
+	# Those without a route were under way as the run began, and may be inferred.
+	assert_json 'of("request") | map(select(.route).attribution // empty) | unique' '["exact"]'
 	assert_json 'of("cause")[0] | [.part, .function, .call.per_operation]' '["call", "load_items", 23]'
 }
 
