@@ -13,8 +13,26 @@ no_object() {
 	! bpftool "$1" show id "$2" &>/dev/null
 }
 
+# Notes the BPF objects of $RUN, and kills it.
+kill_run() {
+	bpf_objects >>objects
+	signal_tool KILL
+	await gone "${PID[$RUN]}"
+	ask_target unarmed
+}
+
+# assert_objects_gone KILLS
+assert_objects_gone() {
+	local kind id
+
+	assert [ "$(wc -l <objects)" -ge $((3 * $1)) ]
+	while read -r kind id; do
+		await no_object "$kind" "$id"
+	done <objects
+}
+
 @test "200 rounds of attach and kill -9 leave the target right, and nothing behind" {
-	local round kind id names=("${EVERY[@]}" counters)
+	local round names=("${EVERY[@]}" counters)
 
 	RUNS[counters]='spanlat --counters task-clock'
 	start_target "$CROWD"
@@ -22,21 +40,15 @@ no_object() {
 	for ((round = 0; round < ${STRESS_ROUNDS:-200}; round++)); do
 		RUN=${names[round % ${#names[@]}]}
 		start_runs "$RUN"
-		bpf_objects >>objects
-		signal_tool KILL
-		await gone "${PID[$RUN]}"
-		ask_target unarmed
+		kill_run
 	done
-	assert [ "$(wc -l <objects)" -ge $((3 * round)) ]
-	while read -r kind id; do
-		await no_object "$kind" "$id"
-	done <objects
+	assert_objects_gone $round
 	end_target
 }
 
 # The delays come from a seed. They reach from before the programs are loaded to well into the run.
 @test "kill -9 at any moment of dbsnoop, --why and sampled waits leaves the target right" {
-	local round kind id names=("${EXPLAINERS[@]}" "${WAITS[@]}")
+	local round names=("${EXPLAINERS[@]}" "${WAITS[@]}")
 
 	RANDOM=${STRESS_SEED:-1}
 	start_target "$CROWD"
@@ -49,16 +61,10 @@ no_object() {
 		await pid_of "$RUN" >/dev/null
 		((round % 2)) || await_line "$RUN.err" '^Tracing'
 		sleep "$(printf 0.%03d $((RANDOM % 200)))"
-		bpf_objects >>objects
-		signal_tool KILL
-		await gone "${PID[$RUN]}"
-		ask_target unarmed
+		kill_run
 		ask_target 'threads 3'
 	done
-	assert [ "$(wc -l <objects)" -ge $((3 * round)) ]
-	while read -r kind id; do
-		await no_object "$kind" "$id"
-	done <objects
+	assert_objects_gone $round
 	end_target
 }
 
