@@ -33,7 +33,7 @@ int BPF_PROG(on_accept, struct pt_regs___call *regs, long fd)
 	key = (__u64)sk;
 	record.accepted_at = bpf_ktime_get_ns();
 	record_init(&record.head, ACCEPT_BEGIN, 0, record.accepted_at);
-	read_peer(sk, &record.peer);
+	read_peer((__u64)sk, &record.peer);
 	if (bpf_map_update_elem(&accepted, &key, &record, BPF_ANY))
 		count(COUNTER_LOST);
 	record_send(&record, sizeof(record));

@@ -264,33 +264,6 @@ static __always_inline __u32 tcp_seq(struct sock *sk, __u8 direction)
 				      BPF_CORE_READ(tcp, copied_seq);
 }
 
-/*
- * The sequence number of the next byte for the process to read or write. A FIN takes one too; in
- * doubt the result is one too low, which hides a missed byte but never makes one up.
- */
-static __always_inline __u32 tcp_position(struct sock *sk, __u8 direction)
-{
-	struct tcp_sock *tcp = (void *)sk;
-	__u32 seq = tcp_seq(sk, direction);
-
-	if (direction == DIR_OUT)
-		return seq - sock_has_shut(sk, SEND_SHUTDOWN);
-	return seq - (sock_has_shut(sk, RCV_SHUTDOWN) && seq == BPF_CORE_READ(tcp, rcv_nxt));
-}
-
-/* Whether the @len bytes that just passed are all that ever did. */
-static __always_inline bool tcp_is_new(struct sock *sk, __u8 direction, __u32 len)
-{
-	struct tcp_sock *tcp = (void *)sk;
-	__u32 unread = BPF_CORE_READ(tcp, rcv_nxt) - tcp_position(sk, DIR_IN);
-	__u32 unacked = tcp_position(sk, DIR_OUT) - BPF_CORE_READ(tcp, snd_una);
-	__u64 read = BPF_CORE_READ(tcp, bytes_received) - unread;
-	__u64 written = BPF_CORE_READ(tcp, bytes_acked) + unacked;
-
-	/* On the side that connected, the SYN counts as written. */
-	return direction == DIR_IN ? read == len && !written : written == len + 1ULL && !read;
-}
-
 /* A unix client is usually unnamed, so both ends are shown under the listener's name. */
 static __always_inline void read_unix_name(struct sock *sk, struct peer_address *address)
 {
@@ -304,10 +277,14 @@ static __always_inline void read_unix_name(struct sock *sk, struct peer_address 
 		address->address_len = len;
 }
 
-static __always_inline void read_peer(struct sock *sk, struct peer_address *address)
+/* @key is the address of a struct sock. */
+__verified_once int read_peer(__u64 key, struct peer_address *address)
 {
+	struct sock *sk = (struct sock *)key;
 	struct sock_common *common = &sk->__sk_common;
 
+	if (!address)
+		return 0;
 	address->family = BPF_CORE_READ(common, skc_family);
 	address->port = BPF_CORE_READ(common, skc_dport);
 	address->address_len = 0;
@@ -319,4 +296,5 @@ static __always_inline void read_peer(struct sock *sk, struct peer_address *addr
 		address->port = 0;
 	else if (bpf_core_field_exists(common->skc_v6_daddr))
 		bpf_core_read(address->address, 16, &common->skc_v6_daddr);
+	return 0;
 }

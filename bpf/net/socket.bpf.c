@@ -158,6 +158,17 @@ __verified_once int sniff(struct cursor *cursor, const struct stream *stream,
 	return stage == FOLLOWED && !copies_clear_text ? WATCHED : stage;
 }
 
+/* Completes and sends the record that has been begun. */
+__verified_once int send_with_peer(struct workspace *work, const struct call *call)
+{
+	if (!work || !call)
+		return false;
+	name_current(&work->record.head.origin);
+	work->record.copied = sizeof(struct peer_address);
+	read_peer((__u64)call->sk, (void *)work->data);
+	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
+}
+
 __verified_once int announce(struct workspace *work, const struct stream *stream,
 			     const struct call *call, enum stage stage)
 {
@@ -166,17 +177,13 @@ __verified_once int announce(struct workspace *work, const struct stream *stream
 	begin_record(&work->record, stream,
 		     stage == ENCRYPTED ? STREAM_OPEN_ENCRYPTED : STREAM_OPEN, call->direction,
 		     call->now);
-	name_current(&work->record.head.origin);
-	if (stream->stage != WATCHED ||
-	    (stream->has_seq && tcp_is_new(call->sk, call->direction, call->result)))
+	if (stream->stage != WATCHED || (stream->has_seq && tcp_is_new(call)))
 		work->record.join = JOIN_AT_START;
 	else if (stream->latest != NO_DIRECTION)
 		work->record.join = JOIN_AT_TURN;
 	else if (!stream->has_seq)
 		work->record.join = JOIN_FIRST_SEEN;
-	work->record.copied = sizeof(struct peer_address);
-	read_peer(call->sk, (void *)work->data);
-	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
+	return send_with_peer(work, call);
 }
 
 static __always_inline bool is_tcp_client(const struct call *call)
@@ -191,10 +198,7 @@ __verified_once int send_turn(struct workspace *work, const struct stream *strea
 	if (!work || !stream || !call || !is_tcp_client(call) || stream->latest == call->direction)
 		return 0;
 	begin_record(&work->record, stream, STREAM_TURN, call->direction, call->now);
-	name_current(&work->record.head.origin);
-	work->record.copied = sizeof(struct peer_address);
-	read_peer(call->sk, (void *)work->data);
-	return record_send(&work->record, sizeof(work->record) + sizeof(struct peer_address));
+	return send_with_peer(work, call);
 }
 
 static __always_inline void close_stream(struct stream *stream, const struct sock *sk)
@@ -219,7 +223,7 @@ static __always_inline bool begins_message(const struct stream *stream, const st
 	if (stream->stage == FOLLOWED)
 		return call->was_accepted && stream->latest == DIR_IN && !stream->offsets[DIR_OUT];
 	return stream->stage == WATCHED && stream->latest == NO_DIRECTION && stream->has_seq &&
-	       tcp_is_new(call->sk, DIR_OUT, call->result);
+	       call->direction == DIR_OUT && tcp_is_new(call);
 }
 
 static __always_inline void on_bytes(struct stream *stream, const struct call *call)

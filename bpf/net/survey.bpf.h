@@ -233,7 +233,7 @@ __verified_once int survey_connection(__u64 key)
 	finding.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino);
 	if (!is_surveyed(sk) || !(is_unix ? examine_unix(sk, &finding) : examine_tcp(sk, &finding)))
 		return 0;
-	read_peer(sk, &finding.address);
+	read_peer((__u64)sk, &finding.address);
 	return add_finding(key, &finding);
 }
 
@@ -264,7 +264,7 @@ static __always_inline void read_own_address(struct sock *sk, struct peer_addres
 {
 	struct sock_common *common = &sk->__sk_common;
 
-	read_peer(sk, address);
+	read_peer((__u64)sk, address);
 	address->port = __builtin_bswap16(BPF_CORE_READ(common, skc_num));
 	if (address->family == AF_INET)
 		bpf_core_read(address->address, 4, &common->skc_rcv_saddr);

@@ -69,6 +69,38 @@ static __always_inline struct stream *find_stream(const struct sock *sk)
 	return bpf_map_lookup_elem(&streams, &key);
 }
 
+/*
+ * The sequence number of the next byte for the process to read or write. A FIN takes one too; in
+ * doubt the result is one too low, which hides a missed byte but never makes one up.
+ */
+__verified_once __u32 tcp_position(const struct call *call, __u8 direction)
+{
+	struct sock *sk = call ? call->sk : NULL;
+	__u32 seq = tcp_seq(sk, direction);
+
+	if (!sock_has_shut(sk, direction == DIR_OUT ? SEND_SHUTDOWN : RCV_SHUTDOWN))
+		return seq;
+	return seq - (direction == DIR_OUT || seq == BPF_CORE_READ((struct tcp_sock *)sk, rcv_nxt));
+}
+
+/* Whether the bytes of @call are all that ever passed. */
+__verified_once int tcp_is_new(const struct call *call)
+{
+	struct tcp_sock *tcp;
+	__u64 read, written;
+
+	if (!call)
+		return false;
+	tcp = (void *)call->sk;
+	read = BPF_CORE_READ(tcp, bytes_received) -
+	       (BPF_CORE_READ(tcp, rcv_nxt) - tcp_position(call, DIR_IN));
+	written = BPF_CORE_READ(tcp, bytes_acked) +
+		  (tcp_position(call, DIR_OUT) - BPF_CORE_READ(tcp, snd_una));
+	/* On the side that connected, the SYN counts as written. */
+	return call->direction == DIR_IN ? read == (__u32)call->result && !written :
+					   written == call->result + 1ULL && !read;
+}
+
 __verified_once int add_stream(const struct call *call)
 {
 	struct stream stream = { .latest = NO_DIRECTION };
@@ -82,8 +114,8 @@ __verified_once int add_stream(const struct call *call)
 	if (stream.has_seq) {
 		__u32 len = call->result, in = call->direction == DIR_IN ? len : 0;
 
-		stream.first_seq[DIR_IN] = tcp_position(call->sk, DIR_IN) - in;
-		stream.first_seq[DIR_OUT] = tcp_position(call->sk, DIR_OUT) - (len - in);
+		stream.first_seq[DIR_IN] = tcp_position(call, DIR_IN) - in;
+		stream.first_seq[DIR_OUT] = tcp_position(call, DIR_OUT) - (len - in);
 	}
 	return bpf_map_update_elem(&streams, &key, &stream, BPF_NOEXIST);
 }
@@ -116,7 +148,7 @@ __verified_once int unseen(const struct stream *stream, const struct call *call,
 	expected = expected_seq(stream, direction, len);
 	if (call->seqs[direction] == expected)
 		return 0;
-	ahead = tcp_position(call->sk, direction) - expected;
+	ahead = tcp_position(call, direction) - expected;
 	return ahead > 0 ? ahead : 0;
 }
 

@@ -74,7 +74,7 @@ static __always_inline void note_network_wait(struct goroutine_event *event, __u
 	event->part = part_of_fd(bpf_get_current_task(), fd);
 	sk = event->part == PART_CALL ? sock_of_fd(fd) : NULL;
 	if (sk)
-		read_peer(sk, &event->peer);
+		read_peer((__u64)sk, &event->peer);
 }
 
 static __always_inline void note_park(struct goroutine_event *event, const __u64 *registers)

@@ -80,7 +80,7 @@ __verified_once int find_peer(struct off_cpu *thread, int number, __u64 first)
 		return 0;
 	sk = sock_of_fd(fd);
 	if (sk)
-		read_peer(sk, &thread->peer);
+		read_peer((__u64)sk, &thread->peer);
 	return 0;
 }
 
