@@ -10,12 +10,6 @@
 #define CALLS_SEARCHED_MAX 256
 #define RUNS_AHEAD_MAX 256 /* so that a long queue behind many short runs costs no more */
 
-static const struct worker *find_goroutine(const struct history *history,
-					   const struct worker *neighbour, u64 number)
-{
-	return history_find(history, goroutine_id(neighbour->id.pid, number));
-}
-
 static u64 distance(u64 a, u64 b)
 {
 	return a > b ? a - b : b - a;
@@ -76,8 +70,8 @@ static void walk_goroutine(struct walk *walk, const struct worker *goroutine, in
 	for (const struct entry *wait = track_ending_after(absences, walk->time);
 	     wait && wait->start < end; wait = track_next(absences, wait)) {
 		const struct worker *waker =
-			wait->part == PART_LOCK && wait->absence.waker ?
-				find_goroutine(walk->history, goroutine, wait->absence.waker) :
+			wait->part == PART_LOCK ?
+				history_neighbour(walk->history, goroutine, wait->absence.waker) :
 				NULL;
 		const struct entry *call =
 			waker ? awaited_call(waker, wait, work_began_at(goroutine, wait)) : NULL;

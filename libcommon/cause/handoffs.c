@@ -227,17 +227,9 @@ static const struct entry *last_idle(const struct worker *loop, const struct wor
 	return last;
 }
 
-static const struct worker *waker_of(const struct walk *walk, const struct worker *loop,
-				     const struct entry *poll)
-{
-	return poll->absence.waker ?
-		       history_find(walk->history, thread_id(loop->id.pid, poll->absence.waker)) :
-		       NULL;
-}
-
 bool is_waker_busy(const struct walk *walk, const struct worker *loop, const struct entry *poll)
 {
-	const struct worker *helper = waker_of(walk, loop, poll);
+	const struct worker *helper = history_neighbour(walk->history, loop, poll->absence.waker);
 
 	return helper && !last_idle(loop, helper, walk->time, poll->absence.woken_at);
 }
@@ -245,7 +237,7 @@ bool is_waker_busy(const struct walk *walk, const struct worker *loop, const str
 void walk_queued_handoff(struct walk *walk, const struct worker *loop, u32 job,
 			 const struct entry *poll, u64 end)
 {
-	const struct worker *helper = waker_of(walk, loop, poll);
+	const struct worker *helper = history_neighbour(walk->history, loop, poll->absence.waker);
 	const struct entry *turn = turn_before(loop, job, walk->time), *earlier, *idle;
 
 	if (!helper)

@@ -14,6 +14,15 @@ struct worker *history_find(const struct history *history, struct worker_id id)
 	return map_find(&history->workers, &id, sizeof(id));
 }
 
+struct worker *history_neighbour(const struct history *history, const struct worker *worker,
+				 u64 number)
+{
+	struct worker_id id = worker->id;
+
+	id.number = number;
+	return number ? history_find(history, id) : NULL;
+}
+
 struct worker *history_touch(struct history *history, struct worker_id id)
 {
 	struct worker *worker = history_find(history, id);

@@ -109,7 +109,7 @@ struct worker {
 	bool is_loop;
 	bool is_pooled; /* it has shared a job with a thread that only reads */
 	bool runs_script;
-	bool defers; /* it reads from every socket that is ready before it handles any */
+	bool defers; /* see cause/habits.h */
 };
 
 /* All zeroes is an empty one. */
@@ -122,7 +122,11 @@ struct history {
 
 struct worker *history_find(const struct history *history, struct worker_id id);
 
-/* The same, but adds it if need be, and counts it as active. NULL when memory runs out. */
+/* The worker of that @number, such as a waker's, and of the same process and kind as @worker. */
+struct worker *history_neighbour(const struct history *history, const struct worker *worker,
+				 u64 number);
+
+/* As history_find(), but adds it if need be, and counts it as active. NULL without memory. */
 struct worker *history_touch(struct history *history, struct worker_id id);
 
 /* The goroutine that @thread ran at @time, or else @thread. NULL if either is not remembered. */

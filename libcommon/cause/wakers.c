@@ -2,6 +2,7 @@
 /* A waker may itself have been waiting, so the search for a holder follows a chain of them. */
 #include "cause/wakers.h"
 
+#include "cause/habits.h"
 #include "cause/jobs.h"
 #include "util/clock.h"
 
@@ -18,9 +19,9 @@ static const struct worker *waker_of(const struct walk *walk, const struct worke
 
 		wait = next && next->start < wait->end + RETRY_NS ? next : NULL;
 	}
-	if (!wait || !wait->absence.waker || worker->id.is_goroutine)
+	if (!wait || worker->id.is_goroutine)
 		return NULL;
-	return history_find(walk->history, thread_id(worker->id.pid, wait->absence.waker));
+	return history_neighbour(walk->history, worker, wait->absence.waker);
 }
 
 /* The kind of the scripts that @worker was last seen to run, or FRAME_NATIVE for none. */
@@ -33,13 +34,6 @@ static enum frame_kind language_of(const struct worker *worker)
 			return last->stack->frames[i]->kind;
 	}
 	return FRAME_NATIVE;
-}
-
-static bool has_global_lock(const struct worker *worker)
-{
-	enum frame_kind language = language_of(worker);
-
-	return language == FRAME_PYTHON || language == FRAME_RUBY;
 }
 
 /* A turn is recorded only at its end. */
@@ -60,7 +54,7 @@ struct holder holder_of_global_lock(const struct walk *walk, const struct worker
 	u64 until = activity.until;
 	struct holder holder;
 
-	if (activity.part != PART_LOCK || !has_global_lock(worker))
+	if (activity.part != PART_LOCK || !habits_of(language_of(worker))->has_global_lock)
 		return (struct holder){ .until = until };
 	for (int i = 0; activity.part == PART_LOCK && i < CHAIN_MAX; i++) {
 		worker = waker_of(walk, worker, activity.absence);

@@ -4,6 +4,7 @@
 
 #include "cause/explain.h"
 #include "cause/go_history.h"
+#include "cause/habits.h"
 #include "cause/own.h"
 #include "cause/verdict.h"
 #include "cause/waits.h"
@@ -54,26 +55,13 @@ static void on_off_cpu(void *context, const struct record *record, size_t size,
 							      off->timeout_ms) });
 	worker->ran_at = max(worker->ran_at, origin->time);
 	worker->has_exited = false;
-	waker = off->waker ? history_find(&why->history, thread_id(origin->pid, off->waker)) : NULL;
+	waker = history_neighbour(&why->history, worker, off->waker);
 	if (!waker)
 		return;
 	/* If the waker then goes idle, no record of its own says that it ran until now. */
 	waker->ran_at = max(waker->ran_at, off->woken_at);
 	if (off->is_poll)
 		waker->wakes_loop = worker->has_helpers = true;
-}
-
-/*
- * JavaScript always runs on a loop. asyncio reads from each socket that is ready, and runs the
- * tasks that this wakes afterwards.
- */
-static void note_runtime(struct worker *worker, const struct stack *stack)
-{
-	for (size_t i = 0; i < stack->depth && !worker->runs_script; i++) {
-		worker->runs_script = frame_kind_is_script(stack->frames[i]->kind);
-		worker->defers = stack->frames[i]->kind == FRAME_PYTHON;
-		worker->is_loop |= stack->frames[i]->kind == FRAME_JAVASCRIPT;
-	}
 }
 
 static void add_snapshot(struct why *why, struct worker *worker, const struct stack *stack,
@@ -86,25 +74,9 @@ static void add_snapshot(struct why *why, struct worker *worker, const struct st
 	snapshot.stack = stack_keep(stack);
 	snapshot.end = snapshot.start;
 	history_add(&why->history, worker, TRACK_SNAPSHOTS, snapshot);
-	note_runtime(worker, stack);
+	habits_note_stack(worker, stack);
 	if (snapshot.snapshot != SNAPSHOT_WAITING)
 		worker->ran_at = max(worker->ran_at, snapshot.start);
-}
-
-/* Waking the loop also shows a helper, but a busy loop may not need waking for some time. */
-static void note_libuv_helper(struct history *history, struct worker *worker,
-			      const struct stack *stack)
-{
-	struct worker *loop;
-
-	for (size_t i = 1; i < stack->depth && !worker->wakes_loop; i++) {
-		if (!streq(stack->frames[i]->function, "worker") ||
-		    !streq(stack->frames[i - 1]->function, "uv_cond_wait"))
-			continue;
-		loop = history_touch(history, thread_id(worker->id.pid, worker->id.pid));
-		if (loop)
-			worker->wakes_loop = loop->has_helpers = true;
-	}
 }
 
 static void on_wait(void *context, const struct wait *wait)
@@ -117,7 +89,7 @@ static void on_wait(void *context, const struct wait *wait)
 				  history_running(&why->history, origin);
 
 	if (worker && !wait->goroutine)
-		note_libuv_helper(&why->history, worker, wait->stack);
+		habits_note_wait(&why->history, worker, wait->stack);
 	add_snapshot(
 		why, worker, wait->stack,
 		(struct entry){ origin->time, .snapshot = SNAPSHOT_WAITING, .part = wait->part });
