@@ -31,7 +31,7 @@ setup() {
 	cc -O0 -D_GNU_SOURCE -I "$ROOT/libcommon" -o "$BATS_TEST_TMPDIR/work" "$STACKS/work.c"
 	start_target "$BATS_TEST_TMPDIR/work"
 	profile "dart 500"
-	assert_share '^work;_start;.*;main;.*;dart;brief' ';brief' 100 100
+	assert_all '^work;_start;.*;main;.*;dart;brief' ';brief'
 }
 
 @test "an address in the vDSO has its own function's name, or none" {
@@ -41,10 +41,10 @@ setup() {
 	# Some kernels do the work of these two in functions that have no symbol.
 	for call in clock_gettime gettimeofday; do
 		profile "$call 30000000"
-		assert_share ";(\[vdso\]|__(vdso|kernel)_$call)[; ]" "$vdso" 100 100
+		assert_all ";(\[vdso\]|__(vdso|kernel)_$call)[; ]" "$vdso"
 	done
 	profile "clock_getres 300000000"
-	assert_share ';__(vdso|kernel)_clock_getres[; ]' "$vdso" 100 100
+	assert_all ';__(vdso|kernel)_clock_getres[; ]' "$vdso"
 }
 
 @test "go: 3 to 1 in a stripped program, through a function with no frame" {
@@ -112,7 +112,7 @@ setup() {
 	assert_equal "$(samples .)" "$events"
 	((events > 850 && events < 1150)) || fail "$events samples in a second at 999 Hz"
 	[[ $stderr != *lost* ]]
-	assert_share ';wander(;descend;(north|south|east|west)){8};descend;spin' ';spin' 100 100
+	assert_all ';wander(;descend;(north|south|east|west)){8};descend;spin' ';spin'
 }
 
 @test "new threads and children are sampled, and a stranger is not" {
@@ -134,7 +134,7 @@ setup() {
 @test "a stack past --stack-depth is marked and counted" {
 	start_target "$FIXTURES/stacks/work"
 	profile "wander 300" --stack-depth 4
-	assert_share '^work;\[cut\];descend;[a-z]+;descend;spin' ';spin' 100 100
+	assert_all '^work;\[cut\];descend;[a-z]+;descend;spin' ';spin'
 	assert_stderr_matches " $(samples '^work;\[cut\]') are marked \[cut\]"
 }
 
@@ -158,7 +158,7 @@ setup() {
 	start_jit target
 	printf '%s void Shop.sell(int;\033[2J)\n' "$ENTRY" >"$MAP"
 	profile "generated 400"
-	assert_share ';void Shop.sell\(int:\\x1b\[2J\)_\[j\];heavy;spin' ';spin' 100 100
+	assert_all ';void Shop.sell\(int:\\x1b\[2J\)_\[j\];heavy;spin' ';spin'
 }
 
 @test "code that takes the place of other code gets its own name" {

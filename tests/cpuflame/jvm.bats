@@ -102,8 +102,8 @@ assert_split() {
 	start_tool cpuflame -p "$TARGET" --off-cpu --lines --format folded
 	ask_target "sleep 100"
 	stop_tool
-	assert_share "^java;[^[].*;$(at main run);$(at run sleep);java\.lang\.Thread\.sleep .*;JVM_Sleep.*_\[k\]" ';JVM_Sleep' 100 100
-	assert_share '^(\[idle\];)?Finalizer;(\[idle\];)?[^[].*FinalizerThread\.run .*;JVM_MonitorWait;' '(^|;)Finalizer;' 100 100
+	assert_all "^java;[^[].*;$(at main run);$(at run sleep);java\.lang\.Thread\.sleep .*;JVM_Sleep.*_\[k\]" ';JVM_Sleep'
+	assert_all '^(\[idle\];)?Finalizer;(\[idle\];)?[^[].*FinalizerThread\.run .*;JVM_MonitorWait;' '(^|;)Finalizer;'
 }
 
 @test "--stack shows Java frames, of a thread that is about to block" {

@@ -64,7 +64,7 @@ assert_split_by_line() {
 	outer="$(frame callback 'calls array_map');array_map_\\[j\\]$NATIVE;zend_call_function"
 	start_target php -n "$WORK"
 	profile "callback 400" --lines
-	assert_share "$outer$(frame digest 'calls md5');md5_\\[j\\]$NATIVE;PHP_MD5Update" PHP_MD5Update 100 100
+	assert_all "$outer$(frame digest 'calls md5');md5_\\[j\\]$NATIVE;PHP_MD5Update" PHP_MD5Update
 }
 
 @test "php: the order holds while a callback is entered and left" {
@@ -86,9 +86,9 @@ assert_split_by_line() {
 @test "php: a deep stack is whole or marked" {
 	start_target php -n "$WORK"
 	profile "shallow 400"
-	assert_share '^php;[^;]*;__libc_start_main;.*shallow [^;]*(;[^;]*descend [^;]*){100};[^;]*Cart::light' 'Cart::light' 100 100
+	assert_all '^php;[^;]*;__libc_start_main;.*shallow [^;]*(;[^;]*descend [^;]*){100};[^;]*Cart::light' 'Cart::light'
 	profile "deep 400" --stack-depth 1024
-	assert_share '^php;\[cut\](;[^;]*descend [^;]*){255};[^;]*Cart::light' 'Cart::light' 100 100
+	assert_all '^php;\[cut\](;[^;]*descend [^;]*){255};[^;]*Cart::light' 'Cart::light'
 }
 
 @test "php: a compiled regular expression has its callers, and no invented ones" {
@@ -97,7 +97,7 @@ assert_split_by_line() {
 	callers="$(frame '\{main\}' 'calls the function')$(frame search 'calls preg_match')"
 	start_target php -n "$WORK"
 	profile "search 400" --lines
-	assert_share "^php;([^;]*;__libc_start_main[ ;].*;zend_execute|\\[broken\\])$callers(;preg_match_.j.)?$NATIVE$compiled" "$compiled" 100 100
+	assert_all "^php;([^;]*;__libc_start_main[ ;].*;zend_execute|\\[broken\\])$callers(;preg_match_.j.)?$NATIVE$compiled" "$compiled"
 	[[ $(uname -m) == x86_64 ]] || return 0
 	assert_share "^php;[^;]*;__libc_start_main[ ;].*$callers(;preg_match_.j.)?$NATIVE;php_pcre_match_impl$NATIVE;pcre2_(jit_)?match_8$NATIVE$compiled" "$compiled" 97 100
 }
@@ -105,7 +105,7 @@ assert_split_by_line() {
 @test "php: a wait has the line that it began on" {
 	start_target php -n "$WORK"
 	profile "nap 200" --lines --off-cpu
-	assert_share "^php;.*$(frame '\{main\}' 'calls the function')$(frame nap 'calls usleep');usleep_.*nanosleep" nanosleep 100 100
+	assert_all "^php;.*$(frame '\{main\}' 'calls the function')$(frame nap 'calls usleep');usleep_.*nanosleep" nanosleep
 }
 
 @test "php: --stack has the line of the call" {

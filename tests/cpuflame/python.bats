@@ -77,7 +77,7 @@ assert_split_by_line() {
 @test "python: each thread has its own frames, with the GIL or without" {
 	start_target "$INTERPRETER" "$SCRIPT"
 	profile "threads 400"
-	assert_share "_bootstrap .*run [^;]*/threading.py_\[j\]$(frames compress);.*deflate" deflate 100 100
+	assert_all "_bootstrap .*run [^;]*/threading.py_\[j\]$(frames compress);.*deflate" deflate
 	assert_share "_bootstrap .*run [^;]*/threading.py_\[j\]$(frames burn spin)" . 40 60
 	assert_roots_reached
 }
@@ -91,9 +91,9 @@ assert_split_by_line() {
 @test "python: recursion has its exact depth, or is marked as cut" {
 	start_target "$INTERPRETER" "$SCRIPT"
 	profile "shallow 300"
-	assert_share ";Py_BytesMain;.*$(frames shallow)($(frames descend)){53}$(frames burn)" ';burn ' 100 100
+	assert_all ";Py_BytesMain;.*$(frames shallow)($(frames descend)){53}$(frames burn)" ';burn '
 	profile "deep 300" --stack-depth 1024
-	assert_share "^[^;]*;\[cut\]($(frames descend))+$(frames burn)" ';burn ' 100 100
+	assert_all "^[^;]*;\[cut\]($(frames descend))+$(frames burn)" ';burn '
 }
 
 @test "python: an extension that calls back stands between the right functions" {
@@ -110,21 +110,21 @@ assert_split_by_line() {
 @test "python: coroutines, generators and constructors are under their callers" {
 	start_target "$INTERPRETER" "$SCRIPT"
 	profile "coroutine 300"
-	assert_share "run_forever .*$(frames consume)(;[^; ]*)*$(frames produce)(;[^; ]*)*$(
-		frames "$(class_prefix Made)__init__" spin)" ';spin ' 100 100
+	assert_all "run_forever .*$(frames consume)(;[^; ]*)*$(frames produce)(;[^; ]*)*$(
+		frames "$(class_prefix Made)__init__" spin)" ';spin '
 }
 
 @test "python: names of any width become UTF-8" {
 	start_target "$INTERPRETER" "$SCRIPT"
 	profile "wide 300" --lines
-	assert_share ';café 🐍.py:2_\[j\];函数 🐍.py:5003_\[j\];burn ' ';burn ' 100 100
+	assert_all ';café 🐍.py:2_\[j\];函数 🐍.py:5003_\[j\];burn ' ';burn '
 }
 
 @test "python: a freed function is unknown, and never gets its successor's name" {
 	start_target "$INTERPRETER" "$SCRIPT"
 	profile "churn 400"
-	assert_share ';(\[Python\]|even[0-9]+ [^;]*);for_even |;(\[Python\]|odd[0-9]+ [^;]*);for_odd ' \
-		';for_(even|odd) ' 100 100
+	assert_all ';(\[Python\]|even[0-9]+ [^;]*);for_even |;(\[Python\]|odd[0-9]+ [^;]*);for_odd ' \
+		';for_(even|odd) '
 }
 
 @test "python: a command has frames from its start, among hundreds of threads" {

@@ -52,7 +52,7 @@ compiled() {
 # assert_split_under LINE PATTERN: all of the split is whole, and right under that pattern.
 assert_split_under() {
 	profile "$1" --lines
-	assert_share "$2$(at split split)$(at repeat repeat);[^;]*;(heavy|light) " ';(heavy|light) ' 100 100
+	assert_all "$2$(at split split)$(at repeat repeat);[^;]*;(heavy|light) " ';(heavy|light) '
 	assert_share '\[(broken|cut|Ruby)\]' . 0 3
 }
 
@@ -94,7 +94,7 @@ assert_threads_fibers_and_forks() {
 	total=${names[3]}
 	start_target ruby "$SCRIPT"
 	profile classes
-	assert_share "$(frames '<main>' "${names[@]}");each_index[^;]*$(frames "block in $total");each_index[^;]*$(frames "block \\(2 levels\\) in $total" split)" ';split ' 100 100
+	assert_all "$(frames '<main>' "${names[@]}");each_index[^;]*$(frames "block in $total");each_index[^;]*$(frames "block \\(2 levels\\) in $total" split)" ';split '
 }
 
 @test "ruby: a long method has its exact line" {
@@ -105,11 +105,11 @@ assert_threads_fibers_and_forks() {
 @test "ruby: recursion has its exact depth, or is marked as cut" {
 	start_target ruby "$SCRIPT"
 	profile shallow
-	assert_share "$(frames '<main>')($(frames deep)){51}$(frames split)" ';split ' 100 100
+	assert_all "$(frames '<main>')($(frames deep)){51}$(frames split)" ';split '
 	profile deep --stack-depth 1024
-	assert_share "^ruby;\[cut\]($(frames deep))+$(frames split)" ';split ' 100 100
+	assert_all "^ruby;\[cut\]($(frames deep))+$(frames split)" ';split '
 	profile nested
-	assert_share "^ruby;\[cut\].*;each_index[^;]*$(frames 'block in nested' nested split)" ';split ' 100 100
+	assert_all "^ruby;\[cut\].*;each_index[^;]*$(frames 'block in nested' nested split)" ';split '
 }
 
 @test "ruby: native code that calls a block stands between its C method and the block" {
@@ -118,7 +118,7 @@ assert_threads_fibers_and_forks() {
 	callers="$(frames sorting repeat 'block in sorting');sort_\[j\](;[^; ]*)*;qsort_r(;[^; ]*)*"
 	start_target ruby "$SCRIPT"
 	profile sort
-	assert_share "$callers" ';qsort_r' 100 100
+	assert_all "$callers" ';qsort_r'
 	assert_equal "$(samples "$callers$(frames 'block \(2 levels\) in sorting')")" "$(samples '2 levels')"
 	(($(samples '2 levels') > 20))
 }

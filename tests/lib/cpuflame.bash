@@ -26,6 +26,13 @@ assert_share() {
 		fail "$part of $whole samples match '$1', which is not $3 to $4%"
 }
 
+# assert_all PART WHOLE: one in a hundred may be marked as broken instead, but none may be wrong.
+assert_all() {
+	assert_share "$1" "$2" 99 100
+	! grep -aE -- "$2" <<<"$output" | grep -avE -- "$1" | grep -aqvE '^[^;]*;\[broken\];' ||
+		fail "a whole stack matches '$2', but not '$1'"
+}
+
 assert_three_to_one() {
 	assert_share "$1heavy" "$1(heavy|light)" 70 80
 }

@@ -228,7 +228,13 @@ start_bpftrace() {
 
 # Sets $output and $lines to what the program printed, and then its maps, as in "@hits: 101".
 stop_bpftrace() {
-	kill -INT "${PID[bpftrace]}"
+	local _
+
+	# It can miss a signal that comes while it prints.
+	for _ in 1 2 3; do
+		kill -INT "${PID[bpftrace]}"
+		PATIENCE=15 await gone "${PID[bpftrace]}" && break
+	done
 	collect bpftrace
 	output=$(grep -avE '^(Attaching [0-9]+ probe|$)' <<<"$output" || true)
 	mapfile -t lines <<<"$output"
