@@ -6,6 +6,8 @@
  */
 #include "cause/go_explain.h"
 
+#include "cause/go_handlers.h"
+
 #define HELPER_DEPTH_MAX 4
 #define CALLS_SEARCHED_MAX 256
 #define RUNS_AHEAD_MAX 256 /* so that a long queue behind many short runs costs no more */
@@ -90,6 +92,43 @@ static void walk_goroutine(struct walk *walk, const struct worker *goroutine, in
 	walk_work(walk, goroutine, JOB_ANY, end);
 }
 
+/* While the dispatcher is parked too, a handler that it then wakes is waiting for the client. */
+static void walk_dispatched(struct walk *walk, const struct worker *handler,
+			    const struct worker *dispatcher, u64 end)
+{
+	const struct track *idles = &dispatcher->tracks[TRACK_ABSENCES];
+
+	track_for_each(wait, &handler->tracks[TRACK_ABSENCES], walk->time, end) {
+		u64 woken_at = min(wait->absence.woken_at, end);
+		const struct entry *idle =
+			track_previous(idles, track_starting_from(idles, woken_at));
+
+		if (wait->part != PART_LOCK || wait->absence.waker != dispatcher->id.number)
+			continue;
+		walk_goroutine(walk, handler, 0, wait->start);
+		if (idle && idle->absence.woken_at > walk->time)
+			walk_parked(walk, handler, (struct reason){ .part = PART_PEER },
+				    min(idle->absence.woken_at, woken_at));
+		walk_work(walk, dispatcher, JOB_ANY, woken_at);
+	}
+	walk_goroutine(walk, handler, 0, end);
+}
+
+static void explain_multiplexed(struct walk *walk, const struct worker *reader,
+				const struct operation *operation)
+{
+	const struct entry *life = go_handler_life(walk->history, operation);
+	const struct worker *handler =
+		life ? history_neighbour(walk->history, reader, life->life.goroutine) : NULL;
+
+	if (!handler)
+		return;
+	walk->attribution = ATTRIBUTION_INFERRED;
+	walk_wait(walk, (struct reason){ .part = PART_QUEUE }, life->life.born_at);
+	walk_dispatched(walk, handler, history_neighbour(walk->history, reader, life->life.creator),
+			min(life->end, operation->end));
+}
+
 /* The thread on which the goroutine was running at @time, or NULL. */
 static const struct worker *thread_at(const struct history *history, const struct worker *goroutine,
 				      u64 time)
@@ -150,6 +189,8 @@ bool go_explain(struct walk *walk, const struct worker *worker, const struct ope
 	walk_queue(walk, first ? thread_at(walk->history, first, read_at) : NULL, read_at);
 	if (operation->trail.is_call) {
 		explain_call(walk, first ?: worker, operation);
+	} else if (first && operation->trail.is_multiplexed) {
+		explain_multiplexed(walk, first, operation);
 	} else if (worker->id.is_goroutine && !operation->trail.is_multiplexed) {
 		/* net/http may read the first byte in a child goroutine, which is no helper. */
 		walk_work(walk, worker, JOB_ANY, min(operation->trail.opened_at, operation->end));

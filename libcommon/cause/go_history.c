@@ -98,6 +98,20 @@ static void on_park(struct history *history, struct worker *thread, struct worke
 		absence->awaits_channel = event->awaits_channel;
 }
 
+static void on_exit_of(struct history *history, struct worker *thread, struct worker *goroutine,
+		       u64 time)
+{
+	struct worker *process = history_touch(history, thread_id(thread->id.pid, thread->id.pid));
+
+	on_leave(history, thread, goroutine, time, PART_OTHER, NULL);
+	if (process && goroutine->creator && !goroutine->has_exited)
+		history_add(history, process, TRACK_LIVES,
+			    (struct entry){ time, time,
+					    .life = { goroutine->id.number, goroutine->creator,
+						      goroutine->born_at } });
+	goroutine->has_exited = true;
+}
+
 /* One that was parked before the run has a snapshot from the first sweep. */
 static bool is_new(const struct worker *goroutine)
 {
@@ -116,8 +130,10 @@ static void on_ready(struct history *history, const struct worker *waker, struct
 	/* The scheduler also moves ready goroutines from one queue to another. */
 	if (!absence || absence->absence.woken_at != ~0ULL)
 		return;
-	if (is_created)
+	if (is_created) {
 		goroutine->creator = waker_number;
+		goroutine->born_at = time;
+	}
 	absence->absence.woken_at = time;
 	absence->absence.waker = waker_number;
 	if (waker->creator == goroutine->id.number)
@@ -161,8 +177,7 @@ static void on_change(struct history *history, struct worker *thread, struct wor
 		on_leave(history, thread, goroutine, origin->time, PART_GC, NULL);
 		break;
 	case GOROUTINE_EXITS:
-		on_leave(history, thread, goroutine, origin->time, PART_OTHER, NULL);
-		goroutine->has_exited = true;
+		on_exit_of(history, thread, goroutine, origin->time);
 		break;
 	default:
 		waker = history_worker_at(history, thread, origin->time);

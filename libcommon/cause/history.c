@@ -162,7 +162,7 @@ static void halve(struct history *history, struct worker *worker, enum track_kin
 	if (track->entries.len < 2)
 		return;
 	drop_oldest(history, track, track->entries.len / 2);
-	if (kind != TRACK_SNAPSHOTS)
+	if (kind != TRACK_SNAPSHOTS && kind != TRACK_LIVES)
 		worker->known_since = max(worker->known_since, track->entries.items[0].start);
 }
 

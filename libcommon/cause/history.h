@@ -20,6 +20,7 @@ enum track_kind {
 	TRACK_TURNS,	 /* it was working for one job; see cause/jobs.h */
 	TRACK_CALLS,	 /* it had asked another service; only these can overlap */
 	TRACK_RUNS,	 /* a thread was running one goroutine */
+	TRACK_LIVES,	 /* a goroutine exited; the main thread has those of its whole process */
 	TRACK_COUNT
 };
 
@@ -68,6 +69,9 @@ struct entry {
 			bool is_by_library : 1;	     /* see callee_library_writes() */
 			bool is_of_other_writer : 1; /* a copy, for the answer's reader */
 		} call;
+		struct {
+			u64 goroutine, creator, born_at;
+		} life;
 		enum snapshot_kind snapshot;
 		u64 goroutine; /* of a run */
 	};
@@ -90,6 +94,7 @@ struct worker {
 	u64 known_since; /* what it did before is not known */
 	u64 ran_at;	 /* the latest time at which it is known to have been running */
 	u64 creator;	 /* of a goroutine: the number of the one that started it, or 0 */
+	u64 born_at;	 /* of a goroutine that has a creator */
 	bool has_exited;
 	bool wakes_loop;  /* it has ended a poll of another thread, or is of libuv's pool */
 	bool has_helpers; /* such a thread works for it */

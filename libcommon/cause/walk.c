@@ -243,15 +243,23 @@ void walk_call(struct walk *walk, const struct worker *worker, const struct entr
 		   call);
 }
 
-void walk_parked_for_call(struct walk *walk, const struct worker *goroutine,
-			  const struct entry *call, u64 end)
+struct portion *walk_parked(struct walk *walk, const struct worker *goroutine, struct reason reason,
+			    u64 end)
 {
 	struct activity activity = activity_at(walk->pauses, goroutine, walk->time);
 	u64 start = walk->time;
-	struct portion *portion = walk_wait(walk, (struct reason){ call->label, PART_CALL }, end);
+	struct portion *portion = walk_wait(walk, reason, end);
 
 	add_clues(walk, portion, goroutine, &activity, start, end);
-	count_call(walk, portion, goroutine, call);
+	return portion;
+}
+
+void walk_parked_for_call(struct walk *walk, const struct worker *goroutine,
+			  const struct entry *call, u64 end)
+{
+	count_call(walk,
+		   walk_parked(walk, goroutine, (struct reason){ call->label, PART_CALL }, end),
+		   goroutine, call);
 }
 
 static bool counts_as_queue(enum unclaimed unclaimed, enum part part)

@@ -25,7 +25,11 @@ void walk_delegated(struct walk *walk, const struct worker *delegate, u64 end);
 /* The operation waited for the answer to @call, while @worker did other things. */
 void walk_call(struct walk *walk, const struct worker *worker, const struct entry *call, u64 end);
 
-/* The same, while the goroutine was parked for it, so that its stacks say who made the call. */
+/* As walk_wait(), while the goroutine was parked for that, so that its stacks say where. */
+struct portion *walk_parked(struct walk *walk, const struct worker *goroutine, struct reason reason,
+			    u64 end);
+
+/* The same for the answer to @call. */
 void walk_parked_for_call(struct walk *walk, const struct worker *goroutine,
 			  const struct entry *call, u64 end);
 

@@ -5,8 +5,9 @@
  */
 #include "cause/whereabouts.h"
 
-#include "cause/jobs.h"
 #include "cause/activity.h"
+#include "cause/go_handlers.h"
+#include "cause/jobs.h"
 
 static const struct whereabouts unknown = { { .part = PART_OTHER }, NULL, ATTRIBUTION_SHARED };
 
@@ -131,6 +132,17 @@ static struct whereabouts look_at_call(const struct worker *worker, const struct
 	return where;
 }
 
+static struct whereabouts look_at_handler(const struct worker *handler)
+{
+	struct whereabouts where;
+
+	if (!handler)
+		return unknown;
+	where = look_at(handler, handler->born_at);
+	where.attribution = ATTRIBUTION_INFERRED;
+	return where;
+}
+
 struct whereabouts whereabouts_of(const struct history *history, const struct operation *operation)
 {
 	const struct trail *trail = &operation->trail;
@@ -144,6 +156,8 @@ struct whereabouts whereabouts_of(const struct history *history, const struct op
 		return unknown;
 	if (call)
 		return look_at_call(worker, call);
+	if (worker->id.is_goroutine && trail->is_multiplexed)
+		return look_at_handler(go_living_handler(history, operation));
 	where = look_at(worker, operation->dequeued ?: operation->start);
 	if (!trail->id && !operation->overlaps)
 		return where;

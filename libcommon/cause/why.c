@@ -216,9 +216,6 @@ struct explanation *why_explain(struct why *why, const struct pauses *pauses,
 	if (operation->outcome == OUTCOME_OPEN ||
 	    operation_elapsed(operation, operation->end).kind != VALUE_DURATION)
 		return NULL;
-	if (operation->trail.is_multiplexed && operation->trail.first.is_goroutine)
-		log_warn_once(
-			"a Go server's HTTP/2 requests are not tied to their goroutines, so their time counts as other; time the handler with spanlat --why");
 	explanation = explain(&why->history, pauses, operation, &is_whole);
 	why->incomplete += !is_whole && operation->start >= why->started_at &&
 			   !history_is_opaque(&why->history, operation->origin.pid);

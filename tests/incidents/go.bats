@@ -21,11 +21,6 @@ teardown() {
 	clean_up
 }
 
-make_certificate() {
-	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-		-keyout - -out - 2>/dev/null >shop.pem
-}
-
 # The pools connect before the run.
 start_shop_with_database() {
 	start_tcp_postgres
@@ -46,6 +41,16 @@ start_shop_with_database() {
 	TLS=1 start_shop_with_database shop.pem
 	TLS=1 stage /items,5,20
 	assert_planted /items call loadItems n+1
+}
+
+@test "go: N+1 queries and a slow regex, in requests that share an HTTP/2 connection" {
+	make_certificate
+	TLS=1 start_shop_with_database shop.pem
+	use_http2
+	stage /items,20,5
+	assert_planted /items call loadItems n+1
+	stage /validate,1,60 /retry,19,10
+	assert_planted /validate cpu validate regex
 }
 
 @test "go: an exhausted database/sql pool" {

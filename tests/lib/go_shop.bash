@@ -15,6 +15,17 @@ start_shop() {
 	start_target "$SHOP" "$PORT" "$@"
 }
 
+make_certificate() {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+		-keyout - -out - 2>/dev/null >shop.pem
+}
+
+# Makes the clients of later requests share one connection to a shop that has a certificate.
+use_http2() {
+	make_certificate
+	LOADER=(node "$WHY_FIXTURES/load_http2.js")
+}
+
 # start_downstream [CERTIFICATE]: starts the service that a later start_shop calls.
 start_downstream() {
 	DOWNSTREAM_PORT=$(free_port)

@@ -10,9 +10,11 @@
 
 WHY_FIXTURES=$ROOT/tests/fixtures/why
 
-# drive SPEC...: runs load.py, and sets $ACCOUNT to what it printed.
+LOADER=("$PYTHON" "$WHY_FIXTURES/load.py")
+
+# drive SPEC...: runs $LOADER, and sets $ACCOUNT to what it printed.
 drive() {
-	ACCOUNT=$("$PYTHON" "$WHY_FIXTURES/load.py" "$PORT" "$@")
+	ACCOUNT=$("${LOADER[@]}" "$PORT" "$@")
 }
 
 # stage SPEC...: drives the service under httpsnoop, whose JSON has a row for each request.

@@ -38,3 +38,26 @@ setup() {
 	assert_json 'of("open_request") | map([.route, .part, .function, .line]) | unique' \
 		"[[null, \"lock\", \"main.hang\", $line], [\"/hang\", \"lock\", \"main.hang\", $line]]"
 }
+
+@test "go: requests that share an HTTP/2 connection each get their own handler's waits" {
+	use_http2
+	start_downstream
+	start_shop shop.pem
+	stage /price,4,6 /retry,4,6 /upload,4,3,0,120 /cache,8,10
+	assert_planted /retry sleep retryPayment retry
+	assert_planted /upload peer readUpload upload
+	assert_planted /cache lock updateCache mutex
+	assert_planted /price call fetchPrice downstream
+	assert_cause_has '[.call.route, .attribution]' '["/retry", "inferred"]'
+}
+
+@test "go: an open HTTP/2 request shows where its handler is, among others that come and go" {
+	use_http2
+	start_shop shop.pem
+	start_tool httpsnoop -p "$TARGET" --why --json
+	start during "${LOADER[@]}" "$PORT" /hang,1,1 /retry,5,1000,7
+	await_line tool.out '"open_request"'
+	stop_tool
+	assert_json 'of("open_request") | map(select(.route == "/hang") | [.part, .function, .line]) | unique' \
+		"[[\"lock\", \"main.hang\", $(line_of shop.go '// hang')]]"
+}
