@@ -95,10 +95,15 @@ static const struct entry *fit_call(const struct worker *helper, const struct en
 const struct entry *call_of_helper(const struct walk *walk, const struct worker *worker,
 				   const struct activity *activity)
 {
+	const struct track *calls = &worker->tracks[TRACK_CALLS];
+	const struct entry *own = track_previous(calls, track_starting_from(calls, walk->time));
 	const struct entry *wait = activity->absence, *call = NULL;
 	const struct worker *waker;
 
 	if (!wait || wait->part != PART_LOCK || !wait->absence.waker || worker->id.is_goroutine)
+		return NULL;
+	/* The rest of a wait for a call of its own is not for somebody else's. */
+	if (own && own->job && own->call.answered_at > wait->start)
 		return NULL;
 	if (activity->part == PART_CALL) {
 		/* Its stack says that it awaits a call, which any thread may have written. */
