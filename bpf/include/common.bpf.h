@@ -120,7 +120,7 @@ static __always_inline void record_init(struct record *record, __u16 kind, __u32
 }
 
 /* A wake-up costs the traced thread microseconds, so the tool polls, unless the ring is filling. */
-__verified_once int wakeup_flags(void)
+static __always_inline __u64 wakeup_flags(void)
 {
 	struct state *shared = get_state();
 
