@@ -231,12 +231,28 @@ static bool cfi_is_too_large(struct binary *binary)
 	       (fstat(binary->fd, &status) || status.st_size > SECTION_MAX);
 }
 
+/* For a segment with no section, libdw loads the file, and libelf leaks what it had read before. */
+static void load_if_only_segment(struct binary *binary, Elf *elf)
+{
+	GElf_Shdr header;
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_GNU_EH_FRAME &&
+		    !binary_section(binary, ".eh_frame", &header))
+			elf_rawfile(elf, NULL);
+	}
+}
+
 static void read_cfi(void *data, void *binary)
 {
 	struct cfi *cfi = data;
 
 	cfi->elf = cfi_is_too_large(binary) ? NULL : binary_new_elf(binary);
-	cfi->rules = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
+	if (!cfi->elf)
+		return;
+	load_if_only_segment(binary, cfi->elf);
+	cfi->rules = dwarf_getcfi_elf(cfi->elf);
 }
 
 static void free_cfi(void *data)
