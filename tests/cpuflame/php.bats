@@ -88,7 +88,8 @@ assert_split_by_line() {
 	profile "shallow 400"
 	assert_all '^php;[^;]*;__libc_start_main;.*shallow [^;]*(;[^;]*descend [^;]*){100};[^;]*Cart::light' 'Cart::light'
 	profile "deep 400" --stack-depth 1024
-	assert_all '^php;\[cut\](;[^;]*descend [^;]*){255};[^;]*Cart::light' 'Cart::light'
+	# The 256 frames include that of abs(), while it runs.
+	assert_all '^php;\[cut\](;[^;]*descend [^;]*){254};([^;]*descend [^;]*;[^;]*Cart::light|[^;]*Cart::light [^;]*;abs_)' 'Cart::light'
 }
 
 @test "php: a compiled regular expression has its callers, and no invented ones" {

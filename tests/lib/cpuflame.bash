@@ -28,9 +28,11 @@ assert_share() {
 
 # assert_all PART WHOLE: one in a hundred may be marked as broken instead, but none may be wrong.
 assert_all() {
+	local wrong
+
 	assert_share "$1" "$2" 99 100
-	! grep -aE -- "$2" <<<"$output" | grep -avE -- "$1" | grep -aqvE '^[^;]*;\[broken\];' ||
-		fail "a whole stack matches '$2', but not '$1'"
+	wrong=$(grep -aE -- "$2" <<<"$output" | grep -avE -e "$1" -e '^[^;]*;\[broken\];' || true)
+	[[ ! $wrong ]] || fail "these match '$2', but not '$1': $wrong"
 }
 
 assert_three_to_one() {
