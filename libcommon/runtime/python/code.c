@@ -168,8 +168,9 @@ const struct frame *python_frame(const struct python_heap *heap, const struct sc
 		map_touch(heap->cache, known);
 		return *known;
 	}
+	/* The code is checked again, since its strings may be freed while they are read. */
 	if (!read_code(heap, &key, &code) || !read_string(heap, code.name, function) ||
-	    !read_string(heap, code.file, file) || !*function) {
+	    !read_string(heap, code.file, file) || !*function || !read_code(heap, &key, &code)) {
 		/* The process may have exited. Another sample may have named the function. */
 		known = map_find(heap->cache, &function_key, sizeof(function_key));
 		frame = known ? *known : NULL;
