@@ -57,9 +57,10 @@ const struct entry *go_handler_life(const struct history *history,
 	for (int i = 0; i < LIVES_SEARCHED && track_previous(lives, life); i++)
 		life = track_previous(lives, life);
 	for (int i = 0; life && i < 2 * LIVES_SEARCHED; i++, life = track_next(lives, life)) {
-		if (misfit(life, operation) < least &&
-		    is_dispatcher(history, trail, life->life.creator)) {
-			least = misfit(life, operation);
+		u64 distance = misfit(life, operation);
+
+		if (distance < least && is_dispatcher(history, trail, life->life.creator)) {
+			least = distance;
 			best = life;
 		}
 	}

@@ -101,7 +101,6 @@ static void send_end(struct tls_sessions *all, const struct tls_session *session
 						    .direction = direction });
 }
 
-/* When the process exited or left the selection, or 0. */
 static void pass_socket_end(struct tls_sessions *all, struct tls_session *session,
 			    enum direction direction)
 {
